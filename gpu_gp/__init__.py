@@ -1,0 +1,55 @@
+"""Genetic programming on a GPU or a CPU.
+
+Names load on first use, so that `gpu-gp --help` does not wait for NumPy and Numba.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from gpu_gp.errors import InputError as InputError
+from gpu_gp.version import __version__ as __version__
+
+if TYPE_CHECKING:
+    from gpu_gp.api.evaluator import Evaluator as Evaluator
+    from gpu_gp.api.result import Result as Result
+    from gpu_gp.api.result import Results as Results
+    from gpu_gp.api.running import run as run
+    from gpu_gp.api.running import run_many as run_many
+    from gpu_gp.engine.progress import Progress as Progress
+    from gpu_gp.methods.selection import double_tournament as double_tournament
+    from gpu_gp.methods.tree.operators import hoist_mutation as hoist_mutation
+    from gpu_gp.methods.tree.operators import point_mutation as point_mutation
+    from gpu_gp.methods.tree.operators import shrink_mutation as shrink_mutation
+    from gpu_gp.methods.tree.operators import subtree_mutation as subtree_mutation
+    from gpu_gp.methods.tree.population import Population as Population
+    from gpu_gp.problems.problem import Problem as Problem
+    from gpu_gp.programs.tree import Tree as Tree
+
+_HOMES = {
+    "Evaluator": "api.evaluator",
+    "Population": "methods.tree.population",
+    "Problem": "problems.problem",
+    "Progress": "engine.progress",
+    "Result": "api.result",
+    "Results": "api.result",
+    "Tree": "programs.tree",
+    "double_tournament": "methods.selection",
+    "hoist_mutation": "methods.tree.operators",
+    "point_mutation": "methods.tree.operators",
+    "run": "api.running",
+    "run_many": "api.running",
+    "shrink_mutation": "methods.tree.operators",
+    "subtree_mutation": "methods.tree.operators",
+}
+__all__ = ["InputError", "__version__"]
+__all__.extend(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'gpu_gp' has no attribute {name!r}")
+    return getattr(import_module(f"gpu_gp.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

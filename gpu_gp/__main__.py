@@ -1,0 +1,3 @@
+from gpu_gp.cli.main import main
+
+main()

@@ -1,0 +1,129 @@
+"""The `cpu` backend: threads run the programs over tiles of cases that fit the L1 cache."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_gp.native.compiler import compiled, inlined
+from gpu_gp.native.intrinsics import move, prefetch
+from gpu_gp.native.threads import Tickets, claimed, share
+from gpu_gp.native.vectors import VECTOR_WORDS, aligned_words, count_ones, load, repeat, store
+from gpu_gp.primitives import OPERATIONS, Operation
+from gpu_gp.problems.cases import Cases, Words
+from gpu_gp.programs.packed import DESTINATION, RUNNING, A, B, C, Entries, Programs
+from gpu_gp.programs.tokens import FIRST_LEAF
+
+L1_WORDS = 4096
+BUSY_ROWS = 8  # besides the leaves: the slots that most programs use, the target and its care
+TICKETS_A_THREAD = 16
+NANOSECONDS_A_VECTOR = 5
+
+
+def _selection_masks(operation: Operation) -> list[int]:
+    """Every operation is `(b & m0 ^ m1) if a else (c & m2 ^ m3)`, which needs no dispatch.
+
+    That holds for those of fewer operands too, as their last one is repeated.
+    """
+    masks = []
+    for a in (-1, 0):
+        low, high = (operation.apply(*(a, x, x)[: operation.arity]) for x in (0, -1))
+        masks += [low ^ high, low]
+    return masks
+
+
+_MASKS = np.array([_selection_masks(operation) for operation in OPERATIONS]).view(np.uint64)
+
+
+class CpuBackend:
+    name = "cpu"
+
+    def __init__(self, threads: int) -> None:
+        self.threads = threads
+        self.hardware = f"{threads} thread{'s' * (threads > 1)}"
+
+    def errors(self, programs: Programs, cases: Cases) -> NDArray[np.int64]:
+        return self._evaluate(programs, cases, np.empty((0, 0), np.uint64))
+
+    def outputs(self, programs: Programs, cases: Cases) -> Words:
+        outputs = np.empty((len(programs.lengths), cases.words), np.uint64)
+        self._evaluate(programs, cases, outputs)
+        return outputs
+
+    def _evaluate(self, programs: Programs, cases: Cases, outputs: Words) -> NDArray[np.int64]:
+        count, vectors = len(programs.lengths), -(-cases.words // VECTOR_WORDS)
+        fitting = L1_WORDS // (len(cases.leaves) + BUSY_ROWS) // VECTOR_WORDS
+        width = VECTOR_WORDS * max(1, min(vectors, fitting, 4))
+        tiles = -(-cases.words // width)
+        blocks = -(-self.threads * TICKETS_A_THREAD // tiles)
+        block = max(1, -(-count // blocks))
+        tile_rows = FIRST_LEAF + len(cases.leaves) + 2 * len(cases.targets)
+        totals: list[NDArray[np.int64]] = []
+
+        def job(tickets: Tickets) -> None:
+            totals.append(errors := np.zeros(count, np.int64))
+            tile = aligned_words(tile_rows * width)
+            _evaluate(tickets, programs, cases, block, tile, width, errors, outputs)
+
+        share(job, self.threads, int(programs.lengths.sum()) * vectors * NANOSECONDS_A_VECTOR)
+        return sum(totals[1:], totals[0])
+
+
+@compiled
+def _evaluate(
+    tickets: Tickets,
+    programs: Programs,
+    cases: Cases,
+    block: int,
+    tile: Words,
+    width: int,
+    errors: NDArray[np.int64],
+    outputs: Words,
+) -> None:
+    """A ticket is `block` programs on one tile: a row of `width` words for every operand."""
+    count, words = len(programs.lengths), cases.leaves.shape[1]
+    blocks, loaded = -(-count // block), -1
+    targets = (FIRST_LEAF + len(cases.leaves)) * width
+    care = targets + len(cases.targets) * width
+    for ticket in claimed(tickets, blocks * -(-words // width), 1):
+        first_word, first_row = ticket // blocks * width, ticket % blocks * block
+        if first_word != loaded:
+            loaded = first_word
+            _load(tile[FIRST_LEAF * width :], width, cases.leaves, first_word)
+            _load(tile[targets:], width, cases.targets, first_word)
+            _load(tile[care:], width, cases.care, first_word)
+        for row in range(first_row, min(first_row + block, count)):
+            prefetch(programs.entries[min(row + 4, count - 1)], False)
+            if programs.lengths[row] == 0:
+                continue
+            _run(programs.entries[row, : programs.lengths[row]], tile, width)
+            if len(outputs):
+                move(outputs[row], first_word, tile, RUNNING, min(width, words - first_word))
+                continue
+            target = programs.targets[row] * width
+            for at in range(0, width, VECTOR_WORDS):
+                differs = load(tile, RUNNING + at) ^ load(tile, targets + target + at)
+                errors[row] += count_ones(differs & load(tile, care + target + at))
+
+
+@inlined
+def _load(tile: Words, width: int, columns: Words, first_word: int) -> None:
+    present = min(width, columns.shape[1] - first_word)
+    for column in range(len(columns)):
+        move(tile, column * width, columns[column], first_word, present)
+        for at in range(column * width + present, (column + 1) * width):
+            tile[at] = 0
+
+
+@inlined
+def _run(entries: Entries, tile: Words, width: int) -> None:
+    following = entries[0]
+    for index in range(len(entries)):
+        entry, following = following, entries[np.uintp(min(index + 1, len(entries) - 1))]
+        masks = _MASKS[entry & 0xFF]
+        m0, m1, m2, m3 = repeat(masks[0]), repeat(masks[1]), repeat(masks[2]), repeat(masks[3])
+        a, b = (entry >> A & 0xFFFF) * width, (entry >> B & 0xFFFF) * width
+        c, destination = (entry >> C & 0xFFFF) * width, (entry >> DESTINATION & 0xFF) * width
+        at = 0
+        while at < width:
+            yes, no = load(tile, b + at) & m0 ^ m1, load(tile, c + at) & m2 ^ m3
+            store(tile, destination + at, no ^ (load(tile, a + at) & (yes ^ no)))
+            at += VECTOR_WORDS

@@ -1,0 +1,46 @@
+"""What NVIDIA's driver says of this machine. Asking it is far quicker than importing CuPy."""
+
+import ctypes
+import os
+from typing import NamedTuple
+
+CAPABILITY_MAJOR, CAPABILITY_MINOR = 75, 76  # of CUdevice_attribute
+
+
+class Gpu(NamedTuple):
+    name: str
+    capability: tuple[int, int]
+    driver: int  # the newest CUDA that it runs: 12040 is 12.4
+
+    @property
+    def cuda_major(self) -> int:
+        """Which CuPy build suits it."""
+        return 13 if self.driver >= 13_000 and self.capability >= (7, 5) else 12
+
+
+class NoGpu(Exception):
+    """Says why the `cuda` backend cannot run."""
+
+
+def gpus() -> list[Gpu]:
+    try:
+        driver = ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
+    except OSError:
+        raise NoGpu("no NVIDIA driver is installed") from None
+
+    def ask(function: str, *arguments: int) -> int:
+        answer = ctypes.c_int()
+        getattr(driver, function)(ctypes.byref(answer), *arguments)
+        return answer.value
+
+    status = driver.cuInit(0)
+    if status or not ask("cuDeviceGetCount"):
+        raise NoGpu(f"the NVIDIA driver finds no usable GPU (CUDA status {status})")
+    found = []
+    for index in range(ask("cuDeviceGetCount")):
+        device, name = ask("cuDeviceGet", index), ctypes.create_string_buffer(256)
+        driver.cuDeviceGetName(name, len(name), device)
+        major = ask("cuDeviceGetAttribute", CAPABILITY_MAJOR, device)
+        minor = ask("cuDeviceGetAttribute", CAPABILITY_MINOR, device)
+        found.append(Gpu(name.value.decode(), (major, minor), ask("cuDriverGetVersion")))
+    return found

@@ -1,0 +1,43 @@
+"""Command-line options made from the fields of settings classes, and listed in their groups."""
+
+from collections.abc import Callable
+from dataclasses import fields
+from itertools import groupby
+from typing import Any
+
+import click
+
+from gpu_gp.options import SWITCH, Options
+
+JSON = click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else.")
+
+
+class GroupedOption(click.Option):
+    heading: str
+
+
+class GroupedCommand(click.Command):
+    def format_options(self, context: click.Context, formatter: click.HelpFormatter) -> None:
+        options = [each for each in self.get_params(context) if isinstance(each, click.Option)]
+        options.sort(key=lambda each: isinstance(each, GroupedOption))
+        for heading, group in groupby(options, lambda each: getattr(each, "heading", "Options")):
+            with formatter.section(heading):
+                rows = [row for each in group if (row := each.get_help_record(context))]
+                formatter.write_dl(rows)
+
+
+def declare(groups: dict[str, type[Options]]) -> Callable[[click.Command], click.Command]:
+    """Values reach the command as typed, or as None; the settings classes check them."""
+
+    def add(command: click.Command) -> click.Command:
+        for heading, settings in groups.items():
+            for field in fields(settings):
+                kind, name = field.metadata["kind"], field.name.replace("_", "-")
+                spelling = f"--{name}/--no-{name}" if kind is SWITCH else f"--{name}"
+                shape: dict[str, Any] = {"metavar": kind.metavar, "help": field.metadata["help"]}
+                option = GroupedOption([spelling], default=None, **shape)
+                option.heading = heading
+                command.params.append(option)
+        return command
+
+    return add

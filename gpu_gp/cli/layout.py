@@ -1,0 +1,53 @@
+"""Laying text out for a terminal."""
+
+import re
+import shutil
+import sys
+
+import click
+
+INDENT = "  "
+_CALL_MARKS = re.compile(r'"(?:[^"\\]|\\.)*"|[(),]')
+
+
+def table(rows: list[list[str]]) -> str:
+    """The first row is the header."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    header, *body = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return "\n".join([click.style(header, bold=True), *body])
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:,.1f} s"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def program(text: str) -> str:
+    """One line in a pipe. On a terminal, each call too wide for it has an argument a line."""
+    return broken_calls(text, shutil.get_terminal_size().columns) if sys.stdout.isatty() else text
+
+
+def broken_calls(text: str, width: int) -> str:
+    marks = [mark.start() for mark in _CALL_MARKS.finditer(text) if len(mark[0]) == 1]
+    closing, opened = {}, []
+    for at in marks:
+        if text[at] == "(":
+            opened.append(at)
+        elif text[at] == ")":
+            closing[opened.pop()] = at
+    lines, start, indent = [], 0, 1
+    broken: list[bool] = []  # for each open call
+    for at in marks:
+        if text[at] == "(":
+            margin = len(INDENT) * (len(broken) + 1)
+            is_wide = margin + closing[at] - start + len(broken) + 2 > width
+            broken.append(is_wide and margin < width // 2 and all(broken[-1:]))
+        if text[at] == ")":
+            broken.pop()
+        elif broken[-1]:
+            lines.append(INDENT * indent + text[start : at + 1].lstrip())
+            start, indent = at + 1, len(broken) + 1
+    return "\n".join([*lines, INDENT * indent + text[start:].lstrip()])

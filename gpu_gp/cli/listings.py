@@ -1,0 +1,60 @@
+"""`gpu-gp problems` and `gpu-gp info`."""
+
+import platform
+
+import click
+
+from gpu_gp.version import __version__
+
+
+@click.command()
+def problems() -> None:
+    """List the built-in problems."""
+    from gpu_gp.cli.layout import table
+    from gpu_gp.problems.builtin import BUILT_IN
+
+    rows = [["problem", "inputs", "cases", "method", "preset", "output"]]
+    for problem in (make() for make in BUILT_IN.values()):
+        inputs = len(problem.inputs)
+        rows.append([problem.name, str(inputs), f"2^{inputs}", "tree", "koza", problem.description])
+    click.echo(table(rows))
+
+
+@click.command()
+def info() -> None:
+    """Show the backends and devices, and why one is unusable."""
+    import numba
+    import numpy
+
+    from gpu_gp.cli.layout import table
+    from gpu_gp.native.cache import cache_folder
+    from gpu_gp.native.threads import usable_cores
+
+    click.echo(
+        f"gpu-gp {__version__} on Python {platform.python_version()}, "
+        f"NumPy {numpy.__version__}, Numba {numba.__version__}\n"
+    )
+    rows = [
+        ["backend", "state", "detail"],
+        *_cuda_rows(),
+        ["cpu", "usable", f"{usable_cores()} cores, {platform.machine()}"],
+        ["numpy", "usable", "the plain reference"],
+    ]
+    click.echo(f"{table(rows)}\n\nCompiled code is kept in {cache_folder()}")
+
+
+def _cuda_rows() -> list[list[str]]:
+    from gpu_gp.backends.choice import cuda_backend
+    from gpu_gp.backends.driver import NoGpu, gpus
+
+    try:
+        devices = gpus()
+    except NoGpu as reason:
+        return [["cuda", "unusable", str(reason)]]
+    rows = []
+    for device in range(len(devices)):
+        try:
+            rows.append(["cuda", "usable", f"device {device}: {cuda_backend(device).hardware}"])
+        except NoGpu as reason:
+            rows.append(["cuda", "unusable", f"device {device}: {reason}"])
+    return rows

@@ -1,0 +1,57 @@
+"""What is recorded of each generation."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_gp.programs.tree import Tree
+
+
+class Statistics(NamedTuple):
+    """Of one generation's losses, and its mean size."""
+
+    minimum: float
+    median: float
+    mean: float
+    deviation: float
+    maximum: float
+    mean_size: float
+
+    @classmethod
+    def of(cls, losses: NDArray[np.int64], sizes: NDArray[np.int32]) -> "Statistics":
+        # One sort is several times quicker than NumPy's median, std, min and max in turn.
+        ranked, count = np.sort(losses).astype(np.float64), len(losses)
+        mean = ranked.sum() / count
+        deviation = np.sqrt(np.square(ranked - mean).sum() / count)
+        median = (ranked[(count - 1) // 2] + ranked[count // 2]) / 2
+        return cls(
+            *map(float, (ranked[0], median, mean, deviation, ranked[-1], sizes.sum() / count))
+        )
+
+
+@dataclass(frozen=True, repr=False)
+class Progress:
+    """A run at the end of a generation. `tree` is the best so far and `loss` is its loss."""
+
+    generation: int
+    evaluations: int
+    seconds: float
+    loss: int
+    tree: Tree
+    population: Statistics
+
+    @property
+    def program(self) -> str:
+        return str(self.tree)
+
+    @property
+    def size(self) -> int:
+        return len(self.tree)
+
+    def __repr__(self) -> str:
+        return (
+            f"generation {self.generation}: loss {self.loss} (median {self.population.median:g}), "
+            f"{self.size} nodes, {self.evaluations:,} evaluations"
+        )

@@ -1,0 +1,43 @@
+"""The error that users see, and the wording that its messages share."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+
+LISTED_NAMES = 12
+SHOWN_CHARACTERS = 60
+
+
+class InputError(ValueError):
+    """Something that the user gave is wrong; the message names it, in one line."""
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
+    """The error for a name that is not among `known`, with the way out."""
+    by_folded_name = {each.casefold(): each for each in known}
+    names = list(by_folded_name.values())
+    if closest := get_close_matches(str(name).casefold()[:200], by_folded_name, n=1):
+        way_out = f"did you mean {by_folded_name[closest[0]]!r}?"
+    else:
+        more = ", ..." if len(names) > LISTED_NAMES else ""
+        way_out = f"choose from {', '.join(map(repr, names[:LISTED_NAMES]))}{more}"
+    return InputError(f"unknown {kind} {brief(name)}; {way_out}")
+
+
+def brief(value: object) -> str:
+    """A user's value, short enough for a one-line message."""
+    text = " ".join(repr(value).splitlines())
+    return text if len(text) <= SHOWN_CHARACTERS else text[:SHOWN_CHARACTERS] + "..."
+
+
+@contextmanager
+def reading(path: object, *malformed: type[Exception]) -> Iterator[None]:
+    """Report a failure to read a user's file, or one of the `malformed` errors, as bad input."""
+    try:
+        yield
+    except OSError as failure:
+        raise InputError(f"{path}: {failure.strerror or failure}") from failure
+    except UnicodeDecodeError as failure:
+        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from failure
+    except malformed as failure:
+        raise InputError(f"{path}: {failure}") from failure

@@ -1,0 +1,62 @@
+"""Picking parents: `selection(population, count, rng)` returns `count` indices."""
+
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_gp.native.compiler import compiled, inlined
+from gpu_gp.native.intrinsics import choose
+from gpu_gp.native.streams import Stream, below, draw_key, new_stream, restart, uniform
+
+Indices = NDArray[np.intp]
+
+
+class Scored(Protocol):
+    @property
+    def losses(self) -> NDArray[np.int64]: ...
+
+    @property
+    def sizes(self) -> NDArray[np.int32]: ...
+
+
+def double_tournament(
+    population: Scored, count: int, rng: np.random.Generator, size: int = 7, parsimony: float = 1.4
+) -> Indices:
+    """Two tournaments on loss; the smaller winner is taken with probability `parsimony` / 2.
+
+    From Luke and Panait, 2002.
+    """
+    picked = np.empty(count, np.intp)
+    losses, sizes = population.losses, population.sizes
+    _double_tournaments(picked, losses, sizes, size, parsimony / 2, draw_key(rng), new_stream())
+    return picked
+
+
+@compiled
+def _double_tournaments(
+    picked: Indices,
+    losses: NDArray[np.int64],
+    sizes: NDArray[np.int32],
+    size: int,
+    smaller_rate: float,
+    key: int,
+    stream: Stream,
+) -> None:
+    for at in range(len(picked)):
+        restart(stream, key, at)
+        one, other = _tournament(stream, losses, size), _tournament(stream, losses, size)
+        takes_smaller = uniform(stream) < smaller_rate
+        picked[at] = choose((sizes[one] <= sizes[other]) == takes_smaller, one, other)
+
+
+@inlined
+def _tournament(stream: Stream, losses: NDArray[np.int64], size: int) -> int:
+    """The best of `size` entrants, drawn with replacement; the first wins a tie."""
+    best = below(stream, len(losses))
+    lowest = losses[best]
+    for _ in range(size - 1):
+        entrant = below(stream, len(losses))
+        best = choose(losses[entrant] < lowest, entrant, best)
+        lowest = min(lowest, losses[entrant])
+    return best

@@ -1,0 +1,116 @@
+"""Making a generation's children from their parents, a pair at a time, on all threads."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_gp.methods.tree.crossover import koza_cuts
+from gpu_gp.methods.tree.grammar import SPARE, Grammar, Stack
+from gpu_gp.methods.tree.mutation import mutate, mutation_weights, splice
+from gpu_gp.methods.tree.settings import TreeSettings
+from gpu_gp.native.compiler import compiled
+from gpu_gp.native.intrinsics import prefetch
+from gpu_gp.native.streams import Stream, new_stream, restart, uniform
+from gpu_gp.native.threads import Tickets, claimed, share
+from gpu_gp.programs.pack import operand_stack, pack, pack_lopsided, pack_tree
+from gpu_gp.programs.packed import Programs, empty_programs
+from gpu_gp.programs.tokens import Tokens, Trees, empty_trees, same
+
+PAIRS_A_TICKET = 32
+NANOSECONDS_A_CHILD = 150
+NEW = -1
+
+
+class Variation(NamedTuple):
+    crossover_rate: float
+    function_point_rate: float
+    mutation_rate: float
+    mutation_weights: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, settings: TreeSettings) -> "Variation":
+        mix = {} if callable(settings.mutation) else settings.mutation
+        return cls(
+            settings.crossover_rate,
+            settings.function_point_rate,
+            settings.mutation_rate,
+            mutation_weights(mix),
+        )
+
+
+class Children(NamedTuple):
+    trees: Trees
+    twins: NDArray[np.intp]  # (trees,): the parent that each one equals, or NEW
+    programs: Programs  # the new ones, packed while they were still in the cache
+
+    @classmethod
+    def packing(cls, trees: Trees, twins: NDArray[np.intp]) -> "Children":
+        return cls(trees, twins, pack(Trees(trees.tokens, trees.sizes * (twins == NEW))))
+
+
+def breed(
+    trees: Trees,
+    parents: NDArray[np.intp],
+    count: int,
+    grammar: Grammar,
+    variation: Variation,
+    key: int,
+    threads: int,
+) -> Children:
+    """Parents 2i and 2i + 1 have children 2i and 2i + 1, of which `count` are kept."""
+    grown = grammar.largest_tree(grammar.max_mutation_depth)
+    longest = min(grammar.max_nodes, 2 * int(trees.sizes[parents].max()) + grown)
+    twins = np.empty(count, np.intp)
+    children = Children(empty_trees(count, longest), twins, empty_programs(count, longest))
+
+    def job(tickets: Tickets) -> None:
+        scratch = new_stream(), np.empty(longest, np.uint16), np.empty(longest + SPARE, np.int32)
+        _breed(
+            tickets, trees, parents, children, grammar, variation, key, *scratch, operand_stack()
+        )
+
+    share(job, threads, count * NANOSECONDS_A_CHILD)
+    pack_lopsided(children.trees, children.programs)
+    return children
+
+
+@compiled
+def _breed(
+    tickets: Tickets,
+    trees: Trees,
+    parents: NDArray[np.intp],
+    children: Children,
+    grammar: Grammar,
+    variation: Variation,
+    key: int,
+    stream: Stream,
+    room: Tokens,
+    stack: Stack,
+    operands: NDArray[np.int64],
+) -> None:
+    for pair in claimed(tickets, len(parents) // 2, PAIRS_A_TICKET):
+        for ahead in range(2 * pair + 4, min(2 * pair + 6, len(children.twins))):
+            prefetch(trees.tokens[parents[ahead]], False)
+            prefetch(children.trees.tokens[ahead], True)
+            prefetch(children.programs.entries[ahead], True)
+        restart(stream, key, pair)
+        one, other = parents[2 * pair], parents[2 * pair + 1]
+        mother = trees.tokens[one][: trees.sizes[one]]
+        father = trees.tokens[other][: trees.sizes[other]]
+        cut = graft = (0, 0)
+        if uniform(stream) < variation.crossover_rate:
+            rate = variation.function_point_rate
+            cut, graft = koza_cuts(stream, grammar, rate, mother, father, stack)
+        for child in range(2 * pair, min(2 * pair + 2, len(children.twins))):
+            row = children.trees.tokens[child]
+            size = splice(row, mother, cut, father[graft[0] : graft[1]])
+            if uniform(stream) < variation.mutation_rate:
+                size = mutate(stream, grammar, variation.mutation_weights, row, size, room, stack)
+            children.trees.sizes[child] = size
+            twin = one if same(row[:size], mother) else other if same(row[:size], father) else NEW
+            children.twins[child] = twin
+            if twin == NEW:
+                entries = children.programs.entries[child]
+                children.programs.lengths[child] = pack_tree(row[:size], entries, operands)
+            one, mother, cut, other, father, graft = other, father, graft, one, mother, cut

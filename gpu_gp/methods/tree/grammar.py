@@ -1,0 +1,100 @@
+"""Which trees a run may make, and growing random ones."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_gp.methods.tree.settings import TreeSettings
+from gpu_gp.native.compiler import inlined
+from gpu_gp.native.intrinsics import move
+from gpu_gp.native.streams import Stream, below
+from gpu_gp.programs.tokens import (
+    FIRST_INPUT,
+    FIRST_LEAF,
+    PRIMITIVE_TOKENS,
+    Tokens,
+    arities,
+    arity,
+)
+from gpu_gp.programs.tree import Tree
+
+Stack = NDArray[np.int32]  # scratch, with room for the longest tree and `SPARE` more
+SPARE = 32
+
+
+class Grammar(NamedTuple):
+    primitives: NDArray[np.uint16]  # tokens: the functions, then the leaves
+    function_count: int
+    max_nodes: int
+    max_depth: int
+    max_mutation_depth: int
+
+    @classmethod
+    def of(cls, settings: TreeSettings, inputs: int) -> "Grammar":
+        chosen = sorted(PRIMITIVE_TOKENS[name] for name in settings.functions)
+        return cls(
+            np.array([*chosen, *range(FIRST_INPUT, FIRST_INPUT + inputs)], np.uint16),
+            sum(token < FIRST_LEAF for token in chosen),
+            settings.max_nodes,
+            settings.max_depth,
+            settings.max_mutation_depth,
+        )
+
+    def largest_tree(self, depth: int) -> int:
+        widest = int(arities(self.primitives[self.function_count - 1]))
+        return min(self.max_nodes, sum(widest**level for level in range(depth + 1)))
+
+
+@dataclass(frozen=True, repr=False)
+class Genome(Tree):
+    """A tree that knows its run's grammar, so that `mutation(tree, rng)` needs nothing more."""
+
+    grammar: Grammar = field(compare=False)
+
+
+@inlined
+def random_primitive(stream: Stream, grammar: Grammar, first: int, stop: int) -> int:
+    return int(np.intp(grammar.primitives[first + below(stream, stop - first)]))
+
+
+@inlined
+def random_leaf(stream: Stream, grammar: Grammar) -> int:
+    return random_primitive(stream, grammar, grammar.function_count, len(grammar.primitives))
+
+
+@inlined
+def grow(
+    stream: Stream, grammar: Grammar, full_depth: int, depth: int, room: Tokens, levels: Stack
+) -> int:
+    """Write a random tree to `room`, which also limits its size, and return the size.
+
+    Nodes above `full_depth` are functions, those at `depth` are leaves, and those between are
+    drawn from all primitives. Writing backwards from the root gives postfix order.
+    """
+    at, waiting = len(room), 1
+    levels[0] = 0
+    while waiting:
+        waiting -= 1
+        at -= 1
+        level = levels[waiting]
+        first = grammar.function_count if level >= depth else 0
+        stop = grammar.function_count if level < min(full_depth, depth) else len(grammar.primitives)
+        token = random_primitive(stream, grammar, first, stop)
+        if waiting + arity(token) > at:
+            token = random_leaf(stream, grammar)
+        room[at] = token
+        levels[waiting] = levels[waiting + 1] = levels[waiting + 2] = level + 1
+        waiting += arity(token)
+    move(room, 0, room, at, len(room) - at)
+    return len(room) - at
+
+
+@inlined
+def random_node(stream: Stream, tree: Tokens, is_function: bool) -> int:
+    """A function node or a leaf. A lone leaf stands in for a function."""
+    while True:
+        node = below(stream, len(tree))
+        if (tree[node] < FIRST_LEAF) == is_function or len(tree) == 1:
+            return node

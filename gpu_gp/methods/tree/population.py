@@ -1,0 +1,30 @@
+"""A scored generation of trees."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_gp.methods.tree.grammar import Genome, Grammar
+from gpu_gp.programs.text import Vocabulary
+from gpu_gp.programs.tokens import Trees
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    """What a selection sees: `losses` and `sizes` as arrays, and tree i as `population[i]`."""
+
+    trees: Trees
+    losses: NDArray[np.int64]
+    vocabulary: Vocabulary
+    grammar: Grammar
+
+    @property
+    def sizes(self) -> NDArray[np.int32]:
+        return self.trees.sizes
+
+    def __len__(self) -> int:
+        return len(self.losses)
+
+    def __getitem__(self, index: int) -> Genome:
+        return Genome(tuple(self.trees.row(index).tolist()), self.vocabulary, self.grammar)

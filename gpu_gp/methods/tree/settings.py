@@ -1,0 +1,82 @@
+"""The settings of tree GP. Their defaults are the `koza` preset."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from gpu_gp.errors import InputError, unknown
+from gpu_gp.options import (
+    FRACTION,
+    NAMES,
+    SWITCH,
+    Options,
+    choice,
+    number,
+    option,
+    or_function,
+    weights,
+    whole,
+)
+from gpu_gp.primitives import CONSTANTS, FUNCTIONS
+
+MUTATIONS = ("subtree", "point", "hoist", "shrink")
+MOST_NODES_IN_ALL = 2**32
+
+
+@dataclass(frozen=True)
+class TreeSettings(Options):
+    population: int = option(4000, whole(2, 10**7), "Trees in each generation.")
+    functions: tuple[str, ...] = option(
+        None, NAMES, f"From {', '.join([*FUNCTIONS, *CONSTANTS])}. Default: the problem's."
+    )
+    max_nodes: int = option(1024, whole(1, 10**6), "The most nodes in a tree.")
+    max_depth: int = option(17, whole(0, 10**6), "The deepest tree; a lone leaf has depth 0.")
+    min_initial_depth: int = option(2, whole(0, 64), "The shallowest depth of the first trees.")
+    max_initial_depth: int = option(6, whole(0, 64), "The deepest depth of the first trees.")
+    selection: str | Callable[..., Any] = option(
+        "tournament", or_function(choice("tournament")), "How parents are picked."
+    )
+    tournament_size: int = option(7, whole(1, 10**4), "Entrants in each tournament on loss.")
+    parsimony: float = option(
+        1.4,
+        number(1, 2)._replace(metavar="D"),
+        "The smaller of two tournament winners breeds with probability D/2.",
+    )
+    elitism: bool = option(True, SWITCH, "The best tree survives each generation.")
+    crossover_rate: float = option(0.9, FRACTION, "The share of pairs that swap subtrees.")
+    function_point_rate: float = option(
+        0.9, FRACTION, "The share of crossover points that are function nodes."
+    )
+    mutation_rate: float = option(0.1, FRACTION, "The share of children that mutate.")
+    mutation: dict[str, float] | Callable[..., Any] = option(
+        "subtree=0.5,point=0.3,hoist=0.1,shrink=0.1",
+        or_function(weights(*MUTATIONS)),
+        f"The mix of mutations, from {', '.join(MUTATIONS)}.",
+    )
+    max_mutation_depth: int = option(4, whole(0, 64), "The deepest subtree that a mutation grows.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in self.functions:
+            if name not in FUNCTIONS and name not in CONSTANTS:
+                raise unknown("function", name, [*FUNCTIONS, *CONSTANTS])
+        if not FUNCTIONS.keys() & set(self.functions):
+            raise InputError(f"functions needs at least one of {', '.join(FUNCTIONS)}")
+        if self.min_initial_depth > self.max_initial_depth:
+            raise InputError(
+                f"min_initial_depth is {self.min_initial_depth}, "
+                f"above max_initial_depth of {self.max_initial_depth}"
+            )
+        if self.population * self.max_nodes > MOST_NODES_IN_ALL:
+            raise InputError(
+                f"population times max_nodes can be at most {MOST_NODES_IN_ALL:,}; lower one"
+            )
+
+    def unused(self) -> dict[str, str]:
+        """The settings that the others leave without effect, each with the reason."""
+        unused: dict[str, str] = {}
+        if self.selection != "tournament":
+            unused |= dict.fromkeys(["tournament_size", "parsimony"], "selection is no tournament")
+        if callable(self.mutation):
+            unused["max_mutation_depth"] = "mutation is your own function"
+        return unused

@@ -1,0 +1,1 @@
+"""What compiled code stands on: Numba, its cache, threads, vectors and random numbers."""

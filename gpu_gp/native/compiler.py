@@ -1,0 +1,58 @@
+"""The two ways to compile a function, and a clock that stands still while Numba compiles.
+
+Compiled code never allocates: callers pass in every array. That lets it run without Numba's
+reference counts, whose atomic updates would make threads fight over shared arrays.
+"""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar, cast
+
+from numba import njit
+
+from gpu_gp.native.cache import SourcesCache
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+_FLAGS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def compiled(function: Function) -> Function:
+    """For functions that Python calls: cached on disk, and run without the GIL."""
+    dispatcher = njit(function, nogil=True, **_FLAGS)
+    dispatcher._cache = SourcesCache(function)
+    dispatcher.compile = _pauses.pause()(dispatcher.compile)
+    return cast(Function, dispatcher)
+
+
+def inlined(function: Function) -> Function:
+    """For functions that only compiled code calls."""
+    return cast(Function, njit(function, forceinline=True, no_cpython_wrapper=True, **_FLAGS))
+
+
+class _Pauses:
+    """Sums the time during which any thread is compiling, or loading compiled code."""
+
+    def __init__(self) -> None:
+        self.seconds, self._began, self._depth, self._lock = 0.0, 0.0, 0, threading.Lock()
+
+    @contextmanager
+    def pause(self) -> Iterator[None]:
+        with self._lock:
+            self._began = self._began if self._depth else time.perf_counter()
+            self._depth += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._depth -= 1
+                self.seconds += 0 if self._depth else time.perf_counter() - self._began
+
+
+_pauses = _Pauses()
+
+
+def clock() -> float:
+    """Seconds from an arbitrary start, less those spent compiling."""
+    return time.perf_counter() - _pauses.seconds

@@ -1,0 +1,124 @@
+"""Settings as dataclass fields that carry their own help text and check.
+
+Keywords, TOML files and the command line all read these fields, so an option is declared once.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, fields
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+from gpu_gp.errors import InputError, brief, unknown
+
+
+class Kind(NamedTuple):
+    """A kind of value. `convert(name, value)` takes it typed or as text, and checks it."""
+
+    metavar: str
+    convert: Callable[[str, Any], Any]
+
+
+def option(default: Any, kind: Kind, help: str) -> Any:
+    return field(default=default, metadata={"kind": kind, "help": help})
+
+
+@dataclass(frozen=True)
+class Options:
+    """Checks every field on construction. None stands for a setting that is off or unset."""
+
+    def __post_init__(self) -> None:
+        for each in fields(self):
+            if (value := getattr(self, each.name)) is not None:
+                object.__setattr__(self, each.name, each.metadata["kind"].convert(each.name, value))
+
+    @classmethod
+    def names(cls) -> list[str]:
+        return [each.name for each in fields(cls)]
+
+    @classmethod
+    def among(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        """The entries of `given` that belong to this class."""
+        return {name: given[name] for name in cls.names() if name in given}
+
+
+def refusal(name: str, expected: str, value: object) -> InputError:
+    return InputError(f"{name} must be {expected}, not {brief(value)}")
+
+
+def whole(least: int, most: int = 2**63 - 1) -> Kind:
+    def convert(name: str, value: Any) -> int:
+        with suppress(ValueError):
+            is_whole = isinstance(value, Integral | str) and not isinstance(value, bool)
+            if is_whole and least <= int(value) <= most:
+                return int(value)
+        raise refusal(name, f"a whole number from {least} to {most}", value)
+
+    return Kind("N", convert)
+
+
+def number(least: float, most: float = math.inf) -> Kind:
+    def convert(name: str, value: Any) -> float:
+        with suppress(ValueError, OverflowError):
+            is_number = isinstance(value, Real | str) and not isinstance(value, bool)
+            if is_number and least <= float(value) <= most and math.isfinite(float(value)):
+                return float(value)
+        bounds = f"from {least:g} to {most:g}" if most < math.inf else f"of at least {least:g}"
+        raise refusal(name, f"a number {bounds}", value)
+
+    return Kind("X", convert)
+
+
+def choice(*known: str) -> Kind:
+    def convert(name: str, value: Any) -> str:
+        if not isinstance(value, str) or value not in known:
+            raise unknown(name, value, known)
+        return value
+
+    return Kind("|".join(known), convert)
+
+
+def weights(*known: str) -> Kind:
+    """Shares of the named alternatives: a mapping, or text such as `a=3,b=1`."""
+
+    def convert(name: str, value: Any) -> dict[str, float]:
+        if not isinstance(value, Mapping):
+            pairs = (part.partition("=") for part in NAMES.convert(name, value))
+            value = {key.strip(): weight if sign else 1 for key, sign, weight in pairs}
+        shares = {
+            choice(*known).convert(name, key): number(0, 1e9).convert(f"{name} {key}", weight)
+            for key, weight in value.items()
+        }
+        if not any(shares.values()):
+            raise refusal(name, "given at least one weight above 0", value)
+        return shares
+
+    return Kind("NAME=WEIGHT,...", convert)
+
+
+def or_function(kind: Kind) -> Kind:
+    """`kind`, or the user's own Python function."""
+    return kind._replace(
+        convert=lambda name, value: value if callable(value) else kind.convert(name, value)
+    )
+
+
+def _names(name: str, value: Any) -> tuple[str, ...]:
+    parts = [part.strip() for part in value.split(",")] if isinstance(value, str) else value
+    if isinstance(parts, Iterable):
+        parts = list(parts)
+        if parts and all(isinstance(part, str) and part for part in parts):
+            return tuple(dict.fromkeys(parts))
+    raise refusal(name, "one or more names, separated by commas", value)
+
+
+def _switch(name: str, value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise refusal(name, "true or false", value)
+    return value
+
+
+NAMES = Kind("A,B,...", _names)
+SWITCH = Kind("", _switch)
+FRACTION = number(0, 1)

@@ -1,0 +1,1 @@
+"""What programs are scored on: cases, targets and loss."""

@@ -1,0 +1,92 @@
+"""Lowering trees to packed programs."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_gp.native.compiler import compiled, inlined
+from gpu_gp.native.intrinsics import choose, count_bits
+from gpu_gp.native.threads import Tickets, claimed, share
+from gpu_gp.primitives import COPY
+from gpu_gp.programs.lopsided import neediest_first
+from gpu_gp.programs.packed import (
+    DESTINATION,
+    SLOTS,
+    A,
+    B,
+    C,
+    Entries,
+    Programs,
+    empty_programs,
+)
+from gpu_gp.programs.tokens import Tokens, Trees, arity
+
+ROWS_A_TICKET = 64
+NANOSECONDS_A_NODE = 2
+LOPSIDED = -1  # as a length: left for `pack_lopsided`
+MOST_WAITING = 62
+_TO_RUNNING = ~(0xFF << DESTINATION)
+
+
+def pack(trees: Trees, threads: int = 1, target: int = 0) -> Programs:
+    """Row i is tree i."""
+    programs = empty_programs(len(trees.sizes), int(trees.sizes.max(initial=1)), target)
+    share(
+        lambda tickets: _pack_rows(tickets, trees, programs, operand_stack()),
+        threads,
+        int(trees.sizes.sum()) * NANOSECONDS_A_NODE,
+    )
+    pack_lopsided(trees, programs)
+    return programs
+
+
+def operand_stack() -> NDArray[np.int64]:
+    return np.empty(2 * MOST_WAITING, np.int64)
+
+
+@compiled
+def _pack_rows(
+    tickets: Tickets, trees: Trees, programs: Programs, stack: NDArray[np.int64]
+) -> None:
+    for row in claimed(tickets, len(trees.sizes), ROWS_A_TICKET):
+        if trees.sizes[row]:
+            tree = trees.tokens[row][: trees.sizes[row]]
+            programs.lengths[row] = pack_tree(tree, programs.entries[row], stack)
+
+
+@inlined
+def pack_tree(tree: Tokens, entries: Entries, stack: NDArray[np.int64]) -> int:
+    """Left to right, with no branch on the tokens. Returns the length, or LOPSIDED.
+
+    A leaf writes an entry too, which the next function's overwrites. Each entry is first given a
+    slot; if the next one reads it, both use the running value (slot 0) instead.
+    """
+    length = top = taken = last = previous = 0
+    in_slots = 0  # a bit for each operand on the stack, set unless it is a leaf
+    for at in range(len(tree)):
+        token = np.intp(tree[at])
+        count = arity(token)
+        top -= count
+        a, b = stack[np.uintp(top)], stack[np.uintp(top + (count > 1))]
+        a, b, c = choose(a == taken, 0, a), choose(b == taken, 0, b), choose(last == taken, 0, last)
+        handed = in_slots & (1 << count) - 1
+        entries[np.uintp(max(length - 1, 0))] = previous & choose(handed, _TO_RUNNING, -1)
+        in_slots = in_slots >> count << 1 | (count > 0)
+        taken = count_bits(in_slots)
+        entries[np.uintp(length)] = entry = token | taken << DESTINATION | a << A | b << B | c << C
+        previous = choose(count, entry, previous)
+        stack[np.uintp(top)] = last = choose(count, taken, token)
+        top += 1
+        length += count > 0
+        if top > MOST_WAITING or taken >= SLOTS:
+            return LOPSIDED
+    if length == 0:
+        length, previous = 1, COPY | last << A | last << B | last << C
+    entries[length - 1] = previous & _TO_RUNNING
+    return length
+
+
+def pack_lopsided(trees: Trees, programs: Programs) -> None:
+    """Pack the rows that would run out of slots from left to right."""
+    for row in (programs.lengths == LOPSIDED).nonzero()[0]:
+        tree = trees.row(row)
+        programs.lengths[row] = neediest_first(tree, programs.entries[row])

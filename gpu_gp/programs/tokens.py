@@ -1,0 +1,110 @@
+"""Trees as rows of postfix tokens, and what compiled code needs to find its way in one."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_gp.native.compiler import inlined
+from gpu_gp.primitives import CONSTANTS, FUNCTIONS, OPERATIONS
+
+# A token is an opcode, a constant or an input, in that order.
+FIRST_LEAF = 64
+FALSE, TRUE = FIRST_LEAF, FIRST_LEAF + 1
+FIRST_INPUT = FIRST_LEAF + len(CONSTANTS)
+PRIMITIVE_TOKENS = FUNCTIONS | {name: FIRST_LEAF + i for i, name in enumerate(CONSTANTS)}
+MOST_NODES = 1_000_000
+
+Tokens = NDArray[np.uint16]  # one tree, in postfix order
+Row = Tokens | Sequence[int]
+
+_ARITIES = np.zeros(FIRST_LEAF + 1, np.uint8)
+_ARITIES[: len(OPERATIONS)] = [operation.arity for operation in OPERATIONS]
+
+
+class Trees(NamedTuple):
+    tokens: NDArray[np.uint16]  # (trees, at least the longest), postfix, padded
+    sizes: NDArray[np.int32]  # (trees,)
+
+    def row(self, index: int) -> Tokens:
+        tokens: Tokens = self.tokens[index, : self.sizes[index]]
+        return tokens
+
+
+def padded_width(longest: int) -> int:
+    """An odd number of cache lines: rows a power of two apart would evict each other."""
+    return (-(-longest // 32) | 1) * 32
+
+
+def empty_trees(count: int, longest: int) -> Trees:
+    return Trees(np.empty((count, padded_width(longest)), np.uint16), np.zeros(count, np.int32))
+
+
+def stack_trees(rows: Sequence[Row]) -> Trees:
+    return replace_rows(empty_trees(len(rows), 1), dict(enumerate(rows)))
+
+
+def replace_rows(trees: Trees, rows: Mapping[int, Row]) -> Trees:
+    """Works in place, unless the array has to grow."""
+    longest, width = max(map(len, rows.values()), default=1), trees.tokens.shape[1]
+    if longest > width:
+        trees, narrow = Trees(empty_trees(len(trees.sizes), longest).tokens, trees.sizes), trees
+        trees.tokens[:, :width] = narrow.tokens
+    for index, row in rows.items():
+        trees.tokens[index, : len(row)], trees.sizes[index] = row, len(row)
+    return trees
+
+
+def arities(tokens: NDArray[np.integer]) -> NDArray[np.intp]:
+    return np.asarray(_ARITIES[np.minimum(tokens, FIRST_LEAF)], np.intp)
+
+
+@inlined
+def arity(token: int | np.integer) -> int:
+    return int(np.intp(_ARITIES[min(np.uintp(token), np.uintp(FIRST_LEAF))]))
+
+
+@inlined
+def subtree_start(tree: Tokens, root: int) -> int:
+    """The subtree at `root` is `tree[start : root + 1]`."""
+    start, missing = root, arity(tree[root])
+    while missing:
+        start -= 1
+        missing += arity(tree[np.uintp(start)]) - 1
+    return start
+
+
+@inlined
+def level(tree: Tokens, node: int) -> int:
+    """How many ancestors a node has. Each is a token that takes the stack down to the node."""
+    ancestors = height = lowest = 0
+    for at in range(np.uintp(node + 1), np.uintp(len(tree))):
+        height += 1 - arity(tree[at])
+        ancestors += height <= lowest
+        lowest = min(lowest, height)
+    return ancestors
+
+
+@inlined
+def depth(tree: Tokens, stack: NDArray[np.int32]) -> int:
+    """A lone leaf has depth 0. `stack` has room for the tree's size."""
+    top = 0
+    for token in tree:
+        deepest = -1
+        for _ in range(arity(token)):
+            top -= 1
+            deepest = max(deepest, stack[top])
+        stack[top] = deepest + 1
+        top += 1
+    return int(stack[0])
+
+
+@inlined
+def same(first: Tokens, second: Tokens) -> bool:
+    if len(first) != len(second):
+        return False
+    for at in range(len(first)):  # noqa: SIM110 (Numba has no generator expressions)
+        if first[at] != second[at]:
+            return False
+    return True

@@ -1,0 +1,45 @@
+// Lets g++ run the kernel's own source. Lanes run from the highest down, so a shuffle-down finds
+// the value that its source lane has already left. That holds only for kernels without barriers.
+#include <cstddef>
+
+#define __device__
+#define __global__
+#define __forceinline__ inline
+#define __popcll __builtin_popcountll
+
+struct uint2 { unsigned x, y; };
+struct ulonglong2 { unsigned long long x, y; };
+static uint2 threadIdx, blockIdx, blockDim;
+static unsigned shuffles_so_far;
+
+template <class T> T __ldg(const T* address) { return *address; }
+template <class T> void atomicAdd(T* address, T amount) { *address += amount; }
+
+static unsigned __shfl_down_sync(unsigned, unsigned value, unsigned offset) {
+    static unsigned offered[8][32];
+    unsigned* by_lane = offered[shuffles_so_far++];
+    const unsigned lane = threadIdx.x % 32;
+    by_lane[lane] = value;
+    return by_lane[lane + offset < 32 ? lane + offset : lane];
+}
+
+#include "kernel.cu"
+
+// As in CUDA's own launch, `arguments` points at each argument's bytes.
+template <class... Parameters>
+void call(void (*kernel)(Parameters...), void** arguments) {
+    struct Invoke {
+        Invoke(void (*function)(Parameters...), Parameters... values) { function(values...); }
+    };
+    Invoke{kernel, *static_cast<Parameters*>(*arguments++)...};  // braces fix the order
+}
+
+extern "C" void launch(unsigned grid_x, unsigned grid_y, unsigned threads, void** arguments) {
+    blockDim.x = threads;
+    for (blockIdx.y = 0; blockIdx.y < grid_y; blockIdx.y++)
+        for (blockIdx.x = 0; blockIdx.x < grid_x; blockIdx.x++)
+            for (threadIdx.x = threads; threadIdx.x-- > 0;) {
+                shuffles_so_far = 0;
+                call(KERNEL, arguments);
+            }
+}

@@ -1,0 +1,103 @@
+"""What shows only in a whole process: signals, terminals, imports, caches and forks."""
+
+import os
+import pty
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from gpu_gp.native.threads import usable_cores
+
+COMMAND = [sys.executable, "-m", "gpu_gp"]
+EXAMPLES = sorted(Path(__file__).parents[1].glob("examples/*.py"))
+
+
+def python(*words, **options):
+    return subprocess.run([sys.executable, *words], capture_output=True, text=True, **options)
+
+
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+def test_a_signal_prints_the_best_so_far(number, status):
+    with subprocess.Popen(
+        [*COMMAND, "run", "parity12", "--functions", "and", "--time-limit", "100"],
+        stdout=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        process.stdout.readline()
+        process.send_signal(number)
+        output = process.stdout.read()
+    assert process.returncode == status
+    assert "Interrupted" in output and "The best so far" in output
+
+
+def test_the_bar_shows_on_a_terminal_only():
+    words = [*COMMAND, "run", "mux11", "--seed", "1"]
+    screen, terminal = pty.openpty()
+    with subprocess.Popen(
+        words, stdout=terminal, stderr=terminal, env=os.environ | {"TERM": "xterm"}
+    ):
+        os.close(terminal)
+        shown = b""
+        with suppress(OSError):
+            while chunk := os.read(screen, 4096):
+                shown += chunk
+    assert b"errors " in shown and b"Solved" in shown
+    piped = subprocess.run(words, capture_output=True)
+    assert piped.stderr == b"" and b"\x1b" not in piped.stdout
+
+
+def test_help_imports_nothing_heavy():
+    imports = python("-X", "importtime", "-m", "gpu_gp", "run", "--help").stderr
+    assert "click" in imports and not any(name in imports for name in ("numpy", "numba", "rich"))
+
+
+def test_compiling_is_announced_once_and_survives_a_useless_cache(tmp_path):
+    def announces(cache):
+        environment = os.environ | {"GPU_GP_CACHE_DIR": str(cache)}
+        done = python("-m", "gpu_gp", "eval", "mux11", "d0", env=environment)
+        assert "1152 of 2048" in done.stdout
+        return done.stderr.count("Compiling")
+
+    assert [announces(tmp_path), announces(tmp_path)] == [1, 0]
+    for file in tmp_path.rglob("*.nb?"):
+        file.write_bytes(b"cut off")
+    assert [announces(tmp_path), announces(tmp_path)] == [1, 0]
+    assert announces(Path(os.devnull, "unwritable")) == 1
+
+
+def test_runs_work_in_forked_children():
+    script = """if True:
+        import multiprocessing, gpu_gp
+        def solve(seed): return gpu_gp.run("mux11", seed=seed, backend="cpu")
+        expected = [solve(seed).program for seed in (1, 2)]
+        with multiprocessing.get_context("fork").Pool(2) as pool:
+            print([result.program for result in pool.map(solve, (1, 2))] == expected)
+    """
+    assert python("-c", script, timeout=120).stdout == "True\n"
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"cpu.max": "50000 100000\n"},
+        {"cpu/cpu.cfs_quota_us": "100\n", "cpu/cpu.cfs_period_us": "100"},
+    ],
+)
+def test_threads_stay_within_a_cpu_quota(tmp_path, files):
+    (tmp_path / "cpu").mkdir()
+    for name, content in files.items():
+        (tmp_path / name).write_text(content)
+    assert usable_cores(tmp_path) == 1
+
+
+@pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.stem)
+def test_an_example_prints_what_it_says(example, tmp_path):
+    done = python(example, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    promised = example.read_text().partition("Prints:\n")[2].partition('"""')[0]
+    assert done.stdout.split() == promised.split() != []
