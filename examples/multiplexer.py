@@ -1,9 +1,9 @@
 """Koza's 11-multiplexer: one run, then twenty with and without pressure on size.
 
 Prints:
-    0 errors after 10 generations, 43 nodes
-    parsimony 1.4: 19 solved, 57 nodes
-    parsimony 1.0: 17 solved, 149 nodes
+    0 errors after 11 generations, 40 nodes
+    parsimony 1.4: 20 solved, 54.5 nodes
+    parsimony 1.0: 19 solved, 120 nodes
 """
 
 import gpu_gp

@@ -1,7 +1,7 @@
 """A selection and a mutation written in plain Python.
 
 Prints:
-    0 errors after 10 generations
+    0 errors after 9 generations
 """
 
 import numpy as np

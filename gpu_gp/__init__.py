@@ -11,6 +11,8 @@ from gpu_gp.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from gpu_gp.api.evaluator import Evaluator as Evaluator
+    from gpu_gp.api.model import Model as Model
+    from gpu_gp.api.model import load as load
     from gpu_gp.api.result import Result as Result
     from gpu_gp.api.result import Results as Results
     from gpu_gp.api.running import run as run
@@ -21,12 +23,15 @@ if TYPE_CHECKING:
     from gpu_gp.methods.tree.operators import point_mutation as point_mutation
     from gpu_gp.methods.tree.operators import shrink_mutation as shrink_mutation
     from gpu_gp.methods.tree.operators import subtree_mutation as subtree_mutation
+    from gpu_gp.methods.tree.operators import unwrap_mutation as unwrap_mutation
+    from gpu_gp.methods.tree.operators import wrap_mutation as wrap_mutation
     from gpu_gp.methods.tree.population import Population as Population
     from gpu_gp.problems.problem import Problem as Problem
     from gpu_gp.programs.tree import Tree as Tree
 
 _HOMES = {
     "Evaluator": "api.evaluator",
+    "Model": "api.model",
     "Population": "methods.tree.population",
     "Problem": "problems.problem",
     "Progress": "engine.progress",
@@ -35,11 +40,14 @@ _HOMES = {
     "Tree": "programs.tree",
     "double_tournament": "methods.selection",
     "hoist_mutation": "methods.tree.operators",
+    "load": "api.model",
     "point_mutation": "methods.tree.operators",
     "run": "api.running",
     "run_many": "api.running",
     "shrink_mutation": "methods.tree.operators",
     "subtree_mutation": "methods.tree.operators",
+    "unwrap_mutation": "methods.tree.operators",
+    "wrap_mutation": "methods.tree.operators",
 }
 __all__ = ["InputError", "__version__"]
 __all__.extend(_HOMES)

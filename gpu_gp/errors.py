@@ -13,15 +13,17 @@ class InputError(ValueError):
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
-    """The error for a name that is not among `known`, with the way out."""
+    """The error for a name that is not among `known`."""
+    return InputError(f"unknown {kind} {brief(name)}; {way_out(name, known)}")
+
+
+def way_out(name: object, known: Iterable[str]) -> str:
     by_folded_name = {each.casefold(): each for each in known}
-    names = list(by_folded_name.values())
     if closest := get_close_matches(str(name).casefold()[:200], by_folded_name, n=1):
-        way_out = f"did you mean {by_folded_name[closest[0]]!r}?"
-    else:
-        more = ", ..." if len(names) > LISTED_NAMES else ""
-        way_out = f"choose from {', '.join(map(repr, names[:LISTED_NAMES]))}{more}"
-    return InputError(f"unknown {kind} {brief(name)}; {way_out}")
+        return f"did you mean {brief(by_folded_name[closest[0]])}?"
+    names = list(by_folded_name.values())
+    more = ", ..." if len(names) > LISTED_NAMES else ""
+    return f"the choices are {', '.join(map(brief, names[:LISTED_NAMES]))}{more}"
 
 
 def brief(value: object) -> str:
@@ -31,8 +33,8 @@ def brief(value: object) -> str:
 
 
 @contextmanager
-def reading(path: object, *malformed: type[Exception]) -> Iterator[None]:
-    """Report a failure to read a user's file, or one of the `malformed` errors, as bad input."""
+def using_file(path: object, *malformed: type[Exception]) -> Iterator[None]:
+    """Report a failure to use a user's file, or one of the `malformed` errors, as bad input."""
     try:
         yield
     except OSError as failure:

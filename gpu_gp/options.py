@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from gpu_gp.errors import InputError, brief, unknown
 
@@ -18,6 +18,7 @@ class Kind(NamedTuple):
 
     metavar: str
     convert: Callable[[str, Any], Any]
+    repeats: bool = False  # on the command line
 
 
 def option(default: Any, kind: Kind, help: str) -> Any:
@@ -38,9 +39,21 @@ class Options:
         return [each.name for each in fields(cls)]
 
     @classmethod
+    def checked(cls, given: Mapping[str, Any]) -> Self:
+        """From a user's keywords, of which None means the default."""
+        refuse_strays(given, cls.names())
+        return cls(**{name: value for name, value in given.items() if value is not None})
+
+    @classmethod
     def among(cls, given: Mapping[str, Any]) -> dict[str, Any]:
         """The entries of `given` that belong to this class."""
         return {name: given[name] for name in cls.names() if name in given}
+
+
+def refuse_strays(given: Iterable[str], known: list[str]) -> None:
+    for name in given:
+        if name not in known:
+            raise unknown("option", name, known)
 
 
 def refusal(name: str, expected: str, value: object) -> InputError:
@@ -97,6 +110,15 @@ def weights(*known: str) -> Kind:
     return Kind("NAME=WEIGHT,...", convert)
 
 
+def instance(metavar: str, expected: str, *kinds: type) -> Kind:
+    def convert(name: str, value: Any) -> Any:
+        if not isinstance(value, kinds) or value == "":
+            raise refusal(name, expected, value)
+        return value
+
+    return Kind(metavar, convert)
+
+
 def or_function(kind: Kind) -> Kind:
     """`kind`, or the user's own Python function."""
     return kind._replace(
@@ -113,6 +135,11 @@ def _names(name: str, value: Any) -> tuple[str, ...]:
     raise refusal(name, "one or more names, separated by commas", value)
 
 
+def _columns(name: str, value: Any) -> tuple[str, ...]:
+    """Not split at commas, which a column's name may hold."""
+    return _names(name, [value] if isinstance(value, str) else value)
+
+
 def _switch(name: str, value: Any) -> bool:
     if not isinstance(value, bool):
         raise refusal(name, "true or false", value)
@@ -120,5 +147,6 @@ def _switch(name: str, value: Any) -> bool:
 
 
 NAMES = Kind("A,B,...", _names)
+COLUMNS = Kind("COLUMN", _columns, repeats=True)
 SWITCH = Kind("", _switch)
 FRACTION = number(0, 1)

@@ -97,5 +97,5 @@ def test_eval_shows_a_case_that_is_really_wrong(cli):
 
 
 def test_listings(cli):
-    assert {"mux3", "mux20", "parity20"} <= set(cli("problems").stdout.split())
+    assert {"mux3", "mux521", "parity2"} <= set(cli("problems").stdout.split())
     assert {"cuda", "cpu", "numpy"} <= set(cli("info").stdout.split())

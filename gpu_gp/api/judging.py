@@ -1,53 +1,29 @@
-"""Scoring one program of the user's, with a case that it gets wrong."""
+"""Judging a user's own program."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import Any
 
 from gpu_gp.api.hardware import acquire
 from gpu_gp.api.options import Hardware
-from gpu_gp.problems.cases import to_bits
-from gpu_gp.problems.problem import Problem
-from gpu_gp.programs.pack import pack
-from gpu_gp.programs.tokens import stack_trees
-from gpu_gp.programs.tree import Tree
+from gpu_gp.api.user_programs import circuit_for
+from gpu_gp.api.verdict import Simplification, Verdict, score
+from gpu_gp.errors import InputError
+from gpu_gp.methods.tree.settings import TreeSettings
+from gpu_gp.programs.tokens import PRIMITIVE_TOKENS
+from gpu_gp.readers.settings import Roles
+from gpu_gp.readers.sources import as_problem
 
 
-@dataclass(frozen=True)
-class Verdict:
-    problem: str
-    backend: str
-    program: str
-    size: int
-    depth: int
-    loss: int
-    solved: bool
-    errors: int
-    cases: int
-    proved: bool
-    counterexample: dict[str, Any] | None
-
-
-def judge(problem: Problem, text: str, hardware: Hardware) -> Verdict:
-    tree, cases = Tree(tuple(problem.vocabulary.read(text)), problem.vocabulary), problem.cases
-    backend, _ = acquire(hardware, cases.size)
-    answers = backend.outputs(pack(stack_trees([tree.tokens])), cases)
-    is_wrong = to_bits((answers ^ cases.targets) & cases.care, cases.size)[0]
-    errors, counterexample = int(is_wrong.sum()), None
-    if errors:
-        word, bit = divmod(int(is_wrong.argmax()), 64)
-        *values, expected = (int(c[word]) >> bit & 1 for c in (*cases.leaves[2:], *cases.targets))
-        inputs = dict(zip(problem.inputs, values, strict=True))
-        counterexample = {"inputs": inputs, "expected": expected, "got": 1 - expected}
-    return Verdict(
-        problem=problem.name,
-        backend=backend.name,
-        program=str(tree),
-        size=len(tree),
-        depth=tree.depth,
-        loss=errors,
-        solved=not errors,
-        errors=errors,
-        cases=cases.size,
-        proved=not errors,
-        counterexample=counterexample,
-    )
+def judge(source: str, program: str, functions: str | None, options: Mapping[str, Any]) -> Verdict:
+    """`functions` are those to simplify with: by default, the ones that the program uses."""
+    hardware = Hardware.checked(Hardware.among(options))
+    problem = as_problem(source, Roles.checked(Roles.among(options)))
+    circuit = circuit_for(problem, program)
+    tokens = {token for tree in circuit.trees for token in tree.tokens}
+    used = tuple(name for name, token in PRIMITIVE_TOKENS.items() if token in tokens)
+    allowed = TreeSettings.checked({"functions": functions}).functions if functions else used
+    if missing := [name for name in used if name not in allowed]:
+        raise InputError(f"the program uses {missing[0]!r}; add it to functions")
+    backend, _ = acquire(hardware, problem.cases.size)
+    scores = score(circuit, problem, backend)
+    return Verdict(problem.name, backend.name, circuit, scores, Simplification(problem, allowed))

@@ -1,17 +1,44 @@
 """Every option of a run, in the groups that `--help` shows. Importing this is quick."""
 
 from dataclasses import dataclass
+from os import PathLike
+from typing import Any
 
 from gpu_gp.engine.stop import StopRules
+from gpu_gp.methods.tree.presets import PRESETS
 from gpu_gp.methods.tree.settings import TreeSettings
-from gpu_gp.options import Options, choice, option, whole
+from gpu_gp.options import FRACTION, Options, choice, instance, option, whole
+from gpu_gp.readers.settings import Roles
 
 
 @dataclass(frozen=True)
 class Recipe(Options):
     method: str = option("tree", choice("tree"), "How to search.")
-    preset: str = option("koza", choice("koza"), "A published setting; other options override it.")
+    preset: str = option(
+        None, choice(*PRESETS), "A published setting, or auto, our best. Default: the problem's."
+    )
     seed: int | None = option(None, whole(0), "With none, one is drawn and shown.")
+    start_from: Any = option(
+        None,
+        instance("PROGRAM", "a program", object),
+        "Put a program or a model among the first trees.",
+    )
+    out: Any = option(
+        None,
+        instance("DIR", "a folder", str, PathLike),
+        "Keep the model, settings and history here.",
+    )
+
+
+@dataclass(frozen=True)
+class Split(Options):
+    rows: int | None = option(None, whole(1), "Learn from this many random cases and nothing else.")
+    holdout: float | None = option(
+        None, FRACTION._replace(metavar="FRACTION"), "Keep this share of the rows to test on."
+    )
+    test: Any = option(
+        None, instance("FILE", "a file", object), "Score the result on these rows too."
+    )
 
 
 @dataclass(frozen=True)
@@ -27,6 +54,8 @@ class Hardware(Options):
 
 GROUPS: dict[str, type[Options]] = {
     "Search": Recipe,
+    "Tables": Roles,
+    "Training and test rows": Split,
     "Stop rules": StopRules,
     "Hardware": Hardware,
     "Tree GP": TreeSettings,

@@ -1,5 +1,6 @@
 """From a user's options to checked settings: the preset, under a config file, under the rest."""
 
+import logging
 import secrets
 import tomllib
 from collections.abc import Mapping
@@ -9,74 +10,123 @@ from pathlib import Path
 from typing import Any
 
 from gpu_gp.api.hardware import acquire
-from gpu_gp.api.options import GROUPS, Hardware, Recipe
+from gpu_gp.api.options import GROUPS, Hardware, Recipe, Split
+from gpu_gp.api.user_programs import circuit_for
 from gpu_gp.backends.base import Backend
 from gpu_gp.engine.stop import StopRules
-from gpu_gp.errors import InputError, brief, reading, unknown
+from gpu_gp.errors import InputError, using_file
+from gpu_gp.export import run_folder
+from gpu_gp.methods.tree.method import check_start
+from gpu_gp.methods.tree.presets import PRESETS
 from gpu_gp.methods.tree.settings import TreeSettings
-from gpu_gp.problems.builtin import built_in
+from gpu_gp.native.streams import generator
+from gpu_gp.options import refuse_strays
 from gpu_gp.problems.problem import Problem
+from gpu_gp.problems.splits import aligned, hold_out, random_rows
+from gpu_gp.programs.circuit import Circuit
+from gpu_gp.readers.files import FileName, is_pla, open_text
+from gpu_gp.readers.settings import Roles
+from gpu_gp.readers.sources import as_problem
 
-KOZA_GENERATIONS = 50
+BUDGETS = {"generations", "evaluations", "time_limit"}
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Plan:
     problem: Problem
     recipe: Recipe
-    first_seed: int
+    roles: Roles
+    split: Split
     stop: StopRules
     tree: TreeSettings
+    test: Problem | None
+    start_from: Circuit | None
+    first_seed: int
     backend: Backend
     threads: int
 
+    def training_and_test(self, seed: int) -> tuple[Problem, Problem | None]:
+        training, test, rng = self.problem, self.test, generator(seed)
+        if self.split.holdout is not None:
+            training, test = hold_out(training, self.split.holdout, rng)
+        if self.split.rows:
+            training, test = random_rows(training, self.split.rows, rng), test or self.problem
+        return training, test
+
+    def folder(self, seed: int, is_one_of_many: bool) -> Path | None:
+        if self.recipe.out is None:
+            return None
+        return Path(self.recipe.out, f"seed-{seed}" if is_one_of_many else "")
+
     def settings(self) -> dict[str, Any]:
-        """As resolved. With a seed, they repeat the run on any hardware."""
-        chosen = {"method": self.recipe.method, "preset": self.recipe.preset}
+        """As resolved. With the problem and a seed, they repeat the run on any hardware."""
+        chosen: dict[str, Any] = {"method": self.recipe.method, "preset": self.recipe.preset}
+        extras = vars(self.roles) | vars(self.split) | {"start_from": self.start_from}
+        chosen |= {name: value for name, value in extras.items() if value is not None}
         chosen |= vars(self.tree) | vars(self.stop)
         unused = self.tree.unused()
         return {name: _plain(value) for name, value in chosen.items() if name not in unused}
 
 
 def _plain(value: Any) -> Any:
-    if callable(value):
+    if isinstance(value, Circuit | PathLike):
+        return str(value)
+    if callable(value) or isinstance(value, Problem):
         return getattr(value, "__name__", type(value).__name__)
     return list(value) if isinstance(value, tuple) else value
 
 
-def as_problem(problem: str | Problem) -> Problem:
-    if isinstance(problem, Problem):
-        return problem
-    if not isinstance(problem, str):
-        raise InputError(f"a problem is a name or a gpu_gp.Problem, not {brief(problem)}")
-    return built_in(problem)
-
-
-def make_plan(problem: str | Problem, options: Mapping[str, Any]) -> Plan:
+def make_plan(source: FileName | Problem, options: Mapping[str, Any]) -> Plan:
     given = {name: value for name, value in options.items() if value is not None}
-    if config := given.pop("config", None):
-        given = read_config(config) | given
-    known = [name for group in GROUPS.values() for name in group.names()]
-    if strays := [name for name in given if name not in known]:
-        raise unknown("option", strays[0], known)
-
-    problem = as_problem(problem)
-    recipe, hardware = Recipe(**Recipe.among(given)), Hardware(**Hardware.among(given))
-    preset: dict[str, Any] = {"functions": problem.functions}
-    if not given.keys() & {"time_limit", "evaluations"}:
-        preset["generations"] = KOZA_GENERATIONS
-    tree = TreeSettings(**TreeSettings.among(preset | given))
-    for name, reason in tree.unused().items():
-        if name in given:
-            raise InputError(f"{name} has no effect when {reason}")
-    stop = StopRules(**StopRules.among(preset | given))
+    if "config" in given:
+        given = read_config(given.pop("config")) | given
+    refuse_strays(given, [name for group in GROUPS.values() for name in group.names()])
+    roles, split = Roles(**Roles.among(given)), Split(**Split.among(given))
+    hardware = Hardware(**Hardware.among(given))
+    if split.test is not None and split.holdout is not None:
+        raise InputError("give test or holdout, not both")
+    problem = as_problem(source, roles)
+    recipe = Recipe.checked({"preset": problem.preset} | Recipe.among(given))
+    tree, stop = _search_settings(problem, recipe.preset, given)
+    start_from = None if recipe.start_from is None else circuit_for(problem, recipe.start_from)
+    if start_from:
+        check_start(start_from, tree)
+    if contradicted := sum(problem.unavoidable_errors):
+        log.info("Some rows contradict others, so the fewest errors possible is %d.", contradicted)
+    test = None if split.test is None else _test_rows(split.test, problem, roles)
     seed = secrets.randbelow(10**9) if recipe.seed is None else recipe.seed
-    return Plan(problem, recipe, seed, stop, tree, *acquire(hardware, 2 ** len(problem.inputs)))
+    backend, threads = acquire(hardware, split.rows or problem.cases.size)
+    plan = Plan(problem, recipe, roles, split, stop, tree, test, start_from, seed, backend, threads)
+    if split.rows or split.holdout is not None:
+        plan.training_and_test(seed)  # refuses an impossible split before anything is written
+    if recipe.out is not None:
+        run_folder.check_free(Path(recipe.out))
+    return plan
 
 
-def read_config(path: str | PathLike[str]) -> dict[str, Any]:
-    with reading(path, tomllib.TOMLDecodeError):
-        table = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+def _search_settings(
+    problem: Problem, preset: str, given: dict[str, Any]
+) -> tuple[TreeSettings, StopRules]:
+    defaults = {"functions": problem.default_functions(preset)} | PRESETS[preset]
+    if given.keys() & BUDGETS:  # the user's budget replaces all of the preset's stop rules
+        defaults = TreeSettings.among(defaults)
+    tree = TreeSettings(**TreeSettings.among(defaults | given))
+    for name, condition in tree.unused().items():
+        if name in given:
+            raise InputError(f"{name} has no effect under preset {preset} unless {condition}")
+    return tree, StopRules(**StopRules.among(defaults | given))
+
+
+def _test_rows(source: Any, problem: Problem, roles: Roles) -> Problem:
+    is_table = isinstance(source, str | PathLike) and not is_pla(source) and Path(source).suffix
+    columns = Roles(problem.outputs, problem.inputs, no_header=roles.no_header)
+    return aligned(as_problem(source, columns if is_table else Roles()), problem)
+
+
+def read_config(path: FileName) -> dict[str, Any]:
+    with open_text(path) as file, using_file(path, tomllib.TOMLDecodeError):
+        table = tomllib.loads(file.read())
     options = {name.replace("-", "_"): value for name, value in table.items()}
     if len(options) < len(table):
         raise InputError(f"{path}: an option is set twice, once with - and once with _")

@@ -4,64 +4,36 @@ import statistics
 from dataclasses import dataclass, field
 from typing import Any
 
+from gpu_gp.api.model import Model
+from gpu_gp.api.verdict import Verdict
 from gpu_gp.engine.progress import Progress
 from gpu_gp.engine.stop import StopReason
-from gpu_gp.programs.tree import Tree
 from gpu_gp.version import __version__
-
-JSON_KEYS = (
-    *("problem", "method", "backend", "threads", "seed", "stop_reason", "generations"),
-    *("evaluations", "seconds", "program", "size", "depth", "loss", "solved", "errors", "cases"),
-    *("proved", "version", "settings"),
-)
 
 
 @dataclass(frozen=True)
-class Result:
-    """The best program ever seen in a run. The keys of `--json` are its attributes."""
+class Result(Verdict):
+    """The best program ever seen in a run."""
 
-    problem: str
     method: str
-    backend: str
     threads: int
     seed: int
     stop_reason: StopReason
     generations: int
     evaluations: int
     seconds: float
-    tree: Tree
-    errors: int
-    cases: int
+    evolved_size: int
+    test: dict[str, Any] | None
+    model: Model = field(repr=False)
     settings: dict[str, Any] = field(repr=False)
     history: list[Progress] = field(repr=False)
     version: str = field(default=__version__, repr=False)
 
-    @property
-    def program(self) -> str:
-        return str(self.tree)
-
-    @property
-    def size(self) -> int:
-        return len(self.tree)
-
-    @property
-    def depth(self) -> int:
-        return self.tree.depth
-
-    @property
-    def loss(self) -> int:
-        return self.errors
-
-    @property
-    def solved(self) -> bool:
-        return self.errors == 0
-
-    @property
-    def proved(self) -> bool:
-        return self.solved
-
-    def as_dict(self) -> dict[str, Any]:
-        return {key: getattr(self, key) for key in JSON_KEYS}
+    JSON_KEYS = (
+        *("problem", "method", "backend", "threads", "seed", "stop_reason", "generations"),
+        *("evaluations", "seconds", *Verdict.JSON_KEYS, "evolved_size", "test", "version"),
+        "settings",
+    )
 
 
 class Results(list[Result]):

@@ -33,8 +33,12 @@ def declare(groups: dict[str, type[Options]]) -> Callable[[click.Command], click
         for heading, settings in groups.items():
             for field in fields(settings):
                 kind, name = field.metadata["kind"], field.name.replace("_", "-")
-                spelling = f"--{name}/--no-{name}" if kind is SWITCH else f"--{name}"
+                spelling = f"--{name}"
+                if kind is SWITCH:
+                    spelling += f"/--{name[3:] if name.startswith('no-') else f'no-{name}'}"
                 shape: dict[str, Any] = {"metavar": kind.metavar, "help": field.metadata["help"]}
+                if kind.repeats:
+                    shape |= {"multiple": True, "callback": lambda _, __, values: values or None}
                 option = GroupedOption([spelling], default=None, **shape)
                 option.heading = heading
                 command.params.append(option)

@@ -2,10 +2,11 @@
 
 import click
 
-from gpu_gp.api.judging import Verdict
 from gpu_gp.api.plan import Plan
 from gpu_gp.api.result import Result, Results
-from gpu_gp.cli.layout import counted, duration, program
+from gpu_gp.api.verdict import Verdict
+from gpu_gp.cli.layout import counted, duration, program, table
+from gpu_gp.programs.circuit import Circuit
 from gpu_gp.programs.text import spell
 
 ENDINGS = {
@@ -22,10 +23,11 @@ _ROW = "{:>10}  {:<11}  {:>11}  {:>13}  {:>9}  {:>6}  {:>8}"
 def heading(plan: Plan, runs: int) -> str:
     problem, tree, first = plan.problem, plan.tree, plan.first_seed
     seeds = f"seed {first}" if runs == 1 else f"seeds {first} to {first + runs - 1}"
+    trees = f"{tree.population:,} trees" if tree.population else "trees"
     return (
         f"{click.style(problem.name, bold=True)}: {problem.description}\n"
-        f"preset {plan.recipe.preset}: {tree.population:,} trees of {', '.join(tree.functions)}; "
-        f"{seeds}; backend {plan.backend.name} ({plan.backend.hardware})\n"
+        f"preset {plan.recipe.preset}: {trees} of {', '.join(tree.functions)}\n"
+        f"{seeds}, backend {plan.backend.name} ({plan.backend.hardware})\n"
     )
 
 
@@ -35,13 +37,31 @@ def result(run: Result) -> str:
         fg="green" if run.solved else "yellow",
         bold=True,
     )
-    return (
+    lines = [
         f"{ending} after {counted(run.generations, 'generation')} and "
-        f"{run.evaluations:,} evaluations, in {duration(run.seconds)}.\n"
-        f"{_cases_right(run)}\n\n"
-        f"{'The program' if run.solved else 'The best so far'}, {_shape(run)}:\n"
-        f"{program(run.program)}"
-    )
+        f"{run.evaluations:,} evaluations, in {duration(run.seconds)}.",
+        *_cases_right(run),
+    ]
+    if run.test and run.test["cases"]:
+        cases, right = run.test["cases"], run.test["cases"] - run.test["errors"]
+        lines.append(f"Test cases right: {right} of {cases} ({_percent(right, cases)}).")
+    was = f" (evolved with {run.evolved_size:,})" if run.evolved_size != run.size else ""
+    title = "The program" if run.solved else "The best so far"
+    lines += ["", f"{title}, {_shape(run.circuit)}{was}:", program(run.program), *_simplified(run)]
+    log = [statistics_log(run), ""] if run.settings["preset"] == "deap" else []
+    return "\n".join(log + lines)
+
+
+def statistics_log(run: Result) -> str:
+    """DEAP's logbook, of the cases right."""
+    rows, before = [["gen", "nevals", "avg", "std", "min", "max"]], 0
+    for row in run.history:
+        losses = row.population
+        mean, least, most = (run.cases - x for x in (losses.mean, losses.maximum, losses.minimum))
+        figures = f"{mean:.2f}", f"{losses.deviation:.2f}", f"{least:.0f}", f"{most:.0f}"
+        rows.append([str(row.generation), str(row.evaluations - before), *figures])
+        before = row.evaluations
+    return table(rows)
 
 
 def result_row(run: Result, with_header: bool) -> str:
@@ -65,17 +85,41 @@ def summary(results: Results) -> str:
 
 
 def verdict(judged: Verdict) -> str:
-    text = f"{judged.problem}, {_shape(judged)}; backend {judged.backend}\n{_cases_right(judged)}"
+    lines = [f"{judged.problem}, {_shape(judged.circuit)}; backend {judged.backend}"]
+    lines += _cases_right(judged)
     if case := judged.counterexample:
         inputs = " ".join(f"{spell(name)}={value}" for name, value in case["inputs"].items())
-        text += f"\nWrong at {inputs}: it gives {case['got']}, not {case['expected']}."
+        output = spell(case["output"])
+        lines.append(f"Wrong at {inputs}: {output} is {case['got']}, not {case['expected']}.")
+    return "\n".join(lines + _simplified(judged))
+
+
+def _cases_right(judged: Verdict) -> list[str]:
+    text = f"Cases right: {judged.cases - judged.errors} of {judged.cases}."
+    if judged.proved:
+        text += " Proved right on every case."
+    elif judged.solved:
+        text += " Not proved on the cases beyond these."
+    wrong = [each for each in judged.outputs or [] if each["errors"]]
+    return [
+        text,
+        *(f"  {spell(each['name'])}: {counted(each['errors'], 'error')}" for each in wrong),
+    ]
+
+
+def _simplified(judged: Verdict) -> list[str]:
+    if judged.simplified_size == judged.size:
+        return []
+    return ["", f"Simplified, {_shape(judged.simplest)}:", program(judged.simplified)]
+
+
+def _shape(circuit: Circuit) -> str:
+    text = f"{counted(circuit.size, 'node')} of depth {circuit.depth}"
+    if len(circuit.outputs) > 1:
+        text += f", or {counted(len(circuit.netlist()[0]), 'gate')} when shared"
     return text
 
 
-def _cases_right(scored: Result | Verdict) -> str:
-    proof = ", proved" if scored.proved else ""
-    return f"Cases right: {scored.cases - scored.errors} of {scored.cases}{proof}."
-
-
-def _shape(scored: Result | Verdict) -> str:
-    return f"{counted(scored.size, 'node')} of depth {scored.depth}"
+def _percent(part: int, whole: int) -> str:
+    """Rounded down, so that only all is 100%."""
+    return f"{part * 10_000 // whole / 100:.2f}%"

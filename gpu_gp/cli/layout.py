@@ -6,8 +6,10 @@ import sys
 
 import click
 
+from gpu_gp.programs.text import QUOTED
+
 INDENT = "  "
-_CALL_MARKS = re.compile(r'"(?:[^"\\]|\\.)*"|[(),]')
+_CALL_MARKS = re.compile(rf"{QUOTED}|[(),]")
 
 
 def table(rows: list[list[str]]) -> str:
@@ -26,8 +28,11 @@ def counted(count: int, noun: str) -> str:
 
 
 def program(text: str) -> str:
-    """One line in a pipe. On a terminal, each call too wide for it has an argument a line."""
-    return broken_calls(text, shutil.get_terminal_size().columns) if sys.stdout.isatty() else text
+    """On a terminal, a call that is too wide gets a line for each argument."""
+    if not sys.stdout.isatty():
+        return text
+    width = shutil.get_terminal_size().columns
+    return "\n".join(broken_calls(line, width) for line in text.split("\n"))
 
 
 def broken_calls(text: str, width: int) -> str:

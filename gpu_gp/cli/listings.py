@@ -1,6 +1,7 @@
 """`gpu-gp problems` and `gpu-gp info`."""
 
 import platform
+from itertools import groupby
 
 import click
 
@@ -11,12 +12,18 @@ from gpu_gp.version import __version__
 def problems() -> None:
     """List the built-in problems."""
     from gpu_gp.cli.layout import table
-    from gpu_gp.problems.builtin import BUILT_IN
+    from gpu_gp.problems.builtin import MULTIPLEXERS, PARITIES
 
-    rows = [["problem", "inputs", "cases", "method", "preset", "output"]]
-    for problem in (make() for make in BUILT_IN.values()):
-        inputs = len(problem.inputs)
-        rows.append([problem.name, str(inputs), f"2^{inputs}", "tree", "koza", problem.description])
+    rows = [["problem", "inputs", "method", "preset", "output"]]
+    for family in MULTIPLEXERS, PARITIES:
+        for preset, group in groupby((make() for make in family.values()), lambda x: x.preset):
+            members = list(group)
+            spans = [[each] for each in members] if family is MULTIPLEXERS else [members]
+            for span in spans:
+                ends = [span[0], span[-1]][: len(span)]
+                names = " to ".join(each.name for each in ends)
+                inputs = " to ".join(str(len(each.inputs)) for each in ends)
+                rows.append([names, inputs, "tree", preset, span[0].description])
     click.echo(table(rows))
 
 

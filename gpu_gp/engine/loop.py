@@ -8,7 +8,7 @@ from gpu_gp.engine.interrupts import watch_signals
 from gpu_gp.engine.progress import Progress, Statistics
 from gpu_gp.engine.stop import StopReason, StopRules
 from gpu_gp.native.compiler import clock
-from gpu_gp.programs.tree import Tree
+from gpu_gp.programs.circuit import Circuit
 
 Memory = TypeVar("Memory")
 
@@ -18,7 +18,7 @@ class Generation(NamedTuple, Generic[Memory]):
 
     memory: Memory  # all that the search needs for its next step
     evaluations: int  # in this step alone
-    best: Tree  # the best ever seen
+    best: Circuit  # the best ever seen
     loss: int
     statistics: Statistics
 

@@ -1,12 +1,13 @@
 """What is recorded of each generation."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_gp.programs.tree import Tree
+from gpu_gp.programs.circuit import Circuit
 
 
 class Statistics(NamedTuple):
@@ -20,7 +21,9 @@ class Statistics(NamedTuple):
     mean_size: float
 
     @classmethod
-    def of(cls, losses: NDArray[np.int64], sizes: NDArray[np.int32]) -> "Statistics":
+    def of(
+        cls, losses: NDArray[np.integer | np.floating], sizes: NDArray[np.int32]
+    ) -> "Statistics":
         # One sort is several times quicker than NumPy's median, std, min and max in turn.
         ranked, count = np.sort(losses).astype(np.float64), len(losses)
         mean = ranked.sum() / count
@@ -30,25 +33,31 @@ class Statistics(NamedTuple):
             *map(float, (ranked[0], median, mean, deviation, ranked[-1], sizes.sum() / count))
         )
 
+    @classmethod
+    def summed(cls, parts: "list[Statistics]") -> "Statistics":
+        """Of independent populations, one for each output."""
+        sums = cls(*map(sum, zip(*parts, strict=True)))
+        return sums._replace(deviation=math.hypot(*(part.deviation for part in parts)))
+
 
 @dataclass(frozen=True, repr=False)
 class Progress:
-    """A run at the end of a generation. `tree` is the best so far and `loss` is its loss."""
+    """A run at the end of a generation. `loss` is that of `best`, the best so far."""
 
     generation: int
     evaluations: int
     seconds: float
     loss: int
-    tree: Tree
+    best: Circuit
     population: Statistics
 
     @property
     def program(self) -> str:
-        return str(self.tree)
+        return str(self.best)
 
     @property
     def size(self) -> int:
-        return len(self.tree)
+        return self.best.size
 
     def __repr__(self) -> str:
         return (

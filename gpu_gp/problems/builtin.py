@@ -5,8 +5,32 @@ from collections.abc import Sequence
 from functools import partial, reduce
 from typing import Any
 
-from gpu_gp.errors import unknown
+from gpu_gp.problems.definition import Definition
 from gpu_gp.problems.problem import Problem
+
+MULTIPLEXER_FUNCTIONS = ("and", "or", "not", "if")
+
+
+class Multiplexer(Definition):
+    def __init__(self, address_bits: int) -> None:
+        self.address_bits, self.inputs = address_bits, address_bits + 2**address_bits
+
+    def target_and_care(self, leaves: Sequence[Any], output: int) -> tuple[Any, Any]:
+        _, true, *inputs = leaves
+        data = inputs[self.address_bits :]
+        for bit in inputs[: self.address_bits]:
+            pairs = zip(data[::2], data[1::2], strict=True)
+            data = [low ^ (bit & (low ^ high)) for low, high in pairs]
+        return data[0], true
+
+
+class EvenParity(Definition):
+    def __init__(self, inputs: int) -> None:
+        self.inputs = inputs
+
+    def target_and_care(self, leaves: Sequence[Any], output: int) -> tuple[Any, Any]:
+        _, true, *inputs = leaves
+        return reduce(operator.xor, inputs, true), true
 
 
 def multiplexer(address_bits: int) -> Problem:
@@ -17,8 +41,9 @@ def multiplexer(address_bits: int) -> Problem:
         description=f"the one of {len(data)} data bits that the address selects",
         inputs=address + data,
         outputs=("out",),
-        definition=partial(_select, address_bits),
-        functions=("and", "or", "not", "if"),
+        source=Multiplexer(address_bits),
+        preset="koza" if address_bits <= 3 else "auto",
+        functions=dict.fromkeys(["koza", "auto"], MULTIPLEXER_FUNCTIONS),
     )
 
 
@@ -28,30 +53,12 @@ def even_parity(inputs: int) -> Problem:
         description="true when an even number of the inputs are",
         inputs=tuple(f"d{i}" for i in range(inputs)),
         outputs=("out",),
-        definition=_is_even,
-        functions=("and", "or", "nand", "nor"),
+        source=EvenParity(inputs),
+        preset="koza" if inputs <= 5 else "auto",
+        functions={"koza": ("and", "or", "nand", "nor")},
     )
 
 
-def _select(address_bits: int, leaves: Sequence[Any]) -> list[tuple[Any, Any]]:
-    _, true, *inputs = leaves
-    data = inputs[address_bits:]
-    for bit in inputs[:address_bits]:
-        data = [low ^ (bit & (low ^ high)) for low, high in zip(data[::2], data[1::2], strict=True)]
-    return [(data[0], true)]
-
-
-def _is_even(leaves: Sequence[Any]) -> list[tuple[Any, Any]]:
-    _, true, *inputs = leaves
-    return [(reduce(operator.xor, inputs, true), true)]
-
-
-MULTIPLEXERS = {f"mux{bits + 2**bits}": partial(multiplexer, bits) for bits in range(1, 5)}
-PARITIES = {f"parity{inputs}": partial(even_parity, inputs) for inputs in range(2, 21)}
+MULTIPLEXERS = {f"mux{bits + 2**bits}": partial(multiplexer, bits) for bits in range(1, 10)}
+PARITIES = {f"parity{inputs}": partial(even_parity, inputs) for inputs in range(2, 65)}
 BUILT_IN = MULTIPLEXERS | PARITIES
-
-
-def built_in(name: str) -> Problem:
-    if name not in BUILT_IN:
-        raise unknown("problem", name, BUILT_IN)
-    return BUILT_IN[name]()

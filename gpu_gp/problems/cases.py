@@ -5,6 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gpu_gp.native.compiler import compiled
+
+Bits = NDArray[np.bool_]
 Words = NDArray[np.uint64]
 ALL_ONES = np.uint64(2**64 - 1)
 
@@ -18,6 +21,47 @@ class Cases(NamedTuple):
     @property
     def words(self) -> int:
         return int(self.leaves.shape[1])
+
+    @property
+    def cared(self) -> int:
+        """The cases that count, summed over the outputs."""
+        return int(np.bitwise_count(self.care).sum())
+
+    def of_output(self, output: int) -> "Cases":
+        one = slice(output, output + 1)
+        return self._replace(targets=self.targets[one], care=self.care[one])
+
+    def take(self, indices: NDArray[np.intp]) -> "Cases":
+        taken = [np.zeros((len(part), word_count(len(indices))), np.uint64) for part in self[:3]]
+        for source, target in zip(self[:3], taken, strict=True):
+            _gather(source, indices, target)
+        return Cases(taken[0], taken[1], taken[2], len(indices))
+
+    def take_words(self, words: NDArray[np.intp]) -> "Cases":
+        leaves, targets, care = (part.take(words, axis=1) for part in self[:3])
+        return Cases(leaves, targets, care, 64 * len(words))
+
+    def joined(self, more: "Cases") -> "Cases":
+        """Padding in between becomes cases that do not count."""
+        leaves, targets, care = map(np.hstack, zip(self[:3], more[:3], strict=True))
+        return Cases(leaves, targets, care, 64 * self.words + more.size)
+
+    def wrong(self, answers: Words) -> Words:
+        """The bits of `answers` that count and differ from the targets."""
+        return (answers ^ self.targets) & self.care
+
+    def distinct_inputs(self) -> NDArray[np.intp]:
+        """(cases,): numbers from 0 that are equal where all inputs are."""
+        rows = np.ascontiguousarray(np.packbits(to_bits(self.leaves, self.size), axis=0).T)
+        return np.unique(rows.view(f"V{rows.shape[1]}").ravel(), return_inverse=True)[1]
+
+
+@compiled
+def _gather(source: Words, indices: NDArray[np.intp], target: Words) -> None:
+    for column in range(len(source)):
+        for at in range(len(indices)):
+            bit = source[column, indices[at] >> 6] >> np.uint64(indices[at] & 63) & np.uint64(1)
+            target[column, at >> 6] |= bit << np.uint64(at & 63)
 
 
 def word_count(cases: int) -> int:
@@ -49,7 +93,26 @@ def without_padding(columns: Words, cases: int) -> Words:
     return columns
 
 
-def to_bits(columns: Words, cases: int) -> NDArray[np.bool_]:
+def to_bits(columns: Words, cases: int) -> Bits:
     """(columns, words) to (columns, cases)."""
     as_bytes = np.ascontiguousarray(columns).view(np.uint8)
     return np.unpackbits(as_bytes, axis=-1, count=cases, bitorder="little").view(np.bool_)
+
+
+def to_words(bits: Bits) -> Words:
+    """(columns, cases) to (columns, words), with the padding clear."""
+    as_bytes = np.zeros((len(bits), 8 * word_count(bits.shape[1])), np.uint8)
+    as_bytes[:, : -(-bits.shape[1] // 8)] = np.packbits(bits, axis=1, bitorder="little")
+    return as_bytes.view(np.uint64)
+
+
+def leaves_of(inputs: Bits) -> Words:
+    """From (cases, inputs)."""
+    leaves = constant_leaves(inputs.shape[1], len(inputs))
+    leaves[2:] = to_words(inputs.T)
+    return leaves
+
+
+def cases_of(inputs: Bits, targets: Bits, care: Bits) -> Cases:
+    """From arrays with a row for each case."""
+    return Cases(leaves_of(inputs), to_words((targets & care).T), to_words(care.T), len(inputs))

@@ -7,6 +7,7 @@ from gpu_gp.native.compiler import compiled, inlined
 from gpu_gp.native.intrinsics import choose, count_bits
 from gpu_gp.native.threads import Tickets, claimed, share
 from gpu_gp.primitives import COPY
+from gpu_gp.programs.circuit import Circuit
 from gpu_gp.programs.lopsided import neediest_first
 from gpu_gp.programs.packed import (
     DESTINATION,
@@ -18,7 +19,7 @@ from gpu_gp.programs.packed import (
     Programs,
     empty_programs,
 )
-from gpu_gp.programs.tokens import Tokens, Trees, arity
+from gpu_gp.programs.tokens import Tokens, Trees, arity, stack_trees
 
 ROWS_A_TICKET = 64
 NANOSECONDS_A_NODE = 2
@@ -27,9 +28,9 @@ MOST_WAITING = 62
 _TO_RUNNING = ~(0xFF << DESTINATION)
 
 
-def pack(trees: Trees, threads: int = 1, target: int = 0) -> Programs:
-    """Row i is tree i."""
-    programs = empty_programs(len(trees.sizes), int(trees.sizes.max(initial=1)), target)
+def pack(trees: Trees, threads: int = 1) -> Programs:
+    """Row i is tree i, scored against the first output."""
+    programs = empty_programs(len(trees.sizes), int(trees.sizes.max(initial=1)))
     share(
         lambda tickets: _pack_rows(tickets, trees, programs, operand_stack()),
         threads,
@@ -37,6 +38,12 @@ def pack(trees: Trees, threads: int = 1, target: int = 0) -> Programs:
     )
     pack_lopsided(trees, programs)
     return programs
+
+
+def pack_circuit(circuit: Circuit) -> Programs:
+    """Row i is the tree of output i, and is scored against that output."""
+    programs = pack(stack_trees([tree.tokens for tree in circuit.trees]))
+    return programs._replace(targets=np.arange(len(circuit.trees), dtype=np.int32))
 
 
 def operand_stack() -> NDArray[np.int64]:

@@ -26,10 +26,16 @@ class Programs(NamedTuple):
     lengths: NDArray[np.int32]  # (programs,); a row of length 0 is skipped, and scores 0
     targets: NDArray[np.int32]  # (programs,): the output that each is scored against
 
+    def only(self, rows: NDArray[np.intp]) -> "Programs":
+        """These rows, in this order."""
+        lengths = self.lengths[rows]
+        entries = np.ascontiguousarray(self.entries[rows, : lengths.max(initial=1)])
+        return Programs(entries, lengths, self.targets[rows])
 
-def empty_programs(count: int, longest: int, target: int = 0) -> Programs:
+
+def empty_programs(count: int, longest: int) -> Programs:
     entries = np.empty((count, padded_width(4 * longest) // 4), np.int64)
-    return Programs(entries, np.zeros(count, np.int32), np.full(count, target, np.int32))
+    return Programs(entries, np.zeros(count, np.int32), np.zeros(count, np.int32))
 
 
 def unpack(entry: int) -> tuple[int, int, int, int, int]:

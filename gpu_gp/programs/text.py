@@ -11,7 +11,8 @@ from gpu_gp.errors import InputError, brief, unknown
 from gpu_gp.primitives import OPERATIONS
 from gpu_gp.programs.tokens import FIRST_INPUT, FIRST_LEAF, MOST_NODES, PRIMITIVE_TOKENS
 
-_WORD = re.compile(r'\w+|"(?:[^"\\\n]|\\.)*+"|\S')
+QUOTED = r'"(?:[^"\\\n]|\\.)*+"'
+_WORD = re.compile(rf"\w+|{QUOTED}|\S")
 _PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
@@ -20,6 +21,13 @@ def spell(name: str) -> str:
     if _PLAIN_NAME.fullmatch(name) and name not in PRIMITIVE_TOKENS:
         return name
     return json.dumps(name, ensure_ascii=not name.isprintable())
+
+
+def unspell(word: str) -> str:
+    try:
+        return str(json.loads(word)) if word[0] == '"' else word
+    except ValueError:
+        raise InputError(f"the name {brief(word)} is not quoted as in JSON") from None
 
 
 @dataclass(frozen=True)
@@ -96,10 +104,7 @@ class Vocabulary:
             return self.tokens[word]
         if not re.match(r'\w|".', word):
             raise _syntax_error(text, at, "a name")
-        try:
-            name = json.loads(word) if word[0] == '"' else word
-        except ValueError:
-            raise _syntax_error(text, at, "a name quoted as in JSON") from None
+        name = unspell(word)
         if name in self.inputs:
             return self.tokens[spell(name)]
         if words[at + 1] == "(":

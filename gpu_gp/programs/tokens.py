@@ -15,6 +15,7 @@ FALSE, TRUE = FIRST_LEAF, FIRST_LEAF + 1
 FIRST_INPUT = FIRST_LEAF + len(CONSTANTS)
 PRIMITIVE_TOKENS = FUNCTIONS | {name: FIRST_LEAF + i for i, name in enumerate(CONSTANTS)}
 MOST_NODES = 1_000_000
+MOST_INPUTS = 30_000
 
 Tokens = NDArray[np.uint16]  # one tree, in postfix order
 Row = Tokens | Sequence[int]
@@ -30,6 +31,11 @@ class Trees(NamedTuple):
     def row(self, index: int) -> Tokens:
         tokens: Tokens = self.tokens[index, : self.sizes[index]]
         return tokens
+
+    def only(self, rows: NDArray[np.intp]) -> "Trees":
+        """These rows, in this order."""
+        sizes = self.sizes[rows]
+        return Trees(np.ascontiguousarray(self.tokens[rows, : sizes.max()]), sizes)
 
 
 def padded_width(longest: int) -> int:

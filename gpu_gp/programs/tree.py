@@ -57,6 +57,14 @@ class Tree:
         """Each node's name, as program text spells it."""
         return [self.vocabulary.spelling(token) for token in self.tokens]
 
+    def value(self, leaves: Sequence[Value]) -> Value:
+        """Run on false, true and the inputs, as anything that has bitwise operators."""
+        return fold(
+            self.tokens,
+            lambda token: leaves[token - FIRST_LEAF],
+            lambda opcode, operands: OPERATIONS[opcode].apply(*operands),
+        )
+
     def subtree(self, node: int) -> Self:
         return replace(self, tokens=self.tokens[self._span(node)])
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_gp.methods.tree.crossover import koza_cuts
+from gpu_gp.methods.tree.crossover import fits, koza_cuts, uniform_cuts
 from gpu_gp.methods.tree.grammar import SPARE, Grammar, Stack
 from gpu_gp.methods.tree.mutation import mutate, mutation_weights, splice
 from gpu_gp.methods.tree.settings import TreeSettings
@@ -18,14 +18,17 @@ from gpu_gp.programs.packed import Programs, empty_programs
 from gpu_gp.programs.tokens import Tokens, Trees, empty_trees, same
 
 PAIRS_A_TICKET = 32
-NANOSECONDS_A_CHILD = 150
+NANOSECONDS_A_CHILD = 100
+NANOSECONDS_A_NODE = 4
 NEW = -1
 
 
 class Variation(NamedTuple):
     crossover_rate: float
+    is_uniform: bool
     function_point_rate: float
     mutation_rate: float
+    mutate_crossed: bool
     mutation_weights: NDArray[np.float64]
 
     @classmethod
@@ -33,8 +36,10 @@ class Variation(NamedTuple):
         mix = {} if callable(settings.mutation) else settings.mutation
         return cls(
             settings.crossover_rate,
+            settings.crossover == "uniform",
             settings.function_point_rate,
             settings.mutation_rate,
+            settings.mutate_crossed,
             mutation_weights(mix),
         )
 
@@ -43,10 +48,12 @@ class Children(NamedTuple):
     trees: Trees
     twins: NDArray[np.intp]  # (trees,): the parent that each one equals, or NEW
     programs: Programs  # the new ones, packed while they were still in the cache
+    mutates: NDArray[np.bool_]  # (trees,): which were drawn to mutate
 
     @classmethod
     def packing(cls, trees: Trees, twins: NDArray[np.intp]) -> "Children":
-        return cls(trees, twins, pack(Trees(trees.tokens, trees.sizes * (twins == NEW))))
+        programs = pack(Trees(trees.tokens, trees.sizes * (twins == NEW)))
+        return cls(trees, twins, programs, np.zeros(len(twins), np.bool_))
 
 
 def breed(
@@ -60,9 +67,10 @@ def breed(
 ) -> Children:
     """Parents 2i and 2i + 1 have children 2i and 2i + 1, of which `count` are kept."""
     grown = grammar.largest_tree(grammar.max_mutation_depth)
-    longest = min(grammar.max_nodes, 2 * int(trees.sizes[parents].max()) + grown)
-    twins = np.empty(count, np.intp)
-    children = Children(empty_trees(count, longest), twins, empty_programs(count, longest))
+    sizes = trees.sizes[parents]
+    longest = min(grammar.max_nodes, 2 * int(sizes.max()) + grown + 3)
+    twins, mutates = np.empty(count, np.intp), np.empty(count, np.bool_)
+    children = Children(empty_trees(count, longest), twins, empty_programs(count, longest), mutates)
 
     def job(tickets: Tickets) -> None:
         scratch = new_stream(), np.empty(longest, np.uint16), np.empty(longest + SPARE, np.int32)
@@ -70,7 +78,7 @@ def breed(
             tickets, trees, parents, children, grammar, variation, key, *scratch, operand_stack()
         )
 
-    share(job, threads, count * NANOSECONDS_A_CHILD)
+    share(job, threads, count * NANOSECONDS_A_CHILD + int(sizes.sum()) * NANOSECONDS_A_NODE)
     pack_lopsided(children.trees, children.programs)
     return children
 
@@ -99,13 +107,21 @@ def _breed(
         mother = trees.tokens[one][: trees.sizes[one]]
         father = trees.tokens[other][: trees.sizes[other]]
         cut = graft = (0, 0)
-        if uniform(stream) < variation.crossover_rate:
+        is_crossed = uniform(stream) < variation.crossover_rate
+        if is_crossed and variation.is_uniform:
+            cut, graft = uniform_cuts(stream, mother, father)
+        elif is_crossed:
             rate = variation.function_point_rate
             cut, graft = koza_cuts(stream, grammar, rate, mother, father, stack)
         for child in range(2 * pair, min(2 * pair + 2, len(children.twins))):
-            row = children.trees.tokens[child]
-            size = splice(row, mother, cut, father[graft[0] : graft[1]])
-            if uniform(stream) < variation.mutation_rate:
+            row, gift = children.trees.tokens[child], father[graft[0] : graft[1]]
+            if variation.is_uniform and len(gift) and not fits(grammar, mother, cut, gift, stack):
+                size = splice(row, mother if uniform(stream) < 0.5 else father, (0, 0), gift[:0])
+            else:
+                size = splice(row, mother, cut, gift)
+            may_mutate = variation.mutate_crossed or not is_crossed
+            children.mutates[child] = may_mutate and uniform(stream) < variation.mutation_rate
+            if children.mutates[child]:
                 size = mutate(stream, grammar, variation.mutation_weights, row, size, room, stack)
             children.trees.sizes[child] = size
             twin = one if same(row[:size], mother) else other if same(row[:size], father) else NEW

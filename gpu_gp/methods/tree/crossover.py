@@ -28,6 +28,15 @@ def koza_cuts(
 
 
 @inlined
+def uniform_cuts(stream: Stream, mother: Tokens, father: Tokens) -> tuple[Cut, Cut]:
+    """Any node below each root, whatever the limits."""
+    if min(len(mother), len(father)) == 1:
+        return (0, 0), (0, 0)
+    one, other = below(stream, len(mother) - 1), below(stream, len(father) - 1)
+    return (subtree_start(mother, one), one + 1), (subtree_start(father, other), other + 1)
+
+
+@inlined
 def _partner(
     stream: Stream,
     grammar: Grammar,

@@ -35,7 +35,6 @@ def select(
 
 def mutate(
     mutation: Callable[..., Any],
-    rate: float,
     children: Children,
     parents: Indices,
     population: Population,
@@ -44,10 +43,10 @@ def mutate(
     """A mutant past the limits on size or depth is dropped, and the child stays as it was."""
     unscored, twins = replace(population, trees=children.trees), children.twins.copy()
     mutants = {}
-    for child in np.flatnonzero(rng.random(len(twins)) < rate).tolist():
+    for child in np.flatnonzero(children.mutates).tolist():
         tree = unscored[child]
         mutant = _checked(tree, mutation(tree, rng))
-        if len(mutant) <= tree.grammar.max_nodes and mutant.depth <= tree.grammar.max_depth:
+        if tree.grammar.admits(mutant):
             mutants[child] = mutant.tokens
             pair = parents[child], parents[child ^ 1]
             twins[child] = next((parent for parent in pair if population[parent] == mutant), NEW)
@@ -58,7 +57,6 @@ def _checked(tree: Genome, returned: object) -> Genome:
     if not isinstance(returned, Tree | str):
         raise InputError(f"mutation must return a tree or its text, not {brief(returned)}")
     mutant = tree.adopt(returned)
-    if foreign := set(mutant.tokens).difference(tree.grammar.primitives.tolist()):
-        name = tree.vocabulary.spelling(min(foreign))
-        raise InputError(f"mutation returned a tree with {name!r}; add it to functions")
+    if objection := tree.grammar.objection(mutant):
+        raise InputError(f"mutation returned a tree that {objection}")
     return mutant

@@ -29,6 +29,7 @@ class Grammar(NamedTuple):
     function_count: int
     max_nodes: int
     max_depth: int
+    min_mutation_depth: int
     max_mutation_depth: int
 
     @classmethod
@@ -39,8 +40,18 @@ class Grammar(NamedTuple):
             sum(token < FIRST_LEAF for token in chosen),
             settings.max_nodes,
             settings.max_depth,
+            settings.min_mutation_depth,
             settings.max_mutation_depth,
         )
+
+    def objection(self, tree: Tree) -> str | None:
+        """What is wrong with the primitives of a user's tree, if anything."""
+        if foreign := set(tree.tokens).difference(self.primitives.tolist()):
+            return f"uses {tree.vocabulary.spelling(min(foreign))!r}; add it to functions"
+        return None
+
+    def admits(self, tree: Tree) -> bool:
+        return len(tree) <= self.max_nodes and tree.depth <= self.max_depth
 
     def largest_tree(self, depth: int) -> int:
         widest = int(arities(self.primitives[self.function_count - 1]))

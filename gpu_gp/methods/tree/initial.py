@@ -1,4 +1,4 @@
-"""Koza's ramped half-and-half: even shares for each depth, and for full and grown trees."""
+"""The first generation: half full and half grown trees, over a range of depths."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,16 +13,21 @@ from gpu_gp.programs.tokens import Tokens, Trees, empty_trees
 REDRAWS = 100
 
 
-def ramped_half_and_half(
-    grammar: Grammar, settings: TreeSettings, rng: np.random.Generator
+def half_and_half(
+    grammar: Grammar, settings: TreeSettings, count: int, rng: np.random.Generator
 ) -> Trees:
     deepest = min(settings.max_initial_depth, settings.max_depth)
     shallowest = min(settings.min_initial_depth, deepest)
     longest = grammar.largest_tree(deepest)
-    trees = empty_trees(settings.population, longest)
-    seen = np.zeros(2 << settings.population.bit_length(), np.uint64)
+    trees = empty_trees(count, longest)
+    seen = np.zeros(2 << count.bit_length(), np.uint64)
     scratch = new_stream(), np.empty(longest, np.uint16), np.empty(longest + SPARE, np.int32)
-    _fill(trees, draw_key(rng), grammar, shallowest, deepest, seen, *scratch)
+    is_ramped = settings.initial_trees == "ramped"
+    kinds = 2 * (deepest - shallowest + 1)
+    kind = np.arange(count) % kinds if is_ramped else rng.integers(kinds, size=count)
+    depths = shallowest + kind // 2
+    full_depths = np.where(kind % 2, 1 if is_ramped else shallowest, depths)
+    _fill(trees, draw_key(rng), grammar, full_depths, depths, REDRAWS * is_ramped, seen, *scratch)
     return trees
 
 
@@ -31,8 +36,9 @@ def _fill(
     trees: Trees,
     key: int,
     grammar: Grammar,
-    shallowest: int,
-    deepest: int,
+    full_depths: NDArray[np.int64],
+    depths: NDArray[np.int64],
+    redraws: int,
     seen: NDArray[np.uint64],
     stream: Stream,
     room: Tokens,
@@ -40,10 +46,8 @@ def _fill(
 ) -> None:
     for row in range(len(trees.sizes)):
         restart(stream, key, row)
-        depth = shallowest + row // 2 % (deepest - shallowest + 1)
-        full_depth = 1 if row % 2 else depth
-        for _ in range(1 + REDRAWS):
-            tree = room[: grow(stream, grammar, full_depth, depth, room, stack)]
+        for _ in range(1 + redraws):
+            tree = room[: grow(stream, grammar, full_depths[row], depths[row], room, stack)]
             if _add(seen, tree):
                 break
         move(trees.tokens[row], 0, tree, 0, len(tree))

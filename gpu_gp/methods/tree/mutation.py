@@ -3,17 +3,25 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_gp.methods.tree.crossover import Cut
-from gpu_gp.methods.tree.grammar import Grammar, Stack, grow, random_leaf, random_node
+from gpu_gp.methods.tree.crossover import Cut, fits
+from gpu_gp.methods.tree.grammar import (
+    Grammar,
+    Stack,
+    grow,
+    random_leaf,
+    random_node,
+    random_primitive,
+)
 from gpu_gp.methods.tree.settings import MUTATIONS
 from gpu_gp.native.compiler import inlined
 from gpu_gp.native.intrinsics import move
-from gpu_gp.native.streams import Stream, below, weighted
+from gpu_gp.native.streams import Stream, below, uniform, weighted
 from gpu_gp.programs.tokens import Tokens, arity, level, same, subtree_start
 
 Proposal = tuple[Cut, int]  # the graft is that many tokens of `room`; 0 if there can be none
-SUBTREE, POINT, HOIST = map(MUTATIONS.index, ("subtree", "point", "hoist"))
+SUBTREE, POINT, HOIST, SHRINK, FULL, WRAP, UNWRAP = range(len(MUTATIONS))
 ATTEMPTS = 100
+REUSED_LEAVES, REUSED_SUBTREES = 0.4, 0.1  # shares of the arguments that `wrap` adds
 
 
 def mutation_weights(mix: dict[str, float]) -> NDArray[np.float64]:
@@ -42,9 +50,15 @@ def mutate(
             cut, grafted = _point(stream, grammar, tree, room)
         elif kind == HOIST:
             cut, grafted = _hoist(stream, tree, room)
-        else:
+        elif kind == SHRINK:
             cut, grafted = _shrink(stream, grammar, tree, room)
-        if grafted:
+        elif kind == FULL:
+            cut, grafted = _full(stream, grammar, tree, room, stack)
+        elif kind == WRAP:
+            cut, grafted = _wrap(stream, grammar, tree, room, stack)
+        else:
+            cut, grafted = _unwrap(stream, tree, room)
+        if grafted and size - (cut[1] - cut[0]) + grafted <= len(row):
             return splice(row, tree, cut, room[:grafted])
         untried &= ~(1 << kind)
 
@@ -95,9 +109,7 @@ def _hoist(stream: Stream, tree: Tokens, room: Tokens) -> Proposal:
     if len(tree) <= 1 + arity(tree[-1]):
         return (0, 0), 0
     node = random_node(stream, tree[:-1], True)
-    start = subtree_start(tree, node)
-    move(room, 0, tree, start, node + 1 - start)
-    return (0, len(tree)), node + 1 - start
+    return (0, len(tree)), _copy_subtree(room, tree, node)
 
 
 @inlined
@@ -106,3 +118,57 @@ def _shrink(stream: Stream, grammar: Grammar, tree: Tokens, room: Tokens) -> Pro
     node = random_node(stream, tree, True)
     room[0] = random_leaf(stream, grammar)
     return (subtree_start(tree, node), node + 1), min(1, len(tree) - 1)
+
+
+@inlined
+def _full(stream: Stream, grammar: Grammar, tree: Tokens, room: Tokens, stack: Stack) -> Proposal:
+    """Any node gives way to a full tree, as in DEAP; one that breaks a limit is not redrawn."""
+    node, least = below(stream, len(tree)), grammar.min_mutation_depth
+    depth = least + below(stream, grammar.max_mutation_depth - least + 1)
+    cut, size = (
+        (subtree_start(tree, node), node + 1),
+        grow(stream, grammar, depth, depth, room, stack),
+    )
+    return cut, size * fits(grammar, tree, cut, room[:size], stack)
+
+
+@inlined
+def _wrap(stream: Stream, grammar: Grammar, tree: Tokens, room: Tokens, stack: Stack) -> Proposal:
+    """A node becomes an argument of a new function. The others are leaves, or come from the tree.
+
+    What a tree already uses is far likelier to help than one of hundreds of inputs.
+    """
+    node = below(stream, len(tree))
+    function = random_primitive(stream, grammar, 0, grammar.function_count)
+    position, size = below(stream, arity(function)), 0
+    for argument in range(arity(function)):
+        draw, root = uniform(stream), node
+        if argument != position:
+            is_reused = draw < REUSED_LEAVES + REUSED_SUBTREES
+            root = random_node(stream, tree, draw < REUSED_SUBTREES) if is_reused else -1
+        if size + (1 if root < 0 else root + 1 - subtree_start(tree, root)) >= len(room):
+            return (0, 0), 0
+        room[size] = random_leaf(stream, grammar)
+        size += 1 if root < 0 else _copy_subtree(room[size:], tree, root)
+    room[size] = function
+    cut = subtree_start(tree, node), node + 1
+    return cut, (size + 1) * fits(grammar, tree, cut, room[: size + 1], stack)
+
+
+@inlined
+def _unwrap(stream: Stream, tree: Tokens, room: Tokens) -> Proposal:
+    """A function node gives way to one of its arguments."""
+    if len(tree) == 1:
+        return (0, 0), 0
+    node = random_node(stream, tree, True)
+    child = node - 1
+    for _ in range(below(stream, arity(tree[node]))):
+        child = subtree_start(tree, child) - 1
+    return (subtree_start(tree, node), node + 1), _copy_subtree(room, tree, child)
+
+
+@inlined
+def _copy_subtree(room: Tokens, tree: Tokens, root: int) -> int:
+    start = subtree_start(tree, root)
+    move(room, 0, tree, start, root + 1 - start)
+    return root + 1 - start

@@ -32,9 +32,19 @@ def shrink_mutation(tree: Genome, rng: np.random.Generator) -> Genome:
     return _apply("shrink", tree, rng)
 
 
+def wrap_mutation(tree: Genome, rng: np.random.Generator) -> Genome:
+    """A node becomes an argument of a new function."""
+    return _apply("wrap", tree, rng)
+
+
+def unwrap_mutation(tree: Genome, rng: np.random.Generator) -> Genome:
+    """A function node gives way to one of its arguments."""
+    return _apply("unwrap", tree, rng)
+
+
 def _apply(kind: str, tree: Genome, rng: np.random.Generator) -> Genome:
     grammar = tree.grammar._replace(max_nodes=max(tree.grammar.max_nodes, len(tree)))
-    longest = len(tree) + grammar.largest_tree(grammar.max_mutation_depth)
+    longest = 3 * len(tree) + 3 + grammar.largest_tree(grammar.max_mutation_depth)
     row, room = np.empty((2, longest), np.uint16)
     row[: len(tree)] = tree.tokens
     weights, stack = mutation_weights({kind: 1}), np.empty(longest + SPARE, np.int32)

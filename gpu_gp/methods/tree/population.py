@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.methods.tree.grammar import Genome, Grammar
+from gpu_gp.problems.cases import Words
 from gpu_gp.programs.text import Vocabulary
 from gpu_gp.programs.tokens import Trees
 
@@ -18,6 +19,7 @@ class Population:
     losses: NDArray[np.int64]
     vocabulary: Vocabulary
     grammar: Grammar
+    wrong: Words | None = None  # (trees, words): the cases that each failed, for lexicase
 
     @property
     def sizes(self) -> NDArray[np.int32]:

@@ -1,4 +1,4 @@
-"""The settings of tree GP. Their defaults are the `koza` preset."""
+"""The settings of tree GP. Their defaults are those of the `koza` preset."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,22 +19,36 @@ from gpu_gp.options import (
 )
 from gpu_gp.primitives import CONSTANTS, FUNCTIONS
 
-MUTATIONS = ("subtree", "point", "hoist", "shrink")
+MUTATIONS = ("subtree", "point", "hoist", "shrink", "full", "wrap", "unwrap")
 MOST_NODES_IN_ALL = 2**32
+FIRST_POPULATION = 2048  # of one that adapts
 
 
 @dataclass(frozen=True)
 class TreeSettings(Options):
-    population: int = option(4000, whole(2, 10**7), "Trees in each generation.")
+    population: int | None = option(4000, whole(2, 10**7), "Trees in each generation.")
     functions: tuple[str, ...] = option(
         None, NAMES, f"From {', '.join([*FUNCTIONS, *CONSTANTS])}. Default: the problem's."
     )
     max_nodes: int = option(1024, whole(1, 10**6), "The most nodes in a tree.")
     max_depth: int = option(17, whole(0, 10**6), "The deepest tree; a lone leaf has depth 0.")
+    initial_trees: str = option(
+        "ramped",
+        choice("ramped", "random"),
+        "Koza's even shares of distinct trees, or DEAP's independent draws.",
+    )
     min_initial_depth: int = option(2, whole(0, 64), "The shallowest depth of the first trees.")
     max_initial_depth: int = option(6, whole(0, 64), "The deepest depth of the first trees.")
+    scoring: str = option(
+        "fixed",
+        choice("fixed", "race"),
+        "Score every tree on the same cases, or race them on fresh samples.",
+    )
+    sample_size: int | None = option(
+        None, whole(64, 2**24), "Cases in a race's last round. Default: it adapts."
+    )
     selection: str | Callable[..., Any] = option(
-        "tournament", or_function(choice("tournament")), "How parents are picked."
+        "tournament", or_function(choice("tournament", "lexicase")), "How parents are picked."
     )
     tournament_size: int = option(7, whole(1, 10**4), "Entrants in each tournament on loss.")
     parsimony: float = option(
@@ -42,17 +56,25 @@ class TreeSettings(Options):
         number(1, 2)._replace(metavar="D"),
         "The smaller of two tournament winners breeds with probability D/2.",
     )
+    lexicase_steps: int = option(200, whole(1, 10**6), "Cases that filter each lexicase pick.")
     elitism: bool = option(True, SWITCH, "The best tree survives each generation.")
+    crossover: str = option(
+        "koza",
+        choice("koza", "uniform"),
+        "Points that favour functions and keep the limits, or any below the root, as in DEAP.",
+    )
     crossover_rate: float = option(0.9, FRACTION, "The share of pairs that swap subtrees.")
     function_point_rate: float = option(
         0.9, FRACTION, "The share of crossover points that are function nodes."
     )
     mutation_rate: float = option(0.1, FRACTION, "The share of children that mutate.")
+    mutate_crossed: bool = option(True, SWITCH, "Children of a crossover may mutate too.")
     mutation: dict[str, float] | Callable[..., Any] = option(
         "subtree=0.5,point=0.3,hoist=0.1,shrink=0.1",
         or_function(weights(*MUTATIONS)),
         f"The mix of mutations, from {', '.join(MUTATIONS)}.",
     )
+    min_mutation_depth: int = option(2, whole(0, 64), "The shallowest subtree of a full mutation.")
     max_mutation_depth: int = option(4, whole(0, 64), "The deepest subtree that a mutation grows.")
 
     def __post_init__(self) -> None:
@@ -67,16 +89,30 @@ class TreeSettings(Options):
                 f"min_initial_depth is {self.min_initial_depth}, "
                 f"above max_initial_depth of {self.max_initial_depth}"
             )
-        if self.population * self.max_nodes > MOST_NODES_IN_ALL:
+        if "min_mutation_depth" not in self.unused() and (
+            self.min_mutation_depth > self.max_mutation_depth
+        ):
+            raise InputError("min_mutation_depth is above max_mutation_depth")
+        if self.population is None and self.scoring == "fixed":
+            raise InputError("fixed scoring needs a population")
+        if (self.population or FIRST_POPULATION) * self.max_nodes > MOST_NODES_IN_ALL:
             raise InputError(
                 f"population times max_nodes can be at most {MOST_NODES_IN_ALL:,}; lower one"
             )
 
     def unused(self) -> dict[str, str]:
-        """The settings that the others leave without effect, each with the reason."""
-        unused: dict[str, str] = {}
-        if self.selection != "tournament":
-            unused |= dict.fromkeys(["tournament_size", "parsimony"], "selection is no tournament")
-        if callable(self.mutation):
-            unused["max_mutation_depth"] = "mutation is your own function"
-        return unused
+        """The settings that the others leave without effect, each with what it needs."""
+        mix = self.mutation if isinstance(self.mutation, dict) else {}
+        needs = {
+            "tournament_size": (self.selection == "tournament", "selection is tournament"),
+            "parsimony": (self.selection == "tournament", "selection is tournament"),
+            "lexicase_steps": (self.selection == "lexicase", "selection is lexicase"),
+            "sample_size": (self.scoring == "race", "scoring is race"),
+            "function_point_rate": (self.crossover == "koza", "crossover is koza"),
+            "min_mutation_depth": ("full" in mix, "mutation has full"),
+            "max_mutation_depth": (
+                "full" in mix or "subtree" in mix or callable(self.mutation),
+                "mutation has subtree or full",
+            ),
+        }
+        return {name: condition for name, (is_met, condition) in needs.items() if not is_met}

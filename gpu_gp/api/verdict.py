@@ -1,0 +1,169 @@
+"""How good a circuit is on a problem: its errors, a proof, or a case that it gets wrong."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from gpu_gp.backends.base import Backend
+from gpu_gp.native.streams import generator
+from gpu_gp.problems.cases import Cases, to_bits
+from gpu_gp.problems.problem import Problem
+from gpu_gp.programs.circuit import Circuit
+from gpu_gp.programs.pack import pack_circuit
+from gpu_gp.programs.tree import Tree
+
+
+class Score(NamedTuple):
+    errors: int
+    cases: int
+    proved: bool
+    counterexample: dict[str, Any] | None
+
+    @classmethod
+    def total(cls, scores: Sequence["Score"]) -> "Score":
+        errors, cases, proved, examples = zip(*scores, strict=True)
+        return cls(sum(errors), sum(cases), all(proved), next(filter(None, examples), None))
+
+    def counts(self) -> dict[str, Any]:
+        accuracy = 1 - self.errors / self.cases if self.cases else None
+        return {
+            "loss": self.errors,
+            "errors": self.errors,
+            "cases": self.cases,
+            "accuracy": accuracy,
+        }
+
+
+def score(circuit: Circuit, problem: Problem, backend: Backend) -> list[Score]:
+    """For each output. A counterexample that only a proof finds joins the cases scored."""
+    cases, scores = problem.cases, []
+    for output, wrong in enumerate(cases.wrong(backend.outputs(pack_circuit(circuit), cases))):
+        errors, cared = int(np.bitwise_count(wrong).sum()), cases.of_output(output).cared
+        if errors:
+            first = int(to_bits(wrong, cases.size).argmax())
+            example = _describe(cases.of_output(output), first, problem, output)
+            scores.append(Score(errors, cared, False, example))
+        elif problem.wide:
+            from gpu_gp.problems.proof import prove
+
+            proved, found = prove(circuit.trees[output], problem.wide, output, 1, generator(0))
+            refutation = _describe(found, 0, problem, output) if found else None
+            scores.append(Score(int(bool(found)), cared + bool(found), proved, refutation))
+        else:
+            scores.append(Score(0, cared, problem.is_provable, None))
+    return scores
+
+
+def _describe(cases: Cases, index: int, problem: Problem, output: int) -> dict[str, Any]:
+    word, bit = divmod(index, 64)
+    inputs = (cases.leaves[2:, word] >> np.uint64(bit) & 1).tolist()
+    expected = int(cases.targets[0, word]) >> bit & 1
+    return {
+        "inputs": dict(zip(problem.inputs, inputs, strict=True)),
+        "output": problem.outputs[output],
+        "expected": expected,
+        "got": 1 - expected,
+    }
+
+
+class Simplification(NamedTuple):
+    """What to simplify under, kept so that it is only done if someone looks."""
+
+    problem: Problem
+    functions: Sequence[str]
+    max_depth: int | None = None
+
+    def of(self, circuit: Circuit) -> Circuit:
+        from gpu_gp.simplify.simplifier import simplify
+
+        return simplify(circuit, *self)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The keys of `--json` are its attributes."""
+
+    problem: str
+    backend: str
+    circuit: Circuit
+    scores: list[Score] = field(repr=False)
+    simplification: Simplification | None = field(repr=False)  # None if `circuit` is simplified
+
+    JSON_KEYS: ClassVar[tuple[str, ...]] = (
+        *("problem", "backend", "program", "size", "depth", "gates", "loss", "solved", "errors"),
+        *("cases", "proved", "counterexample", "simplified", "simplified_size", "outputs"),
+    )
+
+    @property
+    def tree(self) -> Tree:
+        """Of the first output."""
+        return self.circuit.trees[0]
+
+    @property
+    def program(self) -> str:
+        return str(self.circuit)
+
+    @property
+    def size(self) -> int:
+        return self.circuit.size
+
+    @property
+    def depth(self) -> int:
+        return self.circuit.depth
+
+    @property
+    def gates(self) -> int:
+        return len(self.circuit.netlist()[0])
+
+    @property
+    def errors(self) -> int:
+        return Score.total(self.scores).errors
+
+    loss = errors
+
+    @property
+    def cases(self) -> int:
+        return Score.total(self.scores).cases
+
+    @property
+    def solved(self) -> bool:
+        return self.errors == 0
+
+    @property
+    def proved(self) -> bool:
+        return Score.total(self.scores).proved
+
+    @property
+    def counterexample(self) -> dict[str, Any] | None:
+        return Score.total(self.scores).counterexample
+
+    @cached_property
+    def simplest(self) -> Circuit:
+        return self.simplification.of(self.circuit) if self.simplification else self.circuit
+
+    @property
+    def simplified(self) -> str:
+        return str(self.simplest)
+
+    @property
+    def simplified_size(self) -> int:
+        return self.simplest.size
+
+    @property
+    def outputs(self) -> list[dict[str, Any]] | None:
+        """The same figures for each output, where there are several."""
+        parts = zip(self.circuit.outputs, self.circuit.trees, self.scores, strict=True)
+        records = [
+            {"name": name, "program": str(tree), "size": len(tree), "depth": tree.depth}
+            | {"loss": each.errors, "solved": not each.errors, **each._asdict()}
+            for name, tree, each in parts
+        ]
+        return records if len(records) > 1 else None
+
+    def as_dict(self) -> dict[str, Any]:
+        record = {key: getattr(self, key) for key in self.JSON_KEYS}
+        optional = ("outputs", "test")
+        return {key: value for key, value in record.items() if value or key not in optional}

@@ -1,0 +1,49 @@
+"""`gpu-gp predict` and `gpu-gp export`."""
+
+import csv
+import sys
+
+import click
+
+from gpu_gp.export.formats import FORMATS
+
+_FORMULA_STARTS = tuple("=+-@\t\r")
+
+
+@click.command()
+@click.argument("model")
+@click.argument("file")
+@click.option("--no-header/--header", default=None, help="Whether the first row is data.")
+def predict(model: str, file: str, no_header: bool | None) -> None:
+    """Print MODEL's answer to each row of the table FILE, as CSV.
+
+    MODEL is a run folder or its model.json. Columns are matched by name.
+    """
+    from gpu_gp.api.model import load
+
+    loaded = load(model)
+    answers = loaded.predict(file, no_header=no_header)
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(map(_inert, loaded.outputs))
+    rows = answers.reshape(len(answers), -1).tolist()
+    writer.writerows(rows if answers.dtype.kind in "bi" else (map(_inert, row) for row in rows))
+
+
+def _inert(cell: object) -> str:
+    """Text that a spreadsheet will not run as a formula, nor a terminal obey."""
+    text = "".join(each if each.isprintable() else " " for each in str(cell))
+    return f"'{text}" if str(cell).startswith(_FORMULA_STARTS) else text
+
+
+@click.command()
+@click.argument("model")
+@click.option("--format", "format_name", metavar="|".join(FORMATS), default="expr")
+@click.option("--allow-inexact", is_flag=True, help="Export a circuit that is known to be wrong.")
+def export(model: str, format_name: str, allow_inexact: bool) -> None:
+    """Print MODEL as program text, source code, a drawing or a netlist.
+
+    MODEL is a run folder or its model.json.
+    """
+    from gpu_gp.api.model import load
+
+    click.echo(load(model).export(format_name, allow_inexact=allow_inexact).encode(), nl=False)

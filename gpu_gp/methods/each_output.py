@@ -1,0 +1,42 @@
+"""A problem with several outputs, as one search for each."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from gpu_gp.engine.loop import Generation, Search
+from gpu_gp.engine.progress import Statistics
+from gpu_gp.programs.circuit import Circuit
+
+Parts = list[Generation[Any]]
+
+
+@dataclass
+class EachOutput:
+    """A generation advances every search whose loss is still above its floor."""
+
+    searches: list[Search[Any]]
+    floors: list[int]
+
+    def start(self) -> Generation[Parts]:
+        return _together([search.start() for search in self.searches])
+
+    def step(self, previous: Generation[Parts], number: int) -> Generation[Parts]:
+        return _together(
+            [
+                search.step(part, number) if part.loss > floor else part._replace(evaluations=0)
+                for search, part, floor in zip(
+                    self.searches, previous.memory, self.floors, strict=True
+                )
+            ]
+        )
+
+
+def _together(parts: Parts) -> Generation[Parts]:
+    outputs = tuple(name for part in parts for name in part.best.outputs)
+    return Generation(
+        parts,
+        sum(part.evaluations for part in parts),
+        Circuit(outputs, tuple(tree for part in parts for tree in part.best.trees)),
+        sum(part.loss for part in parts),
+        Statistics.summed([part.statistics for part in parts]),
+    )

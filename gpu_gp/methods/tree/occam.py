@@ -1,0 +1,40 @@
+"""Choosing between trees on a sample, where fewer errors may only mean noise learnt by heart."""
+
+import math
+from typing import NamedTuple
+
+SURPLUS_NODES = 64
+REAL_PATTERN = 0.75  # of the bits that the bare targets take
+
+
+class Fit(NamedTuple):
+    errors: int
+    size: int
+
+
+class Occam(NamedTuple):
+    """Minimum description length: the bits for the tree, and for the rows that it gets wrong."""
+
+    rows: int
+    ones: int
+    primitives: int
+
+    def prefers(self, challenger: Fit, holder: Fit) -> bool:
+        if challenger.errors == 0:
+            # An exact fit wins, unless it is far larger than a tree that explains most rows.
+            is_pattern = self._bits(holder) < REAL_PATTERN * self._error_bits(self.ones)
+            return not is_pattern or challenger.size <= 2 * holder.size + SURPLUS_NODES
+        return self._bits(challenger) < self._bits(holder)
+
+    def _bits(self, fit: Fit) -> float:
+        # Half of the nodes are functions, which take few bits, and many trees say the same.
+        tree_bits = fit.size * math.log2(self.primitives) / 2
+        return tree_bits + self._error_bits(min(fit.errors, self.rows // 2))
+
+    def _error_bits(self, errors: int) -> float:
+        ways = (
+            math.lgamma(self.rows + 1)
+            - math.lgamma(errors + 1)
+            - math.lgamma(self.rows - errors + 1)
+        )
+        return ways / math.log(2)

@@ -1,0 +1,73 @@
+"""Finding a generation's best trees on few cases: most drop out before the samples get large."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_gp.backends.base import Backend
+from gpu_gp.methods.selection import Indices
+from gpu_gp.native.compiler import compiled
+from gpu_gp.native.intrinsics import count_bits
+from gpu_gp.native.streams import mix
+from gpu_gp.problems.cases import Cases, Words
+from gpu_gp.programs.packed import Programs
+
+ROUND_RATIO = 4
+LEAST_ROUND = 4096
+MOST_ROUNDS = 3
+
+
+class Finalists(NamedTuple):
+    rows: Indices  # the best first, nodes paid for
+    errors: NDArray[np.int64]  # (finalists,), over the probe and all rounds
+    cases: int  # how many those were
+    wrong: Words  # (finalists, words), on the probe
+
+
+def round_sizes(last: int) -> list[int]:
+    sizes = (last // ROUND_RATIO**earlier for earlier in range(MOST_ROUNDS - 1, 0, -1))
+    return [size for size in sizes if size >= LEAST_ROUND] + [last]
+
+
+def race(
+    backend: Backend,
+    programs: Programs,
+    sizes: NDArray[np.int32],
+    probe: Cases,
+    rounds: list[Cases],
+    places: int,
+    price: float,
+) -> Finalists:
+    """Of trees that answer the probe alike only the smallest runs: clones would fill every place.
+
+    Then each round cuts the field by the same factor, down to `places`.
+    """
+    wrong = probe.wrong(backend.outputs(programs, probe))
+    errors, digests = np.empty(len(sizes), np.int64), np.empty(len(sizes), np.uint64)
+    _summarise(wrong, errors, digests)
+    rows = programs.lengths.nonzero()[0]
+    rows = rows[np.argsort(sizes[rows], kind="stable")]
+    # In the order of their digests, which breaks later ties at random.
+    rows = rows[np.unique(digests[rows], return_index=True)[1]]
+    seen = probe.cared
+    for done, cases in enumerate([None, *rounds]):
+        if cases:
+            lengths = np.zeros_like(programs.lengths)
+            lengths[rows] = programs.lengths[rows]
+            errors += backend.errors(programs._replace(lengths=lengths), cases)
+            seen += cases.cared
+        staying = round(len(rows) * min(1, places / len(rows)) ** (1 / (len(rounds) + 1 - done)))
+        costs = errors[rows] + sizes[rows] * (price * seen)
+        rows = rows[np.argsort(costs, kind="stable")[:staying]]
+    return Finalists(rows, errors[rows], seen, wrong[rows])
+
+
+@compiled
+def _summarise(wrong: Words, errors: NDArray[np.int64], digests: NDArray[np.uint64]) -> None:
+    for row in range(len(wrong)):
+        count, digest = 0, np.uint64(0)
+        for at in range(wrong.shape[1]):
+            count += count_bits(wrong[row, at])
+            digest += mix(wrong[row, at] + mix(np.uint64(at + 1)))
+        errors[row], digests[row] = count, digest

@@ -1,0 +1,71 @@
+"""A function given as cubes: patterns of 0, 1 and "either" over the inputs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_gp.problems.cases import ALL_ONES, Bits, Words
+from gpu_gp.problems.definition import Definition
+
+EITHER = 2
+
+
+@dataclass
+class Cover(Definition):
+    """A set that is None holds every case that is in no other."""
+
+    cubes: NDArray[np.uint8]  # (cubes, inputs): 0, 1 or EITHER
+    on: Bits | None  # (cubes, outputs): whether the cube is in that output's set
+    off: Bits | None
+    dont_care: Bits
+
+    def __post_init__(self) -> None:
+        self.inputs = self.cubes.shape[1]
+
+    def target_and_care(self, leaves: Sequence[Any], output: int) -> tuple[Any, Any]:
+        on, off, dont_care = (
+            None if members is None else _union(self.cubes[members[:, output]], leaves)
+            for members in (self.on, self.off, self.dont_care)
+        )
+        listed = leaves[1] if on is None or off is None else on | off
+        return leaves[1] ^ off if on is None else on, listed & (leaves[1] ^ dont_care)
+
+    def order(self, output: int) -> Sequence[int]:
+        """Inputs that many cubes test come first, and those of one cube stay together."""
+        is_tested = np.vstack([self._listed([output]), np.zeros(self.inputs)]) != EITHER
+        order: list[int] = np.lexsort((is_tested.argmax(axis=0), -is_tested.sum(axis=0))).tolist()
+        return order
+
+    def random_leaves(self, size: int, outputs: Sequence[int], rng: np.random.Generator) -> Words:
+        """Half of the cases lie in listed cubes, which uniform ones may all but never hit."""
+        leaves, listed = super().random_leaves(size, outputs, rng), self._listed(outputs)
+        if len(listed):
+            half = leaves[2:, ::2]
+            chosen = listed[rng.integers(len(listed), size=half.shape[1])].T
+            half[chosen == 0], half[chosen == 1] = 0, ALL_ONES
+        return leaves
+
+    def _listed(self, outputs: Sequence[int]) -> NDArray[np.uint8]:
+        sets = [members[:, outputs] for members in (self.on, self.off) if members is not None]
+        listed: NDArray[np.uint8] = self.cubes[np.hstack(sets).any(axis=1)]
+        return listed
+
+
+def _union(cubes: NDArray[np.uint8], leaves: Sequence[Any]) -> Any:
+    """In sorted order, each cube reuses the product of the inputs that it shares with the last."""
+    union, true, *inputs = leaves
+    if len(cubes) == 0:
+        return union
+    cubes = np.unique(cubes.view(f"V{len(inputs)}").ravel()).view(np.uint8).reshape(-1, len(inputs))
+    literals = [(~each, each) for each in inputs]
+    shared = [0, *(cubes[1:] != cubes[:-1]).argmax(axis=1).tolist()]
+    products = [true] * (len(inputs) + 1)
+    for cube, first in zip(map(bytes, cubes), shared, strict=True):
+        for at in range(first, len(inputs)):
+            is_free = cube[at] == EITHER
+            products[at + 1] = products[at] if is_free else products[at] & literals[at][cube[at]]
+        union = union | products[-1]
+    return union

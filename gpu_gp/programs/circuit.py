@@ -1,0 +1,75 @@
+"""A tree for each of a problem's outputs."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from gpu_gp.errors import InputError
+from gpu_gp.names import match_names
+from gpu_gp.programs.text import QUOTED, Vocabulary, spell, unspell
+from gpu_gp.programs.tokens import FIRST_LEAF
+from gpu_gp.programs.tree import Tree, fold
+
+_OUTPUT_NAME = re.compile(rf"^[ \t]*(\w+|{QUOTED})[ \t]*=", re.MULTILINE)
+
+Gate = tuple[int, tuple[int, ...]]  # an opcode, and the signals that it reads
+
+
+@dataclass(frozen=True, repr=False)
+class Circuit:
+    outputs: tuple[str, ...]
+    trees: tuple[Tree, ...]
+
+    @classmethod
+    def read(cls, text: str, vocabulary: Vocabulary, outputs: Sequence[str]) -> "Circuit":
+        """One program, or a `name = program` line for each output, in any order."""
+        before, *parts = _OUTPUT_NAME.split(text)
+        names, programs = [unspell(name) for name in parts[::2]], parts[1::2]
+        if len(outputs) == 1 and len(names) + bool(before.strip()) <= 1:
+            programs = programs or [before]
+        elif before.strip() or not names:
+            raise InputError(f"give each output a line of its own: {spell(outputs[0])} = ...")
+        elif len(set(names)) < len(names):
+            raise InputError(f"output {max(names, key=names.count)!r} has two programs")
+        else:
+            programs = [programs[at] for at in match_names(outputs, names, "program for output")]
+        trees = (Tree(tuple(vocabulary.read(each.strip())), vocabulary) for each in programs)
+        return cls(tuple(outputs), tuple(trees))
+
+    def __str__(self) -> str:
+        return str(self.trees[0]) if len(self.trees) == 1 else "\n".join(self.lines())
+
+    def __repr__(self) -> str:
+        return f"Circuit({str(self)!r})"
+
+    def lines(self) -> list[str]:
+        pairs = zip(self.outputs, self.trees, strict=True)
+        return [f"{spell(name)} = {tree}" for name, tree in pairs]
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return self.trees[0].inputs
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.trees))
+
+    @property
+    def depth(self) -> int:
+        return max(tree.depth for tree in self.trees)
+
+    def netlist(self) -> tuple[list[Gate], list[int]]:
+        """The distinct gates in an order that can run, and the signal of each output.
+
+        Signals count the leaves (false, true, the inputs), then the gates.
+        """
+        first_gate = 2 + len(self.inputs)
+        signals: dict[Gate, int] = {}
+
+        def gate(opcode: int, operands: Sequence[int]) -> int:
+            # Every function of two arguments is commutative.
+            key = opcode, tuple(sorted(operands) if len(operands) == 2 else operands)
+            return signals.setdefault(key, first_gate + len(signals))
+
+        roots = [fold(tree.tokens, lambda token: token - FIRST_LEAF, gate) for tree in self.trees]
+        return list(signals), roots

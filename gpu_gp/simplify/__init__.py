@@ -1,0 +1,1 @@
+"""Finding a smaller tree that gives the same answers."""
