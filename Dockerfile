@@ -17,6 +17,7 @@ ENV PATH=/opt/gpu-gp/bin:$PATH \
     CUPY_CACHE_IN_MEMORY=1 \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility
 RUN gpu-gp run mux11 --seed 1 --backend cpu \
+    && gpu-gp run mux20 --seed 1 --backend cpu \
     && chmod -R a+rX /opt/gpu-gp/cache \
     && install -d -o 10001 -g 10001 /data
 

@@ -93,9 +93,7 @@ def evaluator_example():
     example.toolbox.register("evaluate", plain_evaluation(example.primitives, 3))
     plain = [timed(example.evolve, seed) for seed in range(1, 4)]
     ratio = median(map(operator.truediv, plain, fast))
-    print(
-        f"mux11 in DEAP: {median(plain):.1f} s plain, {median(fast):.2f} s with Evaluator, {ratio:.0f}x"
-    )
+    print(f"example: {median(plain):.1f} s plain, {median(fast):.2f} s scored here, {ratio:.0f}x")
 
 
 if __name__ == "__main__":

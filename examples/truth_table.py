@@ -3,7 +3,7 @@
 Prints:
     proved: True
     y0 = xor(xor(x1, x2), x0)
-    y1 = if(x0, or(x2, x1), and(x2, x1))
+    y1 = if(x0, or(x2, x1), and(x1, x2))
     [[0 1]]
     module model(x0, x1, x2, y0, y1);
 """

@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import subprocess
@@ -83,6 +84,31 @@ def cli(capsys, monkeypatch):
         return subprocess.CompletedProcess(words, main.exit_status(), *capsys.readouterr())
 
     return call
+
+
+@pytest.fixture
+def record(cli):
+    """Runs a command with --json, and returns its one record."""
+
+    def call(*words):
+        done = cli(*words, "--json")
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)
+
+    return call
+
+
+@pytest.fixture
+def file(tmp_path):
+    """Writes a file, byte for byte, and returns its path."""
+
+    def write(name, content):
+        path = tmp_path / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return write
 
 
 @pytest.fixture

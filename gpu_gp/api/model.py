@@ -13,7 +13,7 @@ from gpu_gp.errors import InputError
 from gpu_gp.export.formats import export
 from gpu_gp.export.run_folder import write_whole
 from gpu_gp.export.stored import StoredModel
-from gpu_gp.problems.cases import Cases, leaves_of, to_bits
+from gpu_gp.problems.cases import Bits, Cases, leaves_of, to_bits
 from gpu_gp.programs.pack import pack_circuit
 from gpu_gp.readers.files import FileName, is_pla
 from gpu_gp.readers.table import Table, read_table, table_of
@@ -38,6 +38,15 @@ class Model(StoredModel):
 
         A DataFrame's or a file's columns are matched by name, and an array's by position.
         """
+        pairs = zip(self.answers(X, no_header), self.values, strict=True)
+        columns = [np.where(bits, true, false) for bits, (false, true) in pairs]
+        if len(columns) == 1:
+            return columns[0]
+        is_mixed = len({column.dtype.kind for column in columns}) > 1
+        return np.array(columns, object if is_mixed else None).T
+
+    def answers(self, X: Any, no_header: bool | None = None) -> Bits:
+        """(outputs, rows), before the labels go on."""
         is_file = isinstance(X, str | PathLike)
         if is_file and is_pla(X):
             raise InputError(f"{X}: predict takes a table; eval scores a model on a PLA file")
@@ -46,13 +55,7 @@ class Model(StoredModel):
         unscored = np.zeros((len(self.outputs), leaves.shape[1]), np.uint64)
         cases = Cases(leaves, unscored, unscored, len(table.cells))
         backend, _ = acquire(Hardware("cpu"), cases.size)
-        answers = to_bits(backend.outputs(pack_circuit(self.circuit), cases), cases.size)
-        pairs = zip(answers, self.labels, strict=True)
-        columns = [np.where(bits, true, false) for bits, (false, true) in pairs]
-        if len(columns) == 1:
-            return columns[0]
-        is_mixed = len({column.dtype.kind for column in columns}) > 1
-        return np.array(columns, object if is_mixed else None).T
+        return to_bits(backend.outputs(pack_circuit(self.circuit), cases), cases.size)
 
     def export(self, format: str, *, allow_inexact: bool = False) -> str:
         return export(self, format, allow_inexact)

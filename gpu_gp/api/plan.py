@@ -51,7 +51,8 @@ class Plan:
         if self.split.holdout is not None:
             training, test = hold_out(training, self.split.holdout, rng)
         if self.split.rows:
-            training, test = random_rows(training, self.split.rows, rng), test or self.problem
+            training, rest = random_rows(training, self.split.rows, rng)
+            test = test or rest
         return training, test
 
     def folder(self, seed: int, is_one_of_many: bool) -> Path | None:

@@ -22,11 +22,13 @@ def predict(model: str, file: str, no_header: bool | None) -> None:
     from gpu_gp.api.model import load
 
     loaded = load(model)
-    answers = loaded.predict(file, no_header=no_header)
+    columns = [
+        map([_inert(label) for label in labels].__getitem__, bits.tolist())
+        for bits, labels in zip(loaded.answers(file, no_header), loaded.labels, strict=True)
+    ]
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(map(_inert, loaded.outputs))
-    rows = answers.reshape(len(answers), -1).tolist()
-    writer.writerows(rows if answers.dtype.kind in "bi" else (map(_inert, row) for row in rows))
+    writer.writerows(zip(*columns, strict=True))
 
 
 def _inert(cell: object) -> str:

@@ -8,9 +8,7 @@ from gpu_gp.export.stored import StoredModel
 
 def render(model: StoredModel) -> list[str]:
     circuit = model.circuit
-    inputs = [f"(inputs[{i}] != 0)" for i in range(len(circuit.inputs))]
-    # As unsigned numbers, since compilers warn of `~` on a truth value.
-    gates, roots = wire(circuit, ["0u", "1u", *(f"(unsigned){each}" for each in inputs)])
+    gates, roots = wire(circuit, ["0", "1", *(f"inputs[{i}]" for i in range(len(circuit.inputs)))])
     return [
         "/* A Boolean model, exported by gpu-gp. */",
         "",
@@ -21,7 +19,7 @@ def render(model: StoredModel) -> list[str]:
         "void predict(const int *inputs, int *outputs)",
         "{",
         "    (void)inputs;",
-        *(f"    const unsigned {gate.name} = {gate.formula};" for gate in gates),
+        *(f"    const int {gate.name} = {gate.formula};" for gate in gates),
         *(f"    outputs[{i}] = {root} & 1;" for i, root in enumerate(roots)),
         "}",
     ]

@@ -11,9 +11,9 @@ def render(model: StoredModel) -> list[str]:
     )
     columns = [
         f"np.where({root}, {true!a}, {false!a})"
-        for root, (false, true) in zip(roots, model.labels, strict=True)
+        for root, (false, true) in zip(roots, model.values, strict=True)
     ]
-    is_mixed = len({type(false) for false, _ in model.labels}) > 1
+    is_mixed = len({type(false) for false, _ in model.values}) > 1
     several = f"np.array([{', '.join(columns)}]{', dtype=object' * is_mixed}).T"
     return [
         '"""A Boolean model, exported by gpu-gp."""',

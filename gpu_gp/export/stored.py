@@ -26,6 +26,11 @@ class StoredModel:
     proved: bool
     known_wrong: bool  # on a case that was scored, or that a proof found
 
+    @property
+    def values(self) -> list[Labels]:
+        """The labels as Python should see them: the words false and true become `bool`."""
+        return [(False, True) if str(pair[1]).lower() == "true" else pair for pair in self.labels]
+
     def to_json(self) -> str:
         outputs = zip(self.circuit.outputs, self.circuit.trees, self.labels, strict=True)
         record = {

@@ -18,7 +18,7 @@ MOST_ENUMERATED_INPUTS = 20
 WIDE_SAMPLE = 2**18
 GENERAL_FUNCTIONS = ("and", "or", "not", "if", "xor", "true", "false")
 
-Label = bool | int | str
+Label = int | str
 Labels = tuple[Label, Label]  # how the user writes an output's false and true
 
 

@@ -16,15 +16,21 @@ def _sample_of(problem: Problem, rows: Cases) -> Problem:
     return replace(problem, source=rows, is_sample=True, is_provable=False)
 
 
-def random_rows(problem: Problem, count: int, rng: np.random.Generator) -> Problem:
-    """Listed rows are drawn without replacement, and a definition's cases with it."""
+def random_rows(
+    problem: Problem, count: int, rng: np.random.Generator
+) -> tuple[Problem, Problem | None]:
+    """The rows to learn from, and what to test on: a table's other rows, or a whole definition.
+
+    Listed rows are drawn without replacement, and a definition's cases with it.
+    """
     source = problem.source
     most = source.size if isinstance(source, Cases) else MOST_SAMPLED_BITS // len(problem.inputs)
     if count > most:
         raise InputError(f"rows is {count:,}, but {problem.name} can give at most {most:,}")
-    if isinstance(source, Cases):
-        return _sample_of(problem, source.take(rng.choice(most, count, replace=False)))
-    return _sample_of(problem, source.sample(count, range(len(problem.outputs)), rng))
+    if not isinstance(source, Cases):
+        return _sample_of(problem, source.sample(count, range(len(problem.outputs)), rng)), problem
+    drawn, rest = map(source.take, np.split(rng.permutation(most), [count]))
+    return _sample_of(problem, drawn), _sample_of(problem, rest) if rest.size else None
 
 
 def hold_out(problem: Problem, share: float, rng: np.random.Generator) -> tuple[Problem, Problem]:

@@ -27,12 +27,22 @@ def fold(
     return stack[0]
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class Tree:
     """Nodes are numbered in postfix order: children before their parent, the root last."""
 
     tokens: tuple[int, ...]
     vocabulary: Vocabulary
+
+    def __eq__(self, other: object) -> bool:
+        """Also across subclasses, which a dataclass's own would tell apart."""
+        return isinstance(other, Tree) and (self.tokens, self.inputs) == (
+            other.tokens,
+            other.inputs,
+        )
+
+    def __hash__(self) -> int:
+        return hash(self.tokens)
 
     def __len__(self) -> int:
         return len(self.tokens)

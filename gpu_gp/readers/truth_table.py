@@ -115,8 +115,6 @@ def _labels(table: Table, column: int) -> Labels:
     """The column's own words for false and true, even if it uses only one of them."""
     texts = [table.texts[code] for code in np.unique(table.cells[:, column])]
     word = next(text for text in texts if _meaning(text) < BLANK)
-    if word in ("False", "True"):
-        return False, True
     for false, true in WORD_PAIRS:
         if word.lower() in (false, true):
             style = str.upper if word.isupper() else str.title if word.istitle() else str.lower

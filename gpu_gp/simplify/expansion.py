@@ -22,6 +22,7 @@ _FORMS = [
     *("nand(nand(x, h), nand(X, l))", "nor(nor(x, l), nor(X, h))"),
 ]
 SPLITS_A_NODE = 3
+NODES_A_STEP = 100  # walking this many takes about as long as trying one input
 
 
 @cache
@@ -48,6 +49,7 @@ class Expander:
             return node
         tokens = sorted({each.token for each in node.walk() if each.token >= FIRST_INPUT})
         self.splits = SPLITS_A_NODE * node.size
+        self.budget -= node.size // NODES_A_STEP
         inputs = [self.builder.leaves[token - FIRST_LEAF] for token in tokens]
         expanded: Node | None = yield self._expand(node.value, inputs)
         if expanded and expanded.size < node.size:

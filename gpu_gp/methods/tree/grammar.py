@@ -1,6 +1,6 @@
 """Which trees a run may make, and growing random ones."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -58,11 +58,11 @@ class Grammar(NamedTuple):
         return min(self.max_nodes, sum(widest**level for level in range(depth + 1)))
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class Genome(Tree):
     """A tree that knows its run's grammar, so that `mutation(tree, rng)` needs nothing more."""
 
-    grammar: Grammar = field(compare=False)
+    grammar: Grammar
 
 
 @inlined

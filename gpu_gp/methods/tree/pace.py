@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 LEAST_SAMPLE, MOST_SAMPLE = 4096, 2**20
 SAMPLE_STEP = 1.25
+RARE = 1 / 128  # below this error rate, keeping the mistakes beats a larger sample
 NOISE_IN_NODES = 3  # the sampling error to aim for, in what an average node gains
 PRICE_SHARE = 0.25  # of the average node's gain, which a new node has to earn
 SIZE_OFFSET = 20  # steadies both averages while trees are tiny
@@ -23,22 +24,27 @@ class Pace:
     sample: int = LEAST_SAMPLE
     price: float = 0  # of a node, as an error rate
 
-    def after(self, generation: int, rate: float, size: int, chance: float) -> "Pace":
-        """Given the leader's error rate and size, and the error rate of a constant."""
+    def after(self, generation: int, rate: float, size: int, chance: float, worth: float) -> "Pace":
+        """Given the leader's error rate and size, and the error rate of a constant.
+
+        On a sample, a node that mends less than `worth` is likely to fit those rows alone.
+        """
         is_better = rate < self.lowest
         effort = self.effort + (-1 if is_better else 1 / GENERATIONS_AN_EFFORT)
         effort = min(max(effort, 0), MOST_EFFORT)
         # With nothing gained yet, nodes are free, and so trees can drift across a plateau.
         gain, nodes = max(chance - rate, 0), size + SIZE_OFFSET
         wanted = rate * (nodes / NOISE_IN_NODES / gain) ** 2 if gain else MOST_SAMPLE
+        wanted = LEAST_SAMPLE if rate < RARE else wanted
         sample = min(max(wanted, self.sample / SAMPLE_STEP), self.sample * SAMPLE_STEP)
+        price = min(PRICE_SHARE * gain / nodes, max(PRICE_SHARE * rate / nodes, worth))
         return replace(
             self,
             improved_at=generation if is_better else self.improved_at,
             lowest=min(rate, self.lowest),
             effort=effort,
             sample=int(min(max(sample, LEAST_SAMPLE), MOST_SAMPLE)),
-            price=PRICE_SHARE * min(rate, gain) / nodes / 2**effort,
+            price=price / 2**effort,
         )
 
     def population(self, first: int) -> int:

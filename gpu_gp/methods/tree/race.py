@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from gpu_gp.backends.base import Backend
 from gpu_gp.methods.selection import Indices
+from gpu_gp.methods.tree.hard_cases import HardCases
 from gpu_gp.native.compiler import compiled
 from gpu_gp.native.intrinsics import count_bits
 from gpu_gp.native.streams import mix
@@ -22,7 +23,8 @@ class Finalists(NamedTuple):
     rows: Indices  # the best first, nodes paid for
     errors: NDArray[np.int64]  # (finalists,), over the probe and all rounds
     cases: int  # how many those were
-    wrong: Words  # (finalists, words), on the probe
+    wrong: Words  # (finalists, words), on the probe and the hard cases
+    mender: int | None  # the first finalist that is right on a hard case which the leader missed
 
 
 def round_sizes(last: int) -> list[int]:
@@ -35,17 +37,24 @@ def race(
     programs: Programs,
     sizes: NDArray[np.int32],
     probe: Cases,
+    hard: HardCases | None,
     rounds: list[Cases],
     places: int,
     price: float,
 ) -> Finalists:
     """Of trees that answer the probe alike only the smallest runs: clones would fill every place.
 
-    Then each round cuts the field by the same factor, down to `places`.
+    Each round cuts the field by the same factor, down to `places`. Up to half as many again stay
+    for mending hard cases at the least cost, since the way to a rare case leads through more errors.
     """
-    wrong = probe.wrong(backend.outputs(programs, probe))
+    whole = probe.joined(hard.cases) if hard else probe
+    wrong = whole.wrong(backend.outputs(programs, whole))
     errors, digests = np.empty(len(sizes), np.int64), np.empty(len(sizes), np.uint64)
-    _summarise(wrong, errors, digests)
+    _summarise(wrong, probe.words, errors, digests)
+    hard_errors = mended = np.zeros(len(sizes))
+    if hard:  # a word of them weighs as much as one case
+        hard_errors = np.bitwise_count(wrong[:, probe.words :]).sum(axis=1) / 64
+        mended = np.bitwise_count(~wrong[:, probe.words :] & hard.missed).sum(axis=1)
     rows = programs.lengths.nonzero()[0]
     rows = rows[np.argsort(sizes[rows], kind="stable")]
     # In the order of their digests, which breaks later ties at random.
@@ -58,16 +67,25 @@ def race(
             errors += backend.errors(programs._replace(lengths=lengths), cases)
             seen += cases.cared
         staying = round(len(rows) * min(1, places / len(rows)) ** (1 / (len(rounds) + 1 - done)))
-        costs = errors[rows] + sizes[rows] * (price * seen)
-        rows = rows[np.argsort(costs, kind="stable")[:staying]]
-    return Finalists(rows, errors[rows], seen, wrong[rows])
+        costs = errors + hard_errors + sizes * (price * seen)
+        rows = rows[np.argsort(costs[rows], kind="stable")]
+        menders = rows[staying:][mended[rows[staying:]] > 0]
+        harm = (costs[menders] - costs[rows[0]] + 1) / mended[menders]
+        rows = np.concatenate(
+            [rows[:staying], menders[np.argsort(harm, kind="stable")[: staying // 2]]]
+        )
+    mender = next(iter(mended[rows].nonzero()[0].tolist()), None)
+    return Finalists(rows, errors[rows], seen, wrong[rows], mender)
 
 
 @compiled
-def _summarise(wrong: Words, errors: NDArray[np.int64], digests: NDArray[np.uint64]) -> None:
+def _summarise(
+    wrong: Words, counted: int, errors: NDArray[np.int64], digests: NDArray[np.uint64]
+) -> None:
+    """Errors in each row's first `counted` words, and a hash of the whole row."""
     for row in range(len(wrong)):
         count, digest = 0, np.uint64(0)
         for at in range(wrong.shape[1]):
-            count += count_bits(wrong[row, at])
+            count += count_bits(wrong[row, at]) * (at < counted)
             digest += mix(wrong[row, at] + mix(np.uint64(at + 1)))
         errors[row], digests[row] = count, digest

@@ -10,31 +10,29 @@ import numpy as np
 
 from gpu_gp.engine.loop import Generation
 from gpu_gp.engine.progress import Statistics
+from gpu_gp.methods.selection import Indices
 from gpu_gp.methods.tree.breeding import NEW, Children
+from gpu_gp.methods.tree.hard_cases import HardCases, refreshed
 from gpu_gp.methods.tree.occam import Fit, Occam
-from gpu_gp.methods.tree.pace import Pace
+from gpu_gp.methods.tree.pace import RARE, Pace
 from gpu_gp.methods.tree.population import Population
 from gpu_gp.methods.tree.race import Finalists, race, round_sizes
 from gpu_gp.methods.tree.search import PROBE_CASES, TreeSearch
 from gpu_gp.methods.tree.settings import FIRST_POPULATION
-from gpu_gp.problems.cases import Cases, to_bits
-from gpu_gp.programs.pack import pack, pack_circuit
-from gpu_gp.programs.tokens import stack_trees
+from gpu_gp.problems.cases import Cases
 from gpu_gp.programs.tree import Tree
 
 # Entrants for each place in the final. Where the probe is the whole table, variety matters more.
 SAMPLED_FIELD, WHOLE_FIELD = 24, 5
 LEAST_PLACES = 8
-CONTENDERS = 4
-RARE = 1 / 128  # an error rate that leaves a probe with few of the leader's mistakes
-MOST_HARD_WORDS = 16
+FRONT_RUNNERS = 4
 
 
 class Memory(NamedTuple):
     finalists: Population
     pace: Pace
     reference: Cases  # what the loss counts: the problem's cases, and any counterexamples
-    hard: Cases | None  # rare mistakes of recent leaders, which join every probe
+    hard: HardCases | None
 
 
 class RacingSearch(TreeSearch):
@@ -51,6 +49,15 @@ class RacingSearch(TreeSearch):
             children = self.children(previous.memory.finalists, self._population(pace), rng)
         return self._judge(children, pace, previous, number, rng)
 
+    def select(self, population: Population, count: int, rng: np.random.Generator) -> Indices:
+        """Lexicase alone spreads its picks too thinly to finish a tree that is nearly right."""
+        if self.settings.selection != "lexicase":
+            return super().select(population, count, rng)
+        parents = rng.integers(min(FRONT_RUNNERS, len(population)), size=count)
+        others = rng.random(count) >= self.settings.front_runner_rate
+        parents[others] = super().select(population, int(others.sum()), rng)
+        return parents
+
     @cached_property
     def _cases(self) -> Cases:
         return self.problem.cases.of_output(self.output)
@@ -59,6 +66,10 @@ class RacingSearch(TreeSearch):
     def _occam(self) -> Occam:
         ones = int(np.bitwise_count(self._cases.targets & self._cases.care).sum())
         return Occam(self._cases.cared, ones, len(self.grammar.primitives))
+
+    @property
+    def _floor(self) -> int:
+        return self.problem.unavoidable_errors[self.output]
 
     @property
     def _is_whole(self) -> bool:
@@ -84,33 +95,43 @@ class RacingSearch(TreeSearch):
         trees, vocabulary = children.trees.only(final.rows), self.problem.vocabulary
         finalists = Population(trees, final.errors, vocabulary, self.grammar, final.wrong)
 
-        places = np.union1d(np.argsort(final.errors, kind="stable")[:CONTENDERS], [0])
+        # Those with the fewest errors in the race, and its winner, meet the reference cases.
+        places = np.union1d(np.argsort(final.errors, kind="stable")[:FRONT_RUNNERS], [0])
         errors = self.backend.errors(children.programs.only(final.rows[places]), reference)
         fits = list(map(Fit, errors.tolist(), trees.sizes[places].tolist()))
         lead = min(fits)
-        leader = finalists[places[fits.index(lead)]]
+        leader: Tree = finalists[places[fits.index(lead)]]
         best, loss = (previous.best, previous.loss) if previous else (self.circuit(leader), lead[0])
         for place, fit in zip(places, fits, strict=True):
             if self._prefers(fit, Fit(loss, best.size)):
                 best, loss = self.circuit(finalists[place]), fit.errors
 
         if loss == 0 and (found := self.counterexamples(best.trees[0], rng)):
-            reference = reference.joined(found)
-            loss = int(self.backend.errors(pack_circuit(best), found)[0])
+            reference, pace = reference.joined(found), pace.restated(number)
+            leader, loss = best.trees[0], found.size
             lead = Fit(loss, best.size)
-            pace = pace.restated(number)
-        rows, ones, _ = self._occam
-        floor, rows = self.problem.unavoidable_errors[self.output], max(rows, 1)
-        rate, chance = (lead.errors - floor) / rows, (min(ones, rows - ones) - floor) / rows
-        if 0 < rate < RARE and not self._is_whole and not floor:
-            hard = self._with_mistakes(hard, leader, reference, rng)
-        memory = Memory(finalists, pace.after(number, rate, lead.size, chance), reference, hard)
-        statistics = Statistics.of(final.errors * (rows / max(final.cases, 1)), trees.sizes)
+        if 0 < self._rate(lead.errors) < RARE and not self._floor:
+            mender = None if final.mender is None else finalists[final.mender]
+            hard = refreshed(hard, leader, mender, reference, self.backend, rng)
+        else:
+            hard = None
+        memory = Memory(finalists, self._adapted(pace, number, lead), reference, hard)
+        estimates = final.errors * (self._occam.rows / max(final.cases, 1))
         evaluations = int(np.count_nonzero(children.programs.lengths))
-        return Generation(memory, evaluations, best, loss, statistics)
+        return Generation(memory, evaluations, best, loss, Statistics.of(estimates, trees.sizes))
+
+    def _rate(self, errors: int) -> float:
+        """Of the errors that can be avoided."""
+        return (errors - self._floor) / max(self._occam.rows, 1)
+
+    def _adapted(self, pace: Pace, generation: int, lead: Fit) -> Pace:
+        rows, ones, _ = self._occam
+        worth = self._occam.node_worth(lead.errors) if self.problem.is_sample and rows else 0
+        chance = self._rate(min(ones, rows - ones))
+        return pace.after(generation, self._rate(lead.errors), lead.size, chance, worth)
 
     def _race(
-        self, children: Children, pace: Pace, hard: Cases | None, rng: np.random.Generator
+        self, children: Children, pace: Pace, hard: HardCases | None, rng: np.random.Generator
     ) -> Finalists:
         probe, rounds = self.problem.sample(PROBE_CASES, self.output, rng), []
         if not self._is_whole:
@@ -119,22 +140,10 @@ class RacingSearch(TreeSearch):
             rounds = [self.problem.sample(size, self.output, rng) for size in sizes]
         entrants = len(children.twins)
         places = max(LEAST_PLACES, entrants // (WHOLE_FIELD if self._is_whole else SAMPLED_FIELD))
-        field = children.programs, children.trees.sizes, probe.joined(hard) if hard else probe
+        field = children.programs, children.trees.sizes, probe, hard
         return race(self.backend, *field, rounds, places, pace.price)
 
     def _prefers(self, challenger: Fit, holder: Fit) -> bool:
         if self.problem.is_sample and holder.errors:
             return self._occam.prefers(challenger, holder)
         return challenger < holder
-
-    def _with_mistakes(
-        self, hard: Cases | None, leader: Tree, reference: Cases, rng: np.random.Generator
-    ) -> Cases | None:
-        """`hard`, and a word of the leader's mistakes if it holds none of them yet."""
-        program = pack(stack_trees([leader.tokens]))
-        if hard and self.backend.errors(program, hard)[0]:
-            return hard
-        wrong = reference.wrong(self.backend.outputs(program, reference))
-        mistakes = reference.take(rng.permutation(to_bits(wrong, reference.size).nonzero()[1])[:64])
-        hard = hard.joined(mistakes) if hard else mistakes
-        return hard.take_words(np.arange(hard.words)[-MOST_HARD_WORDS:])

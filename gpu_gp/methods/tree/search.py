@@ -58,7 +58,7 @@ class TreeSearch:
         return Children.packing(trees, np.full(count, NEW))
 
     def children(self, population: Population, count: int, rng: np.random.Generator) -> Children:
-        parents, mutation = self._select(population, count + count % 2, rng), self.settings.mutation
+        parents, mutation = self.select(population, count + count % 2, rng), self.settings.mutation
         plan = self.grammar, self.variation, draw_key(rng), self.threads
         children = breed(population.trees, parents, count, *plan)
         if callable(mutation):
@@ -78,7 +78,7 @@ class TreeSearch:
 
         return prove(tree, self.problem.wide, self.output, COUNTEREXAMPLES, rng).counterexamples
 
-    def _select(self, population: Population, count: int, rng: np.random.Generator) -> Indices:
+    def select(self, population: Population, count: int, rng: np.random.Generator) -> Indices:
         settings = self.settings
         if callable(settings.selection):
             return custom.select(settings.selection, population, count, rng)

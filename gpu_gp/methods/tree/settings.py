@@ -57,6 +57,9 @@ class TreeSettings(Options):
         "The smaller of two tournament winners breeds with probability D/2.",
     )
     lexicase_steps: int = option(200, whole(1, 10**6), "Cases that filter each lexicase pick.")
+    front_runner_rate: float = option(
+        0.4, FRACTION, "In a race with lexicase, the share of parents drawn from the first four."
+    )
     elitism: bool = option(True, SWITCH, "The best tree survives each generation.")
     crossover: str = option(
         "koza",
@@ -107,6 +110,10 @@ class TreeSettings(Options):
             "tournament_size": (self.selection == "tournament", "selection is tournament"),
             "parsimony": (self.selection == "tournament", "selection is tournament"),
             "lexicase_steps": (self.selection == "lexicase", "selection is lexicase"),
+            "front_runner_rate": (
+                self.scoring == "race" and self.selection == "lexicase",
+                "scoring is race and selection is lexicase",
+            ),
             "sample_size": (self.scoring == "race", "scoring is race"),
             "function_point_rate": (self.crossover == "koza", "crossover is koza"),
             "min_mutation_depth": ("full" in mix, "mutation has full"),

@@ -1,0 +1,141 @@
+"""Each export goes through the real tool for its format."""
+
+import json
+import re
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from support import oracle
+from support.tables import all_rows
+
+from gpu_gp import Model
+from gpu_gp.programs.circuit import Circuit
+from gpu_gp.programs.text import Vocabulary, spell
+
+PLAIN = [f"p{i}" for i in range(9)]
+NAMES = {
+    "plain": PLAIN,
+    "keywords": ["N", "E", "I", "lambda", "sin", "int", "input", "x1", "x10"],
+    "odd": ["a b", "a_b", 'a"b*/', "<script>&lt;", "=1+1", "é\\", "n_0", "A[0]", "??/\n#"],
+}
+OUTPUTS = ["wire", "a b", "t0", "1", "out", "same", "never"]
+PROGRAMS = [
+    "if(p0, nand(p1, xor(p2, p3)), nor(p4, not(p5)))",
+    "or(and(xor(p3, p2), p6), and(p7, not(p8)))",
+    "true",
+    "p8",
+    "if(p1, xor(p0, p0), or(false, p2))",
+    "true",
+    "false",
+]
+X = all_rows(9)
+CASES = [dict(zip(PLAIN, row, strict=True)) for row in X]
+TRUTH = np.array([[oracle.value(oracle.parse(p), case) for p in PROGRAMS] for case in CASES], int)
+
+
+def model_of(inputs, outputs, programs):
+    lines = "\n".join(f"{spell(n)} = {p}" for n, p in zip(outputs, programs, strict=True))
+    circuit = Circuit.read(lines, Vocabulary(tuple(inputs)), outputs)
+    return Model(circuit, ((0, 1),) * len(outputs), proved=True, known_wrong=False)
+
+
+@pytest.fixture(params=NAMES)
+def model(request):
+    names = NAMES[request.param]
+    programs = [re.sub(r"p(\d)", lambda p: spell(names[int(p[1])]), text) for text in PROGRAMS]
+    return model_of(names, OUTPUTS, programs)
+
+
+@pytest.fixture
+def tool(need, tmp_path):
+    def call(name, *words):
+        done = subprocess.run(
+            [need(shutil.which(name), name), *words], cwd=tmp_path, capture_output=True, text=True
+        )
+        assert (done.returncode, done.stderr) == (0, "")
+        return done.stdout
+
+    return call
+
+
+def assert_abc_agrees(tool, file, netlist):
+    rows = ("".join(map(str, [*x, " ", *y])) for x, y in zip(X, TRUTH, strict=True))
+    file("truth.pla", "\n".join([".i 9", f".o {len(OUTPUTS)}", *rows, ".e", ""]))
+    assert "Networks are equivalent" in tool("berkeley-abc", "-c", f"cec -n truth.pla {netlist}")
+
+
+def test_expr_reads_back(model):
+    vocabulary = Vocabulary(model.inputs)
+    assert Circuit.read(model.export("expr"), vocabulary, model.outputs) == model.circuit
+    assert np.array_equal(model.predict(X), TRUTH)
+
+
+def test_python(model):
+    exec(model.export("python"), module := {})
+    assert np.array_equal(module["predict"](X), TRUTH) and module["INPUTS"] == list(model.inputs)
+    with pytest.raises(ValueError, match="9 columns"):
+        module["predict"](X[:, 1:])
+
+
+def test_c(model, tool, file, tmp_path):
+    driver = """
+        #include <stdio.h>
+        int main(void) {
+            int in[9], out[7];
+            for (int i = 0; i < 9; i++) printf("%s|", input_names[i]);
+            for (int c = 0; c < 512; c++) {
+                for (int i = 0; i < 9; i++) in[i] = c >> (8 - i) & 1;
+                predict(in, out);
+                for (int i = 0; i < 7; i++) printf("%d", out[i]);
+            }
+        }
+    """
+    file("model.c", model.export("c") + driver)
+    tool("gcc", "-std=c99", "-Wall", "-Wextra", "-Werror", "model.c")
+    *names, bits = tool(str(tmp_path / "a.out")).split("|")
+    assert (tuple(names), bits) == (model.inputs, "".join(map(str, TRUTH.ravel())))
+
+
+def test_dot(model, tool, file):
+    file("model.dot", model.export("dot"))
+    nodes = json.loads(tool("dot", "-Tjson", "model.dot"))["objects"]
+    drawn = [step["text"] for node in nodes for step in node["_ldraw_"] if step["op"] == "T"]
+    assert {name.replace("\n", " ") for name in [*model.inputs, *OUTPUTS]} <= set(drawn)
+    assert drawn.count("xor") == 2
+
+
+def test_blif(model, tool, file):
+    file("model.blif", model.export("blif"))
+    assert_abc_agrees(tool, file, "model.blif")
+
+
+def test_verilog(model, tool, file):
+    file("model.v", model.export("verilog"))
+    tool("yosys", "-q", "-p", "read_verilog -sv model.v; techmap; write_blif yosys.blif")
+    assert_abc_agrees(tool, file, "yosys.blif")
+
+
+def test_netlists_keep_names_that_tools_can_read():
+    model = model_of(["busB<31>", "v[0]", "a b", "a_b"], ["v[0]"], ['"a b"'])
+    assert ".inputs busB<31> v[0] a_b_ a_b\n.outputs v[0]_\n" in model.export("blif")
+
+
+def test_logic_is_shared_between_outputs(model):
+    assert model.export("verilog").count("^") == 2
+
+
+def test_a_deep_program_exports_without_nesting(tool, file):
+    model = model_of(["a"], ["y"], ["not(" * 1501 + "a" + ")" * 1501])
+    exec(model.export("python"), module := {})
+    assert module["predict"]([[0], [1]]).tolist() == [1, 0]
+    file("model.c", model.export("c"))
+    tool("gcc", "-c", "model.c")
+
+
+@pytest.mark.parametrize("format", ["verilog", "blif"])
+def test_a_wrong_circuit_needs_consent(cli, refusal, tmp_path, format):
+    cli("run", "mux11", "--generations", 0, "--out", tmp_path)
+    assert "--allow-inexact" in refusal("export", tmp_path, "--format", format)
+    assert "d7" in cli("export", tmp_path, "--format", format, "--allow-inexact").stdout
