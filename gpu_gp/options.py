@@ -112,7 +112,7 @@ def weights(*known: str) -> Kind:
 
 def instance(metavar: str, expected: str, *kinds: type) -> Kind:
     def convert(name: str, value: Any) -> Any:
-        if not isinstance(value, kinds) or value == "":
+        if not isinstance(value, kinds) or (isinstance(value, str) and not value):
             raise refusal(name, expected, value)
         return value
 

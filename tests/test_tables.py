@@ -44,8 +44,8 @@ def test_a_table_as_people_save_it(record, file, text):
         ("", "no rows of data"),
         (HEADER, "no rows of data"),
         (BODY, "line 1: the first row looks like data"),
-        (CLEAN + "\n1,1\n", "line 7: 2 cells, but line 1 has 3"),
-        (CLEAN + "1,1,0,1\n", "line 6: 4 cells"),
+        (CLEAN + "\n1,1\n", "line 7: expected 3 cells, as on line 1, but found 2"),
+        (CLEAN + "1,1,0,1\n", "line 6: expected 3 cells"),
         (CLEAN + '1,"1,0\n1,1,0\n', "line 6: unexpected end of data"),
         (CLEAN + "1,2,0\n", "line 6, column 'b': '2' is not 0/1"),
         (CLEAN + "1,,0\n", "line 6, column 'b': an empty cell"),
@@ -93,6 +93,11 @@ def test_contradictory_rows_stop_at_the_majority(record, file):
     result = record("run", file("t.csv", CLEAN + "1,0,1\n1,0,0\n"), "--seed", 1)
     expected = {"stop_reason": "target", "errors": 1, "cases": 6, "proved": False, "solved": False}
     assert result.items() >= expected.items()
+
+
+def test_a_partial_table_with_a_contradiction_stops_at_the_majority(record, file):
+    result = record("run", file("t.csv", "a,b,y\n0,0,0\n0,1,1\n1,0,1\n1,0,1\n1,0,0\n"), "--seed", 1)
+    assert (result["stop_reason"], result["errors"]) == ("target", 1)
 
 
 def test_repeated_rows_do_not_make_a_table_complete(record, file):

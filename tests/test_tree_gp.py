@@ -7,6 +7,7 @@ from support import oracle
 
 import gpu_gp
 from gpu_gp.api import hardware
+from gpu_gp.methods.tree.settings import MUTATIONS
 
 
 def populations(problem, generations, **options):
@@ -64,12 +65,14 @@ def test_initial_trees_are_ramped_and_distinct():
     assert {tree.depth for tree in trees[1::2]} == set(range(1, 7))
 
 
-@settings(max_examples=60)
+@settings(max_examples=150)
 @given(
     seed=strategies.integers(0, 2**63 - 1),
     max_nodes=strategies.integers(1, 60),
     max_depth=strategies.integers(0, 9),
     population=strategies.integers(2, 40),
+    crossover=strategies.sampled_from(["koza", "uniform"]),
+    mutation=strategies.sets(strategies.sampled_from(MUTATIONS), min_size=1).map(sorted),
     functions=strategies.sets(strategies.sampled_from(list(oracle.FUNCTIONS)), min_size=1).map(
         sorted
     ),
@@ -123,6 +126,11 @@ def test_built_in_mutations_do_what_they_say():
     assert {len(gpu_gp.shrink_mutation(tree, rng)) for _ in range(50)} == {1, 4}
     for _ in range(200):
         assert np.count_nonzero(np.array(gpu_gp.point_mutation(tree, rng).nodes) != tree.nodes) == 1
+        assert (
+            len(gpu_gp.wrap_mutation(tree, rng))
+            > len(tree)
+            > len(gpu_gp.unwrap_mutation(tree, rng))
+        )
         grown = gpu_gp.subtree_mutation(tree, rng)
         assert grown != tree and grown.depth <= 6
     leaf = tree.subtree(0)

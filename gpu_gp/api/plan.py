@@ -20,7 +20,7 @@ from gpu_gp.methods.tree.method import check_start
 from gpu_gp.methods.tree.presets import PRESETS
 from gpu_gp.methods.tree.settings import TreeSettings
 from gpu_gp.native.streams import generator
-from gpu_gp.options import refuse_strays
+from gpu_gp.options import instance, refuse_strays
 from gpu_gp.problems.problem import Problem
 from gpu_gp.problems.splits import aligned, hold_out, random_rows
 from gpu_gp.programs.circuit import Circuit
@@ -29,6 +29,7 @@ from gpu_gp.readers.settings import Roles
 from gpu_gp.readers.sources import as_problem
 
 BUDGETS = {"generations", "evaluations", "time_limit"}
+CONFIG_FILE = instance("FILE", "a file name", str, PathLike)
 log = logging.getLogger(__name__)
 
 
@@ -81,7 +82,7 @@ def _plain(value: Any) -> Any:
 def make_plan(source: FileName | Problem, options: Mapping[str, Any]) -> Plan:
     given = {name: value for name, value in options.items() if value is not None}
     if "config" in given:
-        given = read_config(given.pop("config")) | given
+        given = read_config(CONFIG_FILE.convert("config", given.pop("config"))) | given
     refuse_strays(given, [name for group in GROUPS.values() for name in group.names()])
     roles, split = Roles(**Roles.among(given)), Split(**Split.among(given))
     hardware = Hardware(**Hardware.among(given))

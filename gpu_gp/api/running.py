@@ -1,5 +1,6 @@
 """`run` and `run_many`."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -20,6 +21,7 @@ from gpu_gp.options import whole
 from gpu_gp.problems.problem import Problem
 from gpu_gp.readers.files import FileName
 
+SIMPLIFYING_SHARE = 0.05  # of a run's time, once it is told to stop
 Observer = Callable[[Progress], object]
 
 
@@ -85,7 +87,9 @@ def _run_seed(plan: Plan, seed: int, on_generation: Observer | None) -> Result:
     reason = evolve(search, replace(plan.stop, target_loss=reachable), observe)
 
     last, is_published = history[-1], plan.recipe.preset != "auto"
-    simplification = Simplification(training, plan.tree.functions, plan.tree.max_depth)
+    is_cut_short = reason in ("time", "interrupted")
+    seconds = last.seconds * SIMPLIFYING_SHARE if is_cut_short else math.inf
+    simplification = Simplification(training, plan.tree.functions, plan.tree.max_depth, seconds)
     circuit = last.best if is_published else simplification.of(last.best)
     scores = overall = score(circuit, training, backend)
     if training is not problem:  # a proof is about all cases, not just those learnt from

@@ -1,5 +1,6 @@
 """How good a circuit is on a problem: its errors, a proof, or a case that it gets wrong."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -75,6 +76,7 @@ class Simplification(NamedTuple):
     problem: Problem
     functions: Sequence[str]
     max_depth: int | None = None
+    seconds: float = math.inf
 
     def of(self, circuit: Circuit) -> Circuit:
         from gpu_gp.simplify.simplifier import simplify

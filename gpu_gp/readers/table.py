@@ -75,8 +75,8 @@ def read_table(path: FileName, no_header: bool | None = None) -> Table:
             if len(row) != len(header):
                 if any(row[len(header) :]) or any(header[len(row) :]):
                     raise InputError(
-                        f"{path}, line {line}: {len(row)} cells, "
-                        f"but line {first_line} has {len(header)}"
+                        f"{path}, line {line}: expected {len(header)} cells, "
+                        f"as on line {first_line}, but found {len(row)}"
                     )
                 row = (row + [""] * len(header))[: len(header)]
             if len(cells) > MOST_CELLS:

@@ -78,7 +78,7 @@ def _named_columns(table: Table, given: Sequence[str]) -> list[int]:
 
 def truth_table(name: str, x: Table, inputs: list[int], y: Table, targets: list[int]) -> Problem:
     """Columns `inputs` of `x` and `targets` of `y`. A blank target is a don't-care."""
-    answers = _bits(y, targets, BLANK, "; only Boolean targets are supported")
+    answers = _bits(y, targets, BLANK, "; the target must be Boolean (see --target)")
     care = answers != BLANK
     if not care.any(axis=0).all():
         empty = y.names[targets[care.any(axis=0).argmin()]]

@@ -9,6 +9,7 @@ from gpu_gp.programs.diagrams import Diagram
 from gpu_gp.programs.text import Vocabulary
 from gpu_gp.programs.tokens import FALSE, FIRST_INPUT, FIRST_LEAF, TRUE
 from gpu_gp.programs.tree import Tree, fold
+from gpu_gp.simplify.budget import Budget
 from gpu_gp.simplify.nodes import Builder, Node, Task, finish
 
 # Ways to write "h if x else l", smallest first; a capital is the negation. The first whose
@@ -34,7 +35,7 @@ def _forms(is_negation: bool) -> list[Tree]:
 class Expander:
     """`budget` counts the inputs that it may try splitting on."""
 
-    def __init__(self, builder: Builder, allowed: Collection[int], budget: int) -> None:
+    def __init__(self, builder: Builder, allowed: Collection[int], budget: Budget) -> None:
         self.builder, self.allowed, self.budget = builder, allowed, budget
         usable = (x for x in builder.leaves if x.token >= FIRST_INPUT or x.token in allowed)
         self.known: dict[Diagram, Node | None] = {leaf.value: leaf for leaf in usable}
@@ -45,11 +46,11 @@ class Expander:
 
     def _rebuild(self, node: Node) -> Task[Node]:
         """The expansion of a subtree if that is smaller, or else the same for its children."""
-        if not node.children or self.budget <= 0:
+        if not node.children or not self.budget:
             return node
         tokens = sorted({each.token for each in node.walk() if each.token >= FIRST_INPUT})
         self.splits = SPLITS_A_NODE * node.size
-        self.budget -= node.size // NODES_A_STEP
+        self.budget.steps -= node.size // NODES_A_STEP
         inputs = [self.builder.leaves[token - FIRST_LEAF] for token in tokens]
         expanded: Node | None = yield self._expand(node.value, inputs)
         if expanded and expanded.size < node.size:
@@ -63,8 +64,8 @@ class Expander:
         if function in self.known:
             return self.known[function]
         self.splits -= 1
-        self.budget -= len(inputs)
-        if min(self.splits, self.budget) < 0 or function.node_var() is None:
+        self.budget.steps -= len(inputs)
+        if self.splits < 0 or not self.budget or function.node_var() is None:
             return None
         splits = [split for x in inputs if (split := _split(function, x))[1] != split[2]]
         x, high, low = min(splits, key=lambda split: split[1].node_count() + split[2].node_count())

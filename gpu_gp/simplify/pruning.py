@@ -6,15 +6,18 @@ from typing import Any
 
 from gpu_gp.primitives import OPCODES, OPERATIONS
 from gpu_gp.programs.tokens import FALSE, FIRST_LEAF, TRUE
+from gpu_gp.simplify.budget import Budget
 from gpu_gp.simplify.nodes import Builder, Node, Task, finish
 
 NOT = OPCODES["not"]
 
 
 class Pruner:
-    """`budget` counts the candidates that it may try, over all calls."""
+    """`budget` counts the candidates that it may try."""
 
-    def __init__(self, builder: Builder, allowed: Collection[int], care: Any, budget: int) -> None:
+    def __init__(
+        self, builder: Builder, allowed: Collection[int], care: Any, budget: Budget
+    ) -> None:
         self.builder, self.allowed, self.care, self.budget = builder, allowed, care, budget
         self.binary = [x for x in sorted(allowed) if x < FIRST_LEAF and OPERATIONS[x].arity == 2]
         self.constants = [builder.leaves[x - FIRST_LEAF] for x in (FALSE, TRUE) if x in allowed]
@@ -22,7 +25,7 @@ class Pruner:
 
     def prune(self, root: Node) -> Node:
         size = root.size + 1
-        while root.size < size and self.budget > 0:
+        while root.size < size and self.budget:
             smallest: dict[Any, Node] = {}
             for node in sorted([*self.constants, *root.walk()], key=lambda node: node.size):
                 smallest.setdefault(node.value, node)
@@ -31,7 +34,7 @@ class Pruner:
         return root
 
     def _prune(self, node: Node, care: Any) -> Task[Node]:
-        if not node.children or self.budget <= 0:
+        if not node.children or not self.budget:
             return node
         node = min(self._stand_ins(node, care), key=lambda other: other.size, default=node)
         builder, children = self.builder, list(node.children)
@@ -52,7 +55,7 @@ class Pruner:
         for other in self.pool:
             if other.size >= node.size:
                 break
-            self.budget -= 1
+            self.budget.steps -= 1
             value = other.value & care
             if value == wanted:
                 yield other
@@ -62,7 +65,7 @@ class Pruner:
         below = [*node.children, *(each for child in node.children for each in child.children)]
         for one, other in combinations(below, 2):
             if one.size + other.size + 1 < node.size:
-                self.budget -= len(self.binary)
+                self.budget.steps -= len(self.binary)
                 for opcode in self.binary:
                     if OPERATIONS[opcode].apply(one.value, other.value) & care == wanted:
                         yield self.builder.call(opcode, [one, other])

@@ -1,27 +1,27 @@
-"""A smaller tree with the same answer on every case that the problem cares about.
+"""A smaller tree with the same answer on every case that the problem cares about."""
 
-Budgets count steps, not seconds, so the result is the same on every machine.
-"""
-
+import math
 from collections import Counter
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from gpu_gp.native.compiler import clock
 from gpu_gp.problems.definition import Definition
 from gpu_gp.problems.problem import Problem
 from gpu_gp.programs.circuit import Circuit
 from gpu_gp.programs.diagrams import OverBudget, diagram_leaves
 from gpu_gp.programs.tokens import FIRST_INPUT, PRIMITIVE_TOKENS
 from gpu_gp.programs.tree import Tree
+from gpu_gp.simplify.budget import Budget
 from gpu_gp.simplify.expansion import Expander
 from gpu_gp.simplify.nodes import Builder
 from gpu_gp.simplify.pruning import Pruner
 
 MOST_NODES = 20_000
 MOST_WORDS_HELD = 2**26
-MOST_INPUTS_AS_INTEGERS = 14
+MOST_INPUTS_AS_INTEGERS = 16
 PRUNING_BUDGET = 2_000_000  # candidates, on a table of one word
 WORDS_A_STEP = 32  # a longer table makes each candidate count for more
 STEPS_A_DIAGRAM = 8
@@ -30,14 +30,18 @@ DIAGRAM_NODES = 2**20
 
 
 def simplify(
-    circuit: Circuit, problem: Problem, functions: Iterable[str], max_depth: int | None = None
+    circuit: Circuit,
+    problem: Problem,
+    functions: Iterable[str],
+    max_depth: int | None = None,
+    seconds: float = math.inf,
 ) -> Circuit:
     allowed = {PRIMITIVE_TOKENS[name] for name in functions}
     trees = []
     for output, tree in enumerate(circuit.trees):
-        best = tree
+        best, deadline = tree, clock() + seconds / len(circuit.trees)
         with suppress(OverBudget):
-            for smaller in _ever_smaller(tree, problem, output, allowed):
+            for smaller in _ever_smaller(tree, problem, output, allowed, deadline):
                 if len(smaller) < len(best) and (max_depth is None or smaller.depth <= max_depth):
                     best = smaller
         trees.append(best)
@@ -45,7 +49,7 @@ def simplify(
 
 
 def _ever_smaller(
-    tree: Tree, problem: Problem, output: int, allowed: Collection[int]
+    tree: Tree, problem: Problem, output: int, allowed: Collection[int], deadline: float
 ) -> Iterable[Tree]:
     """Prune, expand, and prune again. Each result is checked against the original."""
     if len(tree) > MOST_NODES or len(tree) * problem.cases.words > MOST_WORDS_HELD:
@@ -53,8 +57,12 @@ def _ever_smaller(
     leaves, care, steps = _domain(problem, output)
     builder, answers = Builder(leaves), tree.value(leaves) & care
     for expands in False, True:
-        tokens = _expanded(tree, allowed) if expands else tree.tokens
-        pruner = Pruner(builder, allowed, care, PRUNING_BUDGET // steps)
+        if clock() > deadline:
+            return
+        tokens = (
+            _expanded(tree, allowed, Budget(EXPANSION_BUDGET, deadline)) if expands else tree.tokens
+        )
+        pruner = Pruner(builder, allowed, care, Budget(PRUNING_BUDGET // steps, deadline))
         tree = replace(tree, tokens=pruner.prune(builder.build(tokens)).tokens())
         if tree.value(leaves) & care == answers:
             yield tree
@@ -74,10 +82,10 @@ def _domain(problem: Problem, output: int) -> tuple[list[Any], Any, int]:
     return columns, care, 1 + cases.words // WORDS_A_STEP
 
 
-def _expanded(tree: Tree, allowed: Collection[int]) -> tuple[int, ...]:
+def _expanded(tree: Tree, allowed: Collection[int], budget: Budget) -> tuple[int, ...]:
     """The inputs that the tree uses most go to the top of its diagrams."""
     uses = Counter(token - FIRST_INPUT for token in tree.tokens if token >= FIRST_INPUT)
-    order = [*(index for index, _ in uses.most_common())]
+    order = [index for index, _ in uses.most_common()]
     order += [index for index in range(len(tree.inputs)) if index not in uses]
     builder = Builder(diagram_leaves(order, DIAGRAM_NODES))
-    return Expander(builder, allowed, EXPANSION_BUDGET).rebuild(builder.build(tree.tokens)).tokens()
+    return Expander(builder, allowed, budget).rebuild(builder.build(tree.tokens)).tokens()

@@ -38,7 +38,7 @@ def mutate(
     room: Tokens,
     stack: Stack,
 ) -> int:
-    """Change `row[:size]` in place and return its new size. `room` is scratch as long as `row`."""
+    """Change `row[:size]` in place and return its new size. `room` is scratch, and limits the size."""
     tree, untried = row[:size], -1
     while True:
         kind = weighted(stream, weights, untried)
@@ -58,7 +58,7 @@ def mutate(
             cut, grafted = _wrap(stream, grammar, tree, room, stack)
         else:
             cut, grafted = _unwrap(stream, tree, room)
-        if grafted and size - (cut[1] - cut[0]) + grafted <= len(row):
+        if grafted and size - (cut[1] - cut[0]) + grafted <= len(room):
             return splice(row, tree, cut, room[:grafted])
         untried &= ~(1 << kind)
 

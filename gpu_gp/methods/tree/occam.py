@@ -20,8 +20,8 @@ class Occam(NamedTuple):
     ones: int
     primitives: int
 
-    def prefers(self, challenger: Fit, holder: Fit) -> bool:
-        if challenger.errors == 0:
+    def prefers(self, challenger: Fit, holder: Fit, is_exact: bool) -> bool:
+        if is_exact:
             # An exact fit wins, unless it is far larger than a tree that explains most rows.
             is_pattern = self._bits(holder) < REAL_PATTERN * self._error_bits(self.ones)
             return not is_pattern or challenger.size <= 2 * holder.size + SURPLUS_NODES

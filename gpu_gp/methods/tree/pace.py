@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 LEAST_SAMPLE, MOST_SAMPLE = 4096, 2**20
 SAMPLE_STEP = 1.25
 RARE = 1 / 128  # below this error rate, keeping the mistakes beats a larger sample
+NEARLY_RIGHT = 1 / 16
 NOISE_IN_NODES = 3  # the sampling error to aim for, in what an average node gains
 PRICE_SHARE = 0.25  # of the average node's gain, which a new node has to earn
 SIZE_OFFSET = 20  # steadies both averages while trees are tiny
@@ -51,6 +52,10 @@ class Pace:
         """Up to twice as large while stuck, and larger after each fresh start."""
         doublings = self.effort / MOST_EFFORT + min(self.starts / 4, MOST_DOUBLINGS)
         return int(first * 2**doublings)
+
+    def needs_hard_cases(self, rate: float) -> bool:
+        """At higher error rates, weight on the leader's mistakes only makes the search churn."""
+        return 0 < rate < (NEARLY_RIGHT if self.effort == MOST_EFFORT else RARE)
 
     def has_given_up(self, generation: int) -> bool:
         """Stuck for longer than it took to get there."""

@@ -44,8 +44,8 @@ def race(
 ) -> Finalists:
     """Of trees that answer the probe alike only the smallest runs: clones would fill every place.
 
-    Each round cuts the field by the same factor, down to `places`. Up to half as many again stay
-    for mending hard cases at the least cost, since the way to a rare case leads through more errors.
+    Each round cuts the field by the same factor, down to `places`. Half as many again may stay
+    for mending hard cases at little cost, since the way to a rare case leads through more errors.
     """
     whole = probe.joined(hard.cases) if hard else probe
     wrong = whole.wrong(backend.outputs(programs, whole))

@@ -14,7 +14,7 @@ from gpu_gp.methods.selection import Indices
 from gpu_gp.methods.tree.breeding import NEW, Children
 from gpu_gp.methods.tree.hard_cases import HardCases, refreshed
 from gpu_gp.methods.tree.occam import Fit, Occam
-from gpu_gp.methods.tree.pace import RARE, Pace
+from gpu_gp.methods.tree.pace import Pace
 from gpu_gp.methods.tree.population import Population
 from gpu_gp.methods.tree.race import Finalists, race, round_sizes
 from gpu_gp.methods.tree.search import PROBE_CASES, TreeSearch
@@ -23,7 +23,7 @@ from gpu_gp.problems.cases import Cases
 from gpu_gp.programs.tree import Tree
 
 # Entrants for each place in the final. Where the probe is the whole table, variety matters more.
-SAMPLED_FIELD, WHOLE_FIELD = 24, 5
+SAMPLED_FIELD, WHOLE_FIELD = 16, 5
 LEAST_PLACES = 8
 FRONT_RUNNERS = 4
 
@@ -110,7 +110,7 @@ class RacingSearch(TreeSearch):
             reference, pace = reference.joined(found), pace.restated(number)
             leader, loss = best.trees[0], found.size
             lead = Fit(loss, best.size)
-        if 0 < self._rate(lead.errors) < RARE and not self._floor:
+        if pace.needs_hard_cases(self._rate(lead.errors)) and not self._floor:
             mender = None if final.mender is None else finalists[final.mender]
             hard = refreshed(hard, leader, mender, reference, self.backend, rng)
         else:
@@ -144,6 +144,6 @@ class RacingSearch(TreeSearch):
         return race(self.backend, *field, rounds, places, pace.price)
 
     def _prefers(self, challenger: Fit, holder: Fit) -> bool:
-        if self.problem.is_sample and holder.errors:
-            return self._occam.prefers(challenger, holder)
+        if self.problem.is_sample and holder.errors > self._floor:
+            return self._occam.prefers(challenger, holder, challenger.errors == self._floor)
         return challenger < holder
