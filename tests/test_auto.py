@@ -66,6 +66,14 @@ def test_a_counterexample_joins_the_cases_and_the_search_goes_on(preset):
     assert not unfinished.proved and unfinished.stop_reason == "generations"
 
 
+def test_a_start_is_kept_even_if_it_differs_from_a_constant_only_on_a_rare_case(file):
+    needle = "x00"
+    for i in range(1, 20):
+        needle = f"and(x{i:02}, {needle})"
+    result = gpu_gp.run(file("one.pla", f".i 20\n.o 1\n{'1' * 20} 1\n"), start_from=needle, seed=1)
+    assert (result.proved, result.generations) == (True, 0)
+
+
 def test_rows_is_all_that_the_search_sees():
     result = gpu_gp.run("mux37", rows=20, seed=1)
     assert (result.solved, result.cases, result.proved) == (True, 20, False)

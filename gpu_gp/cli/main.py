@@ -38,7 +38,7 @@ class _Notes(logging.Handler):
 def main() -> None:
     # We call no BLAS, whose idle threads would spin on our cores for the first 0.1 s.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(100_000)  # importing Numba would set off hundreds of collections
+    gc.set_threshold(20_000)  # importing Numba would set off hundreds of collections
     logging.getLogger("gpu_gp").addHandler(_Notes())
     logging.getLogger("gpu_gp").setLevel(logging.INFO)
     status = exit_status()

@@ -8,8 +8,11 @@ from numpy.typing import NDArray
 from gpu_gp.native.compiler import compiled, inlined
 from gpu_gp.native.intrinsics import choose
 from gpu_gp.native.streams import Stream, below, draw_key, new_stream, restart, uniform
+from gpu_gp.native.threads import Tickets, claimed, share
 
 Indices = NDArray[np.intp]
+PICKS_A_TICKET = 256
+NANOSECONDS_AN_ENTRANT = 1.5
 
 
 class Scored(Protocol):
@@ -21,20 +24,30 @@ class Scored(Protocol):
 
 
 def double_tournament(
-    population: Scored, count: int, rng: np.random.Generator, size: int = 7, parsimony: float = 1.4
+    population: Scored,
+    count: int,
+    rng: np.random.Generator,
+    size: int = 7,
+    parsimony: float = 1.4,
+    threads: int = 1,
 ) -> Indices:
     """Two tournaments on loss; the smaller winner is taken with probability `parsimony` / 2.
 
     From Luke and Panait, 2002.
     """
     picked = np.empty(count, np.intp)
-    losses, sizes = population.losses, population.sizes
-    _double_tournaments(picked, losses, sizes, size, parsimony / 2, draw_key(rng), new_stream())
+    plan = population.losses, population.sizes, size, parsimony / 2, draw_key(rng)
+    share(
+        lambda tickets: _double_tournaments(tickets, picked, *plan, new_stream()),
+        threads,
+        2 * count * size * NANOSECONDS_AN_ENTRANT,
+    )
     return picked
 
 
 @compiled
 def _double_tournaments(
+    tickets: Tickets,
     picked: Indices,
     losses: NDArray[np.int64],
     sizes: NDArray[np.int32],
@@ -43,7 +56,7 @@ def _double_tournaments(
     key: int,
     stream: Stream,
 ) -> None:
-    for at in range(len(picked)):
+    for at in claimed(tickets, len(picked), PICKS_A_TICKET):
         restart(stream, key, at)
         one, other = _tournament(stream, losses, size), _tournament(stream, losses, size)
         takes_smaller = uniform(stream) < smaller_rate
@@ -54,9 +67,9 @@ def _double_tournaments(
 def _tournament(stream: Stream, losses: NDArray[np.int64], size: int) -> int:
     """The best of `size` entrants, drawn with replacement; the first wins a tie."""
     best = below(stream, len(losses))
-    lowest = losses[best]
+    lowest = losses[np.uintp(best)]
     for _ in range(size - 1):
         entrant = below(stream, len(losses))
-        best = choose(losses[entrant] < lowest, entrant, best)
-        lowest = min(lowest, losses[entrant])
+        loss = losses[np.uintp(entrant)]
+        best, lowest = choose(loss < lowest, entrant, best), min(lowest, loss)
     return best

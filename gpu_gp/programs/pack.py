@@ -22,7 +22,7 @@ from gpu_gp.programs.packed import (
 from gpu_gp.programs.tokens import Tokens, Trees, arity, stack_trees
 
 ROWS_A_TICKET = 64
-NANOSECONDS_A_NODE = 2
+NANOSECONDS_A_NODE = 3
 LOPSIDED = -1  # as a length: left for `pack_lopsided`
 MOST_WAITING = 62
 _TO_RUNNING = ~(0xFF << DESTINATION)

@@ -51,8 +51,8 @@ class Children(NamedTuple):
     mutates: NDArray[np.bool_]  # (trees,): which were drawn to mutate
 
     @classmethod
-    def packing(cls, trees: Trees, twins: NDArray[np.intp]) -> "Children":
-        programs = pack(Trees(trees.tokens, trees.sizes * (twins == NEW)))
+    def packing(cls, trees: Trees, twins: NDArray[np.intp], threads: int = 1) -> "Children":
+        programs = pack(Trees(trees.tokens, trees.sizes * (twins == NEW)), threads)
         return cls(trees, twins, programs, np.zeros(len(twins), np.bool_))
 
 

@@ -69,5 +69,7 @@ def fits(grammar: Grammar, tree: Tokens, cut: Cut, graft: Tokens, stack: Stack) 
     """Whether `tree` stays within the limits with `graft` in place of its cut."""
     if len(tree) - (cut[1] - cut[0]) + len(graft) > grammar.max_nodes:
         return False
+    if len(tree) - cut[1] + len(graft) - 1 <= grammar.max_depth:  # even if all were in one chain
+        return True
     room = grammar.max_depth - level(tree, cut[1] - 1)
     return len(graft) - 1 <= room or depth(graft, stack) <= room

@@ -38,7 +38,7 @@ def mutate(
     room: Tokens,
     stack: Stack,
 ) -> int:
-    """Change `row[:size]` in place and return its new size. `room` is scratch, and limits the size."""
+    """Change `row[:size]` in place and return its new size, at most that of the scratch `room`."""
     tree, untried = row[:size], -1
     while True:
         kind = weighted(stream, weights, untried)

@@ -41,11 +41,13 @@ def race(
     rounds: list[Cases],
     places: int,
     price: float,
+    pins_first: bool,
 ) -> Finalists:
     """Of trees that answer the probe alike only the smallest runs: clones would fill every place.
 
     Each round cuts the field by the same factor, down to `places`. Half as many again may stay
     for mending hard cases at little cost, since the way to a rare case leads through more errors.
+    With `pins_first`, the tree in row 0 stays in any case.
     """
     whole = probe.joined(hard.cases) if hard else probe
     wrong = whole.wrong(backend.outputs(programs, whole))
@@ -74,6 +76,8 @@ def race(
         rows = np.concatenate(
             [rows[:staying], menders[np.argsort(harm, kind="stable")[: staying // 2]]]
         )
+        if pins_first and 0 not in rows:
+            rows = np.append(rows, 0)
     mender = next(iter(mended[rows].nonzero()[0].tolist()), None)
     return Finalists(rows, errors[rows], seen, wrong[rows], mender)
 

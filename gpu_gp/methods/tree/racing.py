@@ -90,13 +90,16 @@ class RacingSearch(TreeSearch):
         # A copy of a parent sits out, unless it is the elite or nobody else would run.
         if self.settings.elitism or NEW not in children.twins:
             children.twins[0] = NEW
-            children = Children.packing(children.trees, children.twins)
-        final = self._race(children, pace, hard, rng)
+            children = Children.packing(children.trees, children.twins, self.threads)
+        pins_first = self.settings.elitism or (bool(self.start_from) and number == pace.started_at)
+        final = self._race(children, pace, hard, pins_first, rng)
         trees, vocabulary = children.trees.only(final.rows), self.problem.vocabulary
         finalists = Population(trees, final.errors, vocabulary, self.grammar, final.wrong)
 
-        # Those with the fewest errors in the race, and its winner, meet the reference cases.
+        # The winner, those with the fewest errors and a pinned tree meet the reference cases.
         places = np.union1d(np.argsort(final.errors, kind="stable")[:FRONT_RUNNERS], [0])
+        if pins_first:
+            places = np.union1d(places, np.flatnonzero(final.rows == 0))
         errors = self.backend.errors(children.programs.only(final.rows[places]), reference)
         fits = list(map(Fit, errors.tolist(), trees.sizes[places].tolist()))
         lead = min(fits)
@@ -131,7 +134,12 @@ class RacingSearch(TreeSearch):
         return pace.after(generation, self._rate(lead.errors), lead.size, chance, worth)
 
     def _race(
-        self, children: Children, pace: Pace, hard: HardCases | None, rng: np.random.Generator
+        self,
+        children: Children,
+        pace: Pace,
+        hard: HardCases | None,
+        pins_first: bool,
+        rng: np.random.Generator,
     ) -> Finalists:
         probe, rounds = self.problem.sample(PROBE_CASES, self.output, rng), []
         if not self._is_whole:
@@ -141,7 +149,7 @@ class RacingSearch(TreeSearch):
         entrants = len(children.twins)
         places = max(LEAST_PLACES, entrants // (WHOLE_FIELD if self._is_whole else SAMPLED_FIELD))
         field = children.programs, children.trees.sizes, probe, hard
-        return race(self.backend, *field, rounds, places, pace.price)
+        return race(self.backend, *field, rounds, places, pace.price, pins_first)
 
     def _prefers(self, challenger: Fit, holder: Fit) -> bool:
         if self.problem.is_sample and holder.errors > self._floor:

@@ -55,7 +55,7 @@ class TreeSearch:
         trees = half_and_half(self.grammar, self.settings, count, rng)
         if self.start_from:
             trees = replace_rows(trees, {0: self.start_from.tokens})
-        return Children.packing(trees, np.full(count, NEW))
+        return Children.packing(trees, np.full(count, NEW), self.threads)
 
     def children(self, population: Population, count: int, rng: np.random.Generator) -> Children:
         parents, mutation = self.select(population, count + count % 2, rng), self.settings.mutation
@@ -86,5 +86,5 @@ class TreeSearch:
             steps = settings.lexicase_steps
             return lexicase(population.wrong, population.sizes, count, steps, rng, self.threads)
         return double_tournament(
-            population, count, rng, settings.tournament_size, settings.parsimony
+            population, count, rng, settings.tournament_size, settings.parsimony, self.threads
         )
