@@ -12,6 +12,8 @@ from typing import Any, NamedTuple, Self
 
 from gpu_gp.errors import InputError, brief, unknown
 
+LARGEST_WHOLE = 2**63 - 1  # TOML's and NumPy's
+
 
 class Kind(NamedTuple):
     """A kind of value. `convert(name, value)` takes it typed or as text, and checks it."""
@@ -60,13 +62,14 @@ def refusal(name: str, expected: str, value: object) -> InputError:
     return InputError(f"{name} must be {expected}, not {brief(value)}")
 
 
-def whole(least: int, most: int = 2**63 - 1) -> Kind:
+def whole(least: int, most: int = LARGEST_WHOLE) -> Kind:
     def convert(name: str, value: Any) -> int:
         with suppress(ValueError):
             is_whole = isinstance(value, Integral | str) and not isinstance(value, bool)
             if is_whole and least <= int(value) <= most:
                 return int(value)
-        raise refusal(name, f"a whole number from {least} to {most}", value)
+        highest = "2^63 - 1" if most == LARGEST_WHOLE else f"{most:,}"
+        raise refusal(name, f"a whole number from {least} to {highest}", value)
 
     return Kind("N", convert)
 

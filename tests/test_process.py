@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import signal
 import subprocess
 import sys
@@ -101,3 +102,10 @@ def test_an_example_prints_what_it_says(example, tmp_path):
     assert done.returncode == 0, done.stderr
     promised = example.read_text().partition("Prints:\n")[2].partition('"""')[0]
     assert done.stdout.split() == promised.split() != []
+
+
+def test_the_python_manual_runs(tmp_path):
+    manual = Path(__file__).parents[1] / "docs/python.md"
+    blocks = re.findall(r"```python\n(.*?)```", manual.read_text(), re.DOTALL)
+    done = python("-c", "".join(blocks), cwd=tmp_path)
+    assert done.returncode == 0 and "[0 1 1 0]" in done.stdout, done.stderr

@@ -71,7 +71,7 @@ def cuda_backend(device: int) -> Backend:
     try:
         from gpu_gp.backends.cuda import CudaBackend
 
-        backend = CudaBackend(device)
+        backend = CudaBackend(device, gpu.name)
         _probe(backend)
     except Exception as failure:  # CuPy, NVRTC and the driver share no base class
         raise NoGpu(f"CuPy failed on {gpu.name}: {' '.join(str(failure).split())}") from failure

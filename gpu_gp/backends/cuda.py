@@ -39,16 +39,16 @@ class Mirror:
 
     def download(self, size: int) -> NDArray[np.int64]:
         """Waits for all earlier work, and returns a view that the next call overwrites."""
-        downloaded: NDArray[np.int64] = self.device[:size].get(out=self.host[:size])
+        downloaded: NDArray[np.int64] = self.host[:size]
+        self.device[:size].get(out=downloaded)
         return downloaded
 
 
 class CudaBackend:
     name = "cuda"
 
-    def __init__(self, device: int) -> None:
-        self.hardware: str = cupy.cuda.runtime.getDeviceProperties(device)["name"].decode()
-        self._device = device
+    def __init__(self, device: int, hardware: str) -> None:
+        self._device, self.hardware = device, hardware
         self._lock = threading.Lock()  # callers share the buffers
         self._kernels = [cupy.RawKernel(kernel_source(keep), KERNEL_NAME) for keep in (False, True)]
         self._uploaded: Cases | None = None

@@ -15,15 +15,12 @@ def problems() -> None:
     from gpu_gp.problems.builtin import MULTIPLEXERS, PARITIES
 
     rows = [["problem", "inputs", "method", "preset", "output"]]
-    for family in MULTIPLEXERS, PARITIES:
-        for preset, group in groupby((make() for make in family.values()), lambda x: x.preset):
-            members = list(group)
-            spans = [[each] for each in members] if family is MULTIPLEXERS else [members]
-            for span in spans:
-                ends = [span[0], span[-1]][: len(span)]
-                names = " to ".join(each.name for each in ends)
-                inputs = " to ".join(str(len(each.inputs)) for each in ends)
-                rows.append([names, inputs, "tree", preset, span[0].description])
+    for each in (make() for make in MULTIPLEXERS.values()):
+        rows.append([each.name, str(len(each.inputs)), "tree", each.preset, each.description])
+    for preset, group in groupby((make() for make in PARITIES.values()), lambda x: x.preset):
+        first, *_, last = group
+        names, inputs = f"{first.name} to {last.name}", f"{len(first.inputs)} to {len(last.inputs)}"
+        rows.append([names, inputs, "tree", preset, first.description])
     click.echo(table(rows))
 
 

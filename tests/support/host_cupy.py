@@ -35,7 +35,6 @@ class DeviceArray:
         while _stream:
             _stream.pop(0)()
         out[:] = self.memory
-        return out
 
 
 def empty_pinned(size, dtype):
@@ -86,7 +85,4 @@ def _by_value(argument):
     return np.array(argument)
 
 
-cuda = SimpleNamespace(
-    Device=lambda device: nullcontext(),
-    runtime=SimpleNamespace(getDeviceProperties=lambda device: {"name": b"Host GPU"}),
-)
+cuda = SimpleNamespace(Device=lambda device: nullcontext())

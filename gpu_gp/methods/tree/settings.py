@@ -97,7 +97,7 @@ class TreeSettings(Options):
         ):
             raise InputError("min_mutation_depth is above max_mutation_depth")
         if self.population is None and self.scoring == "fixed":
-            raise InputError("fixed scoring needs a population")
+            raise InputError("scoring is fixed, so population cannot adapt; give it a number")
         if (self.population or FIRST_POPULATION) * self.max_nodes > MOST_NODES_IN_ALL:
             raise InputError(
                 f"population times max_nodes can be at most {MOST_NODES_IN_ALL:,}; lower one"
