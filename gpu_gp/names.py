@@ -1,5 +1,6 @@
-"""Finding users' names among a file's or a model's."""
+"""Users' names: matching them, finding repeats, and showing them safely."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from gpu_gp.errors import InputError, brief, way_out
@@ -16,8 +17,18 @@ def match_names(wanted: Iterable[str], available: Sequence[str], kind: str) -> l
     for name in wanted:
         found = [exact[name]] if name in exact else loose.pop(name.casefold(), [])
         if len(found) != 1:
-            spare = [other for other in available if other not in wanted]
+            taken = set(wanted)
+            spare = [other for other in available if other not in taken]
             hint = f"; {way_out(name, spare)}" if spare else ""
             raise InputError(f"no {kind} {brief(name)}{hint}")
         places += found
     return places
+
+
+def repeated(names: Iterable[str]) -> str | None:
+    """The name that occurs most often, if any occurs twice."""
+    return next((name for name, count in Counter(names).most_common(1) if count > 1), None)
+
+
+def printable(text: str) -> str:
+    return "".join(each if each.isprintable() else " " for each in text)

@@ -96,9 +96,9 @@ def _run_seed(plan: Plan, seed: int, on_generation: Observer | None) -> Result:
         overall = score(circuit, problem, backend)
         pairs = zip(scores, overall, strict=True)
         scores = [seen._replace(proved=all_cases.proved) for seen, all_cases in pairs]
-    tested = Score.total(score(circuit, test, backend)) if test else None
-    labels = tuple(problem.labels.get(name, (0, 1)) for name in problem.outputs)
     total = Score.total(overall)
+    tested = total if test is problem else test and Score.total(score(circuit, test, backend))
+    labels = tuple(problem.labels.get(name, (0, 1)) for name in problem.outputs)
     known_wrong = bool(total.errors or (tested and tested.errors))
     return Result(
         problem=problem.name,

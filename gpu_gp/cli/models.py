@@ -6,6 +6,7 @@ import sys
 import click
 
 from gpu_gp.export.formats import FORMATS
+from gpu_gp.names import printable
 
 _FORMULA_STARTS = tuple("=+-@\t\r")
 
@@ -33,7 +34,7 @@ def predict(model: str, file: str, no_header: bool | None) -> None:
 
 def _inert(cell: object) -> str:
     """Text that a spreadsheet will not run as a formula, nor a terminal obey."""
-    text = "".join(each if each.isprintable() else " " for each in str(cell))
+    text = printable(str(cell))
     return f"'{text}" if str(cell).startswith(_FORMULA_STARTS) else text
 
 

@@ -2,6 +2,7 @@
 
 from gpu_gp.export.signals import wire
 from gpu_gp.export.stored import StoredModel
+from gpu_gp.names import printable
 from gpu_gp.primitives import CONSTANTS
 
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
@@ -33,5 +34,4 @@ def render(model: StoredModel) -> list[str]:
 
 
 def _quoted(text: str) -> str:
-    printable = "".join(each if each.isprintable() else " " for each in text)
-    return f'"{printable.translate(_ESCAPES)}"'
+    return f'"{printable(text).translate(_ESCAPES)}"'

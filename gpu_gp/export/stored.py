@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from gpu_gp.errors import InputError, using_file
+from gpu_gp.names import repeated
 from gpu_gp.problems.problem import Label, Labels
 from gpu_gp.programs.circuit import Circuit
 from gpu_gp.programs.text import Vocabulary
@@ -70,7 +71,7 @@ class StoredModel:
         inputs, outputs = _list(record, "inputs", str), _list(record, "outputs", dict)
         names = [_field(output, "name", str) for output in outputs]
         labels = [_list(output, "labels", Label) for output in outputs]
-        if any(len(set(each)) < len(each) for each in (inputs, names)) or len(inputs) > MOST_INPUTS:
+        if any(repeated(each) is not None for each in (inputs, names)) or len(inputs) > MOST_INPUTS:
             raise InputError("it has repeated names, or too many")
         if any(len(pair) != 2 or type(pair[0]) is not type(pair[1]) for pair in labels):
             raise InputError("each output needs two labels of one type")

@@ -52,8 +52,13 @@ class Cases(NamedTuple):
 
     def distinct_inputs(self) -> NDArray[np.intp]:
         """(cases,): numbers from 0 that are equal where all inputs are."""
-        rows = np.ascontiguousarray(np.packbits(to_bits(self.leaves, self.size), axis=0).T)
-        return np.unique(rows.view(f"V{rows.shape[1]}").ravel(), return_inverse=True)[1]
+        return distinct_rows(np.packbits(to_bits(self.leaves, self.size), axis=0).T)[1]
+
+
+def distinct_rows(rows: NDArray[np.uint8]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Where each distinct row first stands, in sorted order, and which of them each row is."""
+    whole_rows = np.ascontiguousarray(rows).view(f"V{rows.shape[1]}").ravel()
+    return np.unique(whole_rows, return_index=True, return_inverse=True)[1:]
 
 
 @compiled

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_gp.problems.cases import ALL_ONES, Bits, Words
+from gpu_gp.problems.cases import ALL_ONES, Bits, Words, distinct_rows
 from gpu_gp.problems.definition import Definition
 
 EITHER = 2
@@ -59,7 +59,7 @@ def _union(cubes: NDArray[np.uint8], leaves: Sequence[Any]) -> Any:
     union, true, *inputs = leaves
     if len(cubes) == 0:
         return union
-    cubes = np.unique(cubes.view(f"V{len(inputs)}").ravel()).view(np.uint8).reshape(-1, len(inputs))
+    cubes = cubes[distinct_rows(cubes)[0]]
     literals = [(~each, each) for each in inputs]
     shared = [0, *(cubes[1:] != cubes[:-1]).argmax(axis=1).tolist()]
     products = [true] * (len(inputs) + 1)

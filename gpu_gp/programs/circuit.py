@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gpu_gp.errors import InputError
-from gpu_gp.names import match_names
+from gpu_gp.names import match_names, repeated
 from gpu_gp.programs.text import QUOTED, Vocabulary, spell, unspell
 from gpu_gp.programs.tokens import FIRST_LEAF
 from gpu_gp.programs.tree import Tree, fold
@@ -29,8 +29,8 @@ class Circuit:
             programs = programs or [before]
         elif before.strip() or not names:
             raise InputError(f"give each output a line of its own: {spell(outputs[0])} = ...")
-        elif len(set(names)) < len(names):
-            raise InputError(f"output {max(names, key=names.count)!r} has two programs")
+        elif (twice := repeated(names)) is not None:
+            raise InputError(f"output {twice!r} has two programs")
         else:
             programs = [programs[at] for at in match_names(outputs, names, "program for output")]
         trees = (Tree(tuple(vocabulary.read(each.strip())), vocabulary) for each in programs)

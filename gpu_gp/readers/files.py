@@ -1,6 +1,5 @@
 """Opening a user's text file."""
 
-import csv
 import gzip
 import zlib
 from collections.abc import Iterator
@@ -19,7 +18,7 @@ def open_text(path: FileName) -> Iterator[TextIO]:
     """UTF-8 with any line ends, gzipped if its name says so."""
     opener = gzip.open if Path(path).suffix.lower() == ".gz" else open
     with (
-        using_file(path, EOFError, zlib.error, csv.Error),
+        using_file(path, EOFError, zlib.error),
         opener(path, "rt", encoding="utf-8-sig") as file,
     ):
         yield file

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.errors import InputError, brief
-from gpu_gp.problems.cases import Bits, Cases, cases_of
+from gpu_gp.names import repeated
+from gpu_gp.problems.cases import Bits, Cases, cases_of, distinct_rows
 from gpu_gp.problems.cover import EITHER, Cover
 from gpu_gp.problems.problem import Problem
 from gpu_gp.programs.tokens import MOST_INPUTS
@@ -82,8 +83,8 @@ class _Parser:
         self.naming = keyword if len(names) < count else None
         if len(names) > count:
             raise InputError(f"{keyword} needs exactly {count} names")
-        if len(names) == count > len(set(names)):
-            raise InputError(f"{keyword} has {brief(max(names, key=names.count))} twice")
+        if len(names) == count and (twice := repeated(names)) is not None:
+            raise InputError(f"{keyword} has {brief(twice)} twice")
 
     def _symbols(self, symbols: str, number: int) -> None:
         self.line = self.line if self.unfinished else number
@@ -158,23 +159,23 @@ def read_pla(path: FileName) -> Problem:
 Clash = tuple[int, int, int]  # a cube that is on, one that is off, and their output
 
 
-def _by_case(cubes: NDArray[np.uint8], *sets: Bits) -> tuple[NDArray[np.intp], list[Bits]]:
-    """For cubes of one case each: each cube's case, and the sets by case."""
-    cases = np.unique(cubes.view(f"V{cubes.shape[1]}").ravel(), return_inverse=True)[1]
+def _by_case(cases: NDArray[np.intp], *sets: Bits) -> list[Bits]:
+    """For cubes of one case each, given each cube's case: the sets by case."""
     merged = [np.zeros((cases.max() + 1, members.shape[1]), np.bool_) for members in sets]
     for members, by_case in zip(sets, merged, strict=True):
         np.logical_or.at(by_case, cases, members)
-    return cases, merged
+    return merged
 
 
 def _rows(cubes: NDArray[np.uint8], on: Bits, off: Bits) -> Cases:
-    cases, (on, off) = _by_case(cubes, on, off)
-    firsts = np.sort(np.unique(cases, return_index=True)[1])
+    firsts, cases = distinct_rows(cubes)
+    firsts, (on, off) = np.sort(firsts), _by_case(cases, on, off)
     return cases_of(cubes[firsts] == 1, on[cases[firsts]], (on | off)[cases[firsts]])
 
 
 def _repeated_clash(cubes: NDArray[np.uint8], on: Bits, off: Bits) -> Clash | None:
-    cases, (ever_on, ever_off) = _by_case(cubes, on, off)
+    _, cases = distinct_rows(cubes)
+    ever_on, ever_off = _by_case(cases, on, off)
     for case, output in np.argwhere(ever_on & ever_off)[:1]:
         one, zero = (int((members[:, output] & (cases == case)).argmax()) for members in (on, off))
         return one, zero, output

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.errors import InputError, brief
-from gpu_gp.names import match_names
+from gpu_gp.names import match_names, repeated
 from gpu_gp.readers.files import FileName, open_text
 
 DELIMITERS = [",", "\t", ";", "|", " "]
@@ -33,8 +33,7 @@ class Table:
     is_named: bool = True
 
     def __post_init__(self) -> None:
-        if len(set(self.names)) < len(self.names):
-            twice = max(self.names, key=self.names.count)
+        if (twice := repeated(self.names)) is not None:
             raise InputError(f"{self.source}: two columns are called {brief(twice)}")
 
     def columns(self, names: Sequence[str]) -> list[int]:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.errors import InputError, brief
+from gpu_gp.names import repeated
 from gpu_gp.problems.cases import Bits, cases_of
 from gpu_gp.problems.problem import Labels, Problem
 from gpu_gp.programs.text import spell
@@ -30,8 +31,8 @@ def _meaning(text: str) -> int:
 
 
 def _bits(table: Table, columns: Sequence[int], highest: int, way_out: str) -> NDArray[np.uint8]:
-    meanings: NDArray[np.uint8] = np.fromiter(map(_meaning, table.texts), np.uint8)[table.cells]
-    bits = meanings[:, columns]
+    meanings = np.fromiter(map(_meaning, table.texts), np.uint8)
+    bits: NDArray[np.uint8] = meanings[table.cells[:, columns]]
     if (bits > highest).any():
         row, at = divmod(int((bits > highest).argmax()), len(columns))
         text = table.texts[table.cells[row, columns[at]]]
@@ -52,8 +53,7 @@ def assign_roles(table: Table, roles: Roles) -> tuple[list[int], list[int]]:
         _named_columns(table, names or ()) for names in (roles.target, roles.inputs, roles.ignore)
     )
     given = targets + inputs + ignored
-    if len(set(given)) < len(given):
-        twice = table.names[max(given, key=given.count)]
+    if (twice := repeated(table.names[at] for at in given)) is not None:
         raise InputError(f"column {brief(twice)} is in two of target, inputs and ignore")
     free = sorted(set(range(len(table.names))).difference(given))
     if not targets:

@@ -28,18 +28,22 @@ def refreshed(
 ) -> HardCases:
     """Adds a word for each of the two trees that has none of its own mistakes there yet."""
 
-    def wrong(tree: Tree, cases: Cases) -> Words:
-        return cases.wrong(backend.outputs(pack(stack_trees([tree.tokens])), cases))
+    pair = pack(stack_trees([leader.tokens, (mender or leader).tokens]))
+
+    def missed_and_broken(cases: Cases) -> tuple[Words, Words]:
+        """The leader's mistakes, and those that only the mender makes."""
+        missed, also = cases.wrong(backend.outputs(pair, cases))
+        return missed, also & ~missed
 
     def extended(cases: Cases | None, mistakes: Words) -> Cases:
-        word = reference.take(rng.choice(to_bits(mistakes, reference.size).nonzero()[1], 64))
+        word = reference.take(rng.choice(to_bits(mistakes, reference.size).nonzero()[0], 64))
         cases = cases.joined(word) if cases else word
         return cases.take_words(np.arange(cases.words)[-MOST_WORDS:])
 
     cases = hard.cases if hard else None
-    if cases and mender and not (wrong(mender, cases) & ~wrong(leader, cases)).any():
-        broken = wrong(mender, reference) & ~wrong(leader, reference)
+    if cases and mender and not missed_and_broken(cases)[1].any():
+        _, broken = missed_and_broken(reference)
         cases = extended(cases, broken) if broken.any() else cases
-    if not cases or not wrong(leader, cases).any():
-        cases = extended(cases, wrong(leader, reference))
-    return HardCases(cases, wrong(leader, cases)[0])
+    if not cases or not missed_and_broken(cases)[0].any():
+        cases = extended(cases, missed_and_broken(reference)[0])
+    return HardCases(cases, missed_and_broken(cases)[0])
