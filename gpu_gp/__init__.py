@@ -27,12 +27,14 @@ if TYPE_CHECKING:
     from gpu_gp.methods.tree.operators import wrap_mutation as wrap_mutation
     from gpu_gp.methods.tree.population import Population as Population
     from gpu_gp.problems.problem import Problem as Problem
+    from gpu_gp.programs.own_primitive import Primitive as Primitive
     from gpu_gp.programs.tree import Tree as Tree
 
 _HOMES = {
     "Evaluator": "api.evaluator",
     "Model": "api.model",
     "Population": "methods.tree.population",
+    "Primitive": "programs.own_primitive",
     "Problem": "problems.problem",
     "Progress": "engine.progress",
     "Result": "api.result",

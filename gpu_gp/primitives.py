@@ -1,40 +1,109 @@
-"""Each operation, defined once. Every backend renders its code from these formulas."""
+"""Each operation, defined once. Every backend and export renders its code from these formulas.
 
-from collections.abc import Callable
+Formulas are over a, b and c, in the syntax that Python and C share. Those on numbers may call
+`LIBRARY`, which each target supplies. Among numbers a Boolean is 0 or 1, and anything above 0 is true.
+"""
+
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 OPERANDS = ("a", "b", "c")
+LIBRARY = ("where", "fabs", "sqrt", "exp", "log", "log10", "pow", "sin", "cos", "tanh")
+
+
+@cache
+def _code(formula: str) -> Any:
+    return compile(formula, "<formula>", "eval")
+
+
+def evaluate(formula: str, library: Mapping[str, Any], **operands: Any) -> Any:
+    """For our own formulas only: users' text is parsed, and never reaches this."""
+    return eval(_code(formula), dict(library), operands)
 
 
 @dataclass(frozen=True)
 class Operation:
     name: str
-    arity: int
-    formula: str  # bitwise, over a, b and c, in the syntax that Python and C share
+    takes: str  # a letter for each operand: n a number, b a Boolean
+    gives: str
+    plain: str  # on numbers, leaving NaN aside
+    bitwise: str | None = None  # on words of Boolean cases
+    hides_nan: str = ""  # the operands whose NaN `plain` would lose
+
+    @property
+    def arity(self) -> int:
+        return len(self.takes)
+
+    @cached_property
+    def formula(self) -> str:
+        """On numbers. NaN in gives NaN out, except from the branch that `if` does not take."""
+        if not self.hides_nan:
+            return self.plain
+        is_nan = " | ".join(f"({x} != {x})" for x in self.hides_nan)
+        return f"where({is_nan}, {' + '.join(self.hides_nan)}, {self.plain})"
+
+    def compute(self, library: Mapping[str, Any], *operands: Any) -> Any:
+        return evaluate(self.formula, library, **dict(zip(OPERANDS, operands, strict=False)))
 
     @cached_property
     def apply(self) -> Callable[..., Any]:
-        """The formula as a function of anything with bitwise operators."""
+        """The bitwise formula as a function of anything with bitwise operators."""
         function: Callable[..., Any] = eval(
-            f"lambda {', '.join(OPERANDS[: self.arity])}: {self.formula}"
+            f"lambda {', '.join(OPERANDS[: self.arity])}: {self.bitwise}"
         )
         return function
 
 
+def _arithmetic(name: str, plain: str, hides_nan: str = "") -> Operation:
+    arity = 2 if "b" in _code(plain).co_names else 1
+    return Operation(name, "n" * arity, "n", plain, None, hides_nan)
+
+
+def _test(name: str, takes: str, condition: str, bitwise: str | None = None) -> Operation:
+    return Operation(name, takes, "b", f"where({condition}, 1, 0)", bitwise, "ab"[: len(takes)])
+
+
 # An operation's opcode is its position. Sorted by arity, so that the kernel tests ranges.
 OPERATIONS = (
-    Operation("not", 1, "~a"),
-    Operation("copy", 1, "a"),  # only in packed programs, for a tree that is a lone leaf
-    Operation("and", 2, "a & b"),
-    Operation("or", 2, "a | b"),
-    Operation("xor", 2, "a ^ b"),
-    Operation("nand", 2, "~(a & b)"),
-    Operation("nor", 2, "~(a | b)"),
-    Operation("if", 3, "(a & b) | (~a & c)"),
+    _test("not", "b", "a <= 0", "~a"),
+    Operation("copy", "n", "n", "a", "a"),  # only in packed programs, for a lone leaf
+    _arithmetic("neg", "-a"),
+    _arithmetic("inv", "1 / a"),
+    _arithmetic("square", "a * a"),
+    _arithmetic("sqrt", "sqrt(a)"),
+    _arithmetic("exp", "exp(a)"),
+    _arithmetic("log", "log(a)"),
+    _arithmetic("log10", "log10(a)"),
+    _arithmetic("exp10", "pow(10, a)"),
+    _arithmetic("sin", "sin(a)"),
+    _arithmetic("cos", "cos(a)"),
+    _arithmetic("tanh", "tanh(a)"),
+    _arithmetic("abs", "fabs(a)"),
+    _arithmetic("plog", "where(a == 0, 0, log(fabs(a)))"),
+    _arithmetic("psqrt", "sqrt(fabs(a))"),
+    _test("and", "bb", "(a > 0) & (b > 0)", "a & b"),
+    _test("or", "bb", "(a > 0) | (b > 0)", "a | b"),
+    _test("xor", "bb", "(a > 0) ^ (b > 0)", "a ^ b"),
+    _test("nand", "bb", "(a <= 0) | (b <= 0)", "~(a & b)"),
+    _test("nor", "bb", "(a <= 0) & (b <= 0)", "~(a | b)"),
+    _arithmetic("add", "a + b"),
+    _arithmetic("sub", "a - b"),
+    _arithmetic("mul", "a * b"),
+    _arithmetic("div", "a / b"),
+    _arithmetic("pow", "pow(a, b)", "ab"),
+    _arithmetic("min", "where(a < b, a, b)", "a"),
+    _arithmetic("max", "where(a > b, a, b)", "a"),
+    _arithmetic("pdiv", "where(b == 0, 1, a / b)", "a"),
+    _test("gt", "nn", "a > b"),
+    _test("lt", "nn", "a < b"),
+    _test("ge", "nn", "a >= b"),
+    _test("le", "nn", "a <= b"),
+    Operation("if", "bnn", "n", "where(a > 0, b, c)", "(a & b) | (~a & c)", "a"),
 )
 OPCODES = {operation.name: opcode for opcode, operation in enumerate(OPERATIONS)}
 COPY = OPCODES["copy"]
 FUNCTIONS = {name: opcode for name, opcode in OPCODES.items() if opcode != COPY}
+GATES = {name: opcode for name, opcode in FUNCTIONS.items() if OPERATIONS[opcode].bitwise}
 CONSTANTS = ("false", "true")

@@ -2,96 +2,112 @@
 // same entry, so nothing diverges. The running value stays in registers; only waiting siblings go
 // to the slots.
 //
-// gpu_gp/backends/kernel.py puts a preamble in front, which defines the layout constants, the
-// operations (UNARY, BINARY and TERNARY, each a list of X(opcode, formula)) and KEEP_OUTPUTS.
+// gpu_gp/backends/kernel.py puts a preamble in front, which defines the layout constants, the type
+// T of a value and the operations (UNARY, BINARY and TERNARY, each a list of X(opcode, formula)).
+// It puts bits.cu or numbers.cu behind, which reduce the outputs.
 
 typedef unsigned long long word;
 
-constexpr int PAIRS = TILE_WORDS / LANES / 2;  // 16-byte loads per lane and operand
+constexpr int PARTS = TILE_BYTES / LANES / 16;  // 16-byte loads per lane and operand
+constexpr int A_PART = 16 / sizeof(T), A_LANE = PARTS * A_PART;
+#define A_TILE (A_LANE * LANES)
+
+struct alignas(16) Part {
+    T at[A_PART];
+};
 
 struct Value {
-    ulonglong2 pair[PAIRS];
+    Part part[PARTS];
+    __device__ __forceinline__ T& operator[](int i) { return part[i / A_PART].at[i % A_PART]; }
 };
 
 struct alignas(8) Program {
-    unsigned long long first_entry;
+    word first_entry;  // its constants follow its entries, after one spare for the prefetch
     unsigned length, target;
 };
 
-#define FOR_PAIRS _Pragma("unroll") for (int i = 0; i < PAIRS; i++)
+// One constant, moved a little to find a slope.
+struct Nudge {
+    unsigned operand;
+    double by;
+};
 
-#define APPLY(formula)                                                        \
-    FOR_PAIRS {                                                               \
-        auto f = [](word a, word b, word c) { return formula; };              \
-        running.pair[i].x = f(a.pair[i].x, b.pair[i].x, running.pair[i].x);   \
-        running.pair[i].y = f(a.pair[i].y, b.pair[i].y, running.pair[i].y);   \
+#define FOR_LANE _Pragma("unroll") for (int i = 0; i < A_LANE; i++)
+
+namespace formulas {
+#if IS_NUMERIC
+__device__ __forceinline__ T where(bool condition, T yes, T no) { return condition ? yes : no; }
+__device__ __forceinline__ T pow(T base, T exponent) { return ::pow(base, exponent); }
+#endif
+#define DEFINE(code, formula) \
+    __device__ __forceinline__ T formula_##code(T a, T b, T c) { return formula; }
+UNARY(DEFINE) BINARY(DEFINE) TERNARY(DEFINE)
+}
+
+#define APPLY_IF_CHOSEN(code, formula)                                         \
+    if (opcode == code) {                                                      \
+        FOR_LANE running[i] = formulas::formula_##code(a[i], b[i], running[i]); \
+        continue;                                                              \
     }
 
-#define APPLY_IF_CHOSEN(code, formula) \
-    if (opcode == code) { APPLY(formula) } else
-
-__device__ __forceinline__ void fetch(Value& to, unsigned operand, const Value& running,
-                                      const Value* slots, const ulonglong2* columns) {
-    if (operand >= FIRST_LEAF) {
-        // In 64 bits, so that the constants fold into the loads and one multiply finds the column.
-        const ulonglong2* column = columns + ((long long)operand - FIRST_LEAF) * (PAIRS * LANES);
-        FOR_PAIRS to.pair[i] = __ldg(column + i * LANES);
-    } else if (operand == RUNNING) {
-        to = running;
-    } else {
-        to = slots[operand];
+// `columns` is this lane's first part of a tile, which is [column][PARTS][LANES].
+__device__ __forceinline__ void load(Value& to, const Part* __restrict__ columns, long long column) {
+    _Pragma("unroll") for (int i = 0; i < PARTS; i++) {
+        const uint4 bits = __ldg((const uint4*)columns + (column * PARTS + i) * LANES);
+        memcpy(&to.part[i], &bits, sizeof bits);
     }
 }
 
-// cases: [tile][leaves..., targets..., care masks...][TILE_WORDS]. Programs run along grid x and
-// tiles along y, so the blocks in flight share one tile in L1.
-// results: an error count per program, zero at the first launch; or [program][tile][TILE_WORDS].
-extern "C" __global__ void evaluate(const Program* __restrict__ programs,
-                                    const uint2* __restrict__ entries,
-                                    const ulonglong2* __restrict__ cases, word* results,
-                                    unsigned program_count, unsigned leaves, unsigned outputs,
-                                    unsigned first_tile, unsigned tiles) {
-    const unsigned lane = threadIdx.x % LANES;
-    const unsigned row = blockIdx.x * (blockDim.x / LANES) + threadIdx.x / LANES;
-    if (row >= program_count) return;
-    const Program program = programs[row];
-    if (program.length == 0) return;
-
-    const size_t tile = first_tile + blockIdx.y;
-    const ulonglong2* columns = cases + tile * (leaves + 2 * outputs) * PAIRS * LANES + lane;
+__device__ __forceinline__ Value run(const Program program, const uint2* __restrict__ entries,
+                                     const Part* __restrict__ columns, const Nudge nudge = {}) {
     const uint2* code = entries + program.first_entry;
+    const double* constants = (const double*)code + program.length + 1;
     Value slots[SLOTS], running = {}, a = {}, b = {};
 
+    auto fetch = [&, waiting = &slots[0]](Value& to, unsigned operand) {
+        if (IS_NUMERIC && operand >= FIRST_CONSTANT) {
+            double constant = __ldg(constants + (operand - FIRST_CONSTANT));
+            if (operand == nudge.operand) constant += nudge.by;
+            FOR_LANE to[i] = constant;
+        } else if (operand >= FIRST_LEAF) {
+            // In 64 bits, so that the offset folds into the loads and one multiply finds the column.
+            load(to, columns, (long long)operand - FIRST_LEAF);
+        } else if (operand == RUNNING) {
+            to = running;
+        } else {
+            to = waiting[operand];
+        }
+    };
+
     uint2 next = code[0];
+    unsigned destination = RUNNING;
     for (unsigned at = 1; at <= program.length; at++) {
+        if (destination != RUNNING) slots[destination] = running;
         const uint2 entry = next;
-        next = code[at];  // the host leaves one spare entry for this prefetch
-        const unsigned opcode = entry.x & 0xff, destination = entry.x >> 8 & 0xff;
-        fetch(a, entry.x >> 16, running, slots, columns);
+        next = code[at];
+        const unsigned opcode = entry.x & 0xff;
+        destination = entry.x >> 8 & 0xff;
+        fetch(a, entry.x >> 16);
         if (opcode < FIRST_BINARY) {
             UNARY(APPLY_IF_CHOSEN) __builtin_unreachable();
-        } else {
-            fetch(b, entry.y & 0xffff, running, slots, columns);
-            if (opcode < FIRST_TERNARY) {
-                BINARY(APPLY_IF_CHOSEN) __builtin_unreachable();
-            } else {
-                fetch(running, entry.y >> 16, running, slots, columns);
-                TERNARY(APPLY_IF_CHOSEN) __builtin_unreachable();
-            }
         }
-        if (destination != RUNNING) slots[destination] = running;
+        fetch(b, entry.y & 0xffff);
+        if (opcode < FIRST_TERNARY) {
+            BINARY(APPLY_IF_CHOSEN) __builtin_unreachable();
+        }
+        fetch(running, entry.y >> 16);
+        TERNARY(APPLY_IF_CHOSEN) __builtin_unreachable();
     }
+    return running;
+}
 
-#if KEEP_OUTPUTS
-    ulonglong2* kept = (ulonglong2*)(results + ((size_t)row * tiles + tile) * TILE_WORDS) + lane;
-    FOR_PAIRS kept[i * LANES] = running.pair[i];
-#else
-    fetch(a, FIRST_LEAF + leaves + program.target, running, slots, columns);
-    fetch(b, FIRST_LEAF + leaves + outputs + program.target, running, slots, columns);
-    APPLY((c ^ a) & b)
-    unsigned wrong = 0;
-    FOR_PAIRS wrong += __popcll(running.pair[i].x) + __popcll(running.pair[i].y);
-    for (int offset = LANES / 2; offset; offset /= 2) wrong += __shfl_down_sync(~0u, wrong, offset);
-    if (lane == 0) atomicAdd(results + row, (word)wrong);
-#endif
+// The total reaches lane 0.
+template <class Number>
+__device__ __forceinline__ Number warp_total(Number value) {
+    for (int offset = LANES / 2; offset; offset /= 2) value += __shfl_down_sync(~0u, value, offset);
+    return value;
+}
+
+__device__ __forceinline__ unsigned warp_number() {
+    return blockIdx.x * (blockDim.x / LANES) + threadIdx.x / LANES;
 }

@@ -9,17 +9,27 @@ from support import oracle
 
 import gpu_gp
 from gpu_gp.backends import choice, driver
-from gpu_gp.backends.kernel import kernel_source
+from gpu_gp.backends.kernel import Variant, kernel_source
+from gpu_gp.programs.packed import BOOLEAN_OPCODES, NUMERIC_OPCODES
 
 
-@pytest.mark.parametrize("keep_outputs", [False, True])
-@pytest.mark.parametrize("architecture", ["sm_75", "sm_90", "sm_120"])
-def test_nvrtc_compiles_the_kernel(need, architecture, keep_outputs):
+@pytest.mark.parametrize(
+    ("architecture", "variant"),
+    [
+        ("sm_75", Variant("uint64", "ERRORS", BOOLEAN_OPCODES)),
+        ("sm_120", Variant("uint64", "OUTPUTS", 0).rounded_up()),
+        ("sm_90", Variant("float32", "LOSSES", 0).rounded_up()),
+        ("sm_120", Variant("float64", "LOSSES", NUMERIC_OPCODES, 2)),
+        ("sm_90", Variant("float32", "OUTPUTS", NUMERIC_OPCODES)),
+        ("sm_75", Variant("float32", "MOMENTS", NUMERIC_OPCODES, 1)),
+    ],
+)
+def test_nvrtc_compiles_the_kernel(need, architecture, variant):
     found = [
         file for folder in sys.path for file in Path(folder).glob("nvidia/*/lib/libnvrtc.so.12")
     ]
     nvrtc, program = ctypes.CDLL(str(need(found, "NVRTC")[0])), ctypes.c_void_p()
-    source = kernel_source(keep_outputs).encode()
+    source = kernel_source(variant).encode()
     assert nvrtc.nvrtcCreateProgram(ctypes.byref(program), source, b"kernel.cu", 0, None, None) == 0
     flags = [b"--std=c++17", f"-arch={architecture}".encode()]
     status = nvrtc.nvrtcCompileProgram(program, len(flags), (ctypes.c_char_p * len(flags))(*flags))

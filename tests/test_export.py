@@ -10,9 +10,9 @@ import pytest
 from support import oracle
 from support.tables import all_rows
 
-from gpu_gp import Model
+from gpu_gp.api.model import BooleanModel
 from gpu_gp.programs.circuit import Circuit
-from gpu_gp.programs.text import Vocabulary, spell
+from gpu_gp.programs.vocabulary import Vocabulary, spell
 
 PLAIN = [f"p{i}" for i in range(9)]
 NAMES = {
@@ -38,7 +38,7 @@ TRUTH = np.array([[oracle.value(oracle.parse(p), case) for p in PROGRAMS] for ca
 def model_of(inputs, outputs, programs):
     lines = "\n".join(f"{spell(n)} = {p}" for n, p in zip(outputs, programs, strict=True))
     circuit = Circuit.read(lines, Vocabulary(tuple(inputs)), outputs)
-    return Model(circuit, ((0, 1),) * len(outputs), proved=True, known_wrong=False)
+    return BooleanModel(circuit, ((0, 1),) * len(outputs), proved=True, known_wrong=False)
 
 
 @pytest.fixture(params=NAMES)

@@ -47,7 +47,7 @@ def test_the_bar_shows_on_a_terminal_only():
         with suppress(OSError):
             while chunk := os.read(screen, 4096):
                 shown += chunk
-    assert b"errors " in shown and b"Solved" in shown
+    assert b"loss " in shown and b"Solved" in shown
     piped = subprocess.run(words, capture_output=True)
     assert piped.stderr == b"" and b"\x1b" not in piped.stdout
 

@@ -57,7 +57,7 @@ def test_a_table_as_people_save_it(record, file, text):
     ],
 )
 def test_a_malformed_table_gets_its_line_and_cause(refusal, file, content, cause):
-    assert cause in refusal("run", file("bad.csv", content))
+    assert cause in refusal("run", file("bad.csv", content), "--task", "boolean")
 
 
 @pytest.mark.parametrize("content", [gzip.compress(CLEAN.encode())[:-12], CLEAN.encode()])
@@ -141,7 +141,7 @@ def test_any_kind_of_array_reads_the_same(arrange):
 )
 def test_bad_arrays_name_the_cause(X, y, cause):
     with pytest.raises(InputError, match=cause):
-        Problem.from_arrays(X, y)
+        Problem.from_arrays(X, y, task="boolean")
 
 
 def test_dataframes_keep_their_names_and_labels():

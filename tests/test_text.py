@@ -4,13 +4,13 @@ from support import oracle
 
 from gpu_gp import InputError, Tree
 from gpu_gp.cli.layout import broken_calls
-from gpu_gp.programs.text import Vocabulary, spell
+from gpu_gp.programs.vocabulary import Vocabulary, spell
 
 NAMES = Vocabulary(("a0", "d0", "d1"))
 
 
 def tree_of(text, vocabulary=NAMES):
-    return Tree(tuple(vocabulary.read(text)), vocabulary)
+    return Tree.read(text, vocabulary)
 
 
 @given(oracle.trees(NAMES.inputs), strategies.integers(20, 100))
@@ -56,7 +56,7 @@ def test_any_text_is_a_tree_or_a_clear_error(text):
 )
 def test_bad_text_names_the_cause(text, cause):
     with pytest.raises(InputError, match=cause):
-        NAMES.read(text)
+        tree_of(text)
 
 
 def test_trees_are_edited_by_postfix_position():

@@ -1,18 +1,24 @@
 """The evaluator, for people who bring their own search."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gpu_gp.api.hardware import acquire
+from gpu_gp.api.numeric_scorer import NumericScorer
 from gpu_gp.api.options import Hardware
 from gpu_gp.errors import InputError, brief
+from gpu_gp.methods.tree.settings import TreeSettings
 from gpu_gp.names import match_names
-from gpu_gp.problems.cases import to_bits
+from gpu_gp.problems.boolean import BooleanProblem
+from gpu_gp.problems.cases import Cases, to_bits
+from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.problem import Problem
 from gpu_gp.programs.foreign import DeapNames, from_arrays
+from gpu_gp.programs.numeric import pack_numeric
+from gpu_gp.programs.own_primitive import macros_among
 from gpu_gp.programs.pack import pack
 from gpu_gp.programs.packed import Programs, checked
 from gpu_gp.programs.tokens import Row, Trees, stack_trees
@@ -22,7 +28,10 @@ from gpu_gp.readers.sources import as_problem
 
 
 class Evaluator:
-    """Scores whole populations on one problem. Every backend gives the same counts."""
+    """Scores whole populations on one problem.
+
+    On numbers, `loss` and `precision` are as for a run, and `functions` are your own primitives.
+    """
 
     def __init__(
         self,
@@ -31,10 +40,19 @@ class Evaluator:
         *,
         threads: int | None = None,
         device: int | None = None,
+        loss: Any = None,
+        precision: str | None = None,
+        functions: Iterable[Any] | None = None,
     ) -> None:
         self.problem = as_problem(problem)
-        self._cases = self.problem.cases
         self._backend, self._threads = acquire(Hardware(backend, threads, device), self.cases)
+        given = {"functions": functions or "not", "loss": loss, "precision": precision}
+        settings, self._numbers = TreeSettings.checked(given), None
+        if isinstance(self.problem, NumericProblem):
+            self.problem = replace(self.problem, macros=macros_among(settings.functions))
+            self._numbers = NumericScorer(self.problem, self._backend, settings)
+        else:
+            settings.for_bits()
         self._deap_names = DeapNames(self.problem.vocabulary)
 
     @property
@@ -43,7 +61,7 @@ class Evaluator:
 
     @property
     def cases(self) -> int:
-        return self._cases.size
+        return self.problem.size
 
     @property
     def tokens(self) -> dict[str, int]:
@@ -54,7 +72,8 @@ class Evaluator:
         """From program texts, gpu-gp trees or DEAP trees. Name `output` if there are several."""
         if isinstance(programs, str | Tree):
             programs = [programs]
-        return self._pack(stack_trees([self._postfix(program) for program in programs]), output)
+        rows = [self._postfix(program) for program in programs]
+        return self._pack(stack_trees(rows, self.problem.vocabulary.token_type), output)
 
     def pack_postfix(
         self, tokens: ArrayLike, sizes: ArrayLike, output: str | None = None
@@ -62,16 +81,28 @@ class Evaluator:
         """From a padded array whose row i starts with a tree of `sizes[i]` tokens, in postfix."""
         return self._pack(from_arrays(tokens, sizes, self.problem.vocabulary), output)
 
-    def losses(self, programs: Programs | Iterable[Any]) -> NDArray[np.int64]:
-        """(programs,): the cases that each gets wrong."""
-        return self._backend.errors(self._packed(programs), self._cases)
+    def losses(self, programs: Programs | Iterable[Any]) -> NDArray[Any]:
+        """(programs,): the cases that each gets wrong, or its loss; infinite if it is invalid."""
+        if self._numbers:
+            return self._numbers.losses(self._packed(programs))
+        return self._backend.errors(self._packed(programs), self._bits)
 
-    def outputs(self, programs: Programs | Iterable[Any]) -> NDArray[np.bool_]:
+    def outputs(self, programs: Programs | Iterable[Any]) -> NDArray[Any]:
         """(programs, cases): each one's answer to each case."""
-        return to_bits(self._backend.outputs(self._packed(programs), self._cases), self.cases)
+        if self._numbers:
+            return self._numbers.outputs(self._packed(programs))
+        return to_bits(self._backend.outputs(self._packed(programs), self._bits), self.cases)
+
+    @property
+    def _bits(self) -> Cases:
+        assert isinstance(self.problem, BooleanProblem)
+        return self.problem.cases
 
     def _pack(self, trees: Trees, output: str | None) -> Programs:
-        programs, outputs = pack(trees, self._threads), self.problem.outputs
+        vocabulary, outputs, threads = self.problem.vocabulary, self.problem.outputs, self._threads
+        programs = (
+            pack_numeric(trees, vocabulary, threads) if self._numbers else pack(trees, threads)
+        )
         if output is not None:
             programs.targets[:] = match_names([output], outputs, "output")
         elif len(outputs) > 1:
@@ -80,7 +111,8 @@ class Evaluator:
 
     def _packed(self, programs: Programs | Iterable[Any]) -> Programs:
         if isinstance(programs, Programs):
-            return checked(programs, len(self._cases.leaves), len(self._cases.targets))
+            leaves = 2 + len(self.problem.vocabulary.features)
+            return checked(programs, leaves, len(self.problem.outputs), bool(self._numbers))
         return self.pack(programs)
 
     def _postfix(self, program: Any) -> Row:
@@ -88,7 +120,7 @@ class Evaluator:
         if isinstance(program, Tree) and program.vocabulary == vocabulary:
             return program.tokens
         if isinstance(program, str | Tree):
-            return vocabulary.read(str(program))
+            return Tree.read(str(program), vocabulary).tokens
         if isinstance(program, list) and program and hasattr(program[0], "arity"):
             return self._deap_names.postfix(program)
         raise InputError(f"a program is text, a gpu_gp.Tree or a DEAP tree, not {brief(program)}")

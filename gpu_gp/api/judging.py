@@ -1,29 +1,67 @@
 """Judging a user's own program."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
+from gpu_gp.api.fit import Fit
 from gpu_gp.api.hardware import acquire
+from gpu_gp.api.model import FormulaModel
 from gpu_gp.api.options import Hardware
-from gpu_gp.api.user_programs import circuit_for
+from gpu_gp.api.user_programs import circuit_for, names_in, read_program
 from gpu_gp.api.verdict import Simplification, Verdict, score
 from gpu_gp.errors import InputError
-from gpu_gp.methods.tree.settings import TreeSettings
-from gpu_gp.programs.tokens import PRIMITIVE_TOKENS
+from gpu_gp.methods.tree.settings import FUNCTION_LIST, LOSS, TreeSettings
+from gpu_gp.problems.boolean import BooleanProblem
+from gpu_gp.problems.numeric import NumericProblem
+from gpu_gp.programs.circuit import Circuit
+from gpu_gp.programs.own_primitive import macros_among
+from gpu_gp.programs.tokens import BOOLEAN_TOKENS
+from gpu_gp.readers.like import in_terms_of, read_like
 from gpu_gp.readers.settings import Roles
 from gpu_gp.readers.sources import as_problem
 
 
-def judge(source: str, program: str, functions: str | None, options: Mapping[str, Any]) -> Verdict:
-    """`functions` are those to simplify with: by default, the ones that the program uses."""
-    hardware = Hardware.checked(Hardware.among(options))
-    problem = as_problem(source, Roles.checked(Roles.among(options)))
-    circuit = circuit_for(problem, program)
+def judge(
+    source: str, program: str, functions: str | None, loss: str | None, options: Mapping[str, Any]
+) -> Verdict | Fit:
+    """`functions` are those to simplify with or, among numbers, the user's own primitives."""
+    hardware, roles = Hardware.checked(Hardware.among(options)), Roles.checked(Roles.among(options))
+    given = read_program(program)
+    if isinstance(given, FormulaModel):
+        vocabulary, target = given.circuit.vocabulary, (roles.target or given.outputs)[0]
+        rows = read_like(source, roles, vocabulary, target, bool(given.classes))
+        return _fit(given, in_terms_of(rows, vocabulary, given.classes), loss, hardware)
+    problem = as_problem(source, roles, names_in(given))
+    if isinstance(problem, BooleanProblem):
+        if loss:
+            raise InputError("loss is for regression and classification; see --task")
+        return _verdict(circuit_for(problem, given), problem, functions, hardware)
+    own = FUNCTION_LIST.convert("functions", functions) if functions else ()
+    problem = replace(problem, macros=macros_among(own))
+    model = FormulaModel(circuit_for(problem, given), problem.target, problem.classes)
+    return _fit(model, problem, loss, hardware)
+
+
+def _fit(model: FormulaModel, problem: NumericProblem, loss: str | None, hardware: Hardware) -> Fit:
+    """The backend has no part in it, but one that cannot run is refused."""
+    if hardware.backend == "cuda" or hardware.device is not None:
+        acquire(hardware, problem.size)
+    return Fit.of(
+        model, problem, problem.checked_loss(loss and LOSS.convert("loss", loss)), "numpy"
+    )
+
+
+def _verdict(
+    circuit: Circuit, problem: BooleanProblem, functions: str | None, hardware: Hardware
+) -> Verdict:
     tokens = {token for tree in circuit.trees for token in tree.tokens}
-    used = tuple(name for name, token in PRIMITIVE_TOKENS.items() if token in tokens)
-    allowed = TreeSettings.checked({"functions": functions}).functions if functions else used
+    used = tuple(name for name, token in BOOLEAN_TOKENS.items() if token in tokens)
+    allowed = used
+    if functions:
+        allowed = TreeSettings.checked({"functions": functions}).for_bits().functions
     if missing := [name for name in used if name not in allowed]:
         raise InputError(f"the program uses {missing[0]!r}; add it to functions")
-    backend, _ = acquire(hardware, problem.cases.size)
+    backend, _ = acquire(hardware, problem.size)
     scores = score(circuit, problem, backend)
     return Verdict(problem.name, backend.name, circuit, scores, Simplification(problem, allowed))

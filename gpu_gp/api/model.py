@@ -1,5 +1,7 @@
 """A finished model, which needs neither its problem nor the hardware that found it."""
 
+import logging
+from abc import ABC, abstractmethod
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,50 +14,44 @@ from gpu_gp.api.options import Hardware
 from gpu_gp.errors import InputError
 from gpu_gp.export.formats import export
 from gpu_gp.export.run_folder import write_whole
-from gpu_gp.export.stored import StoredModel
+from gpu_gp.export.stored import StoredCircuit, StoredFormula, StoredModel, read_model
 from gpu_gp.problems.cases import Bits, Cases, leaves_of, to_bits
+from gpu_gp.problems.features import Features, probabilities
+from gpu_gp.problems.rows import Numbers
+from gpu_gp.programs.infix import infix
 from gpu_gp.programs.pack import pack_circuit
+from gpu_gp.programs.vocabulary import spell
 from gpu_gp.readers.files import FileName, is_pla
-from gpu_gp.readers.table import Table, read_table, table_of
+from gpu_gp.readers.numeric_table import cells_under
+from gpu_gp.readers.settings import Layout
+from gpu_gp.readers.table import Table, table_of
+from gpu_gp.readers.table_file import read_table
 from gpu_gp.readers.truth_table import input_bits
 
+log = logging.getLogger(__name__)
 
-class Model(StoredModel):
+
+class Model(StoredModel, ABC):
+    """`X` is a DataFrame or a file, matched by name, or an array, matched by position.
+
+    `layout` is for a file: `no_header`, `decimal` and `sheet`.
+    """
+
     @property
     def inputs(self) -> tuple[str, ...]:
         return self.circuit.inputs
 
     @property
-    def outputs(self) -> tuple[str, ...]:
-        return self.circuit.outputs
-
-    @property
     def program(self) -> str:
         return str(self.circuit)
 
-    def predict(self, X: Any, *, no_header: bool | None = None) -> NDArray[Any]:
-        """The user's own labels: (rows,), or (rows, outputs) for several.
+    @abstractmethod
+    def predict(self, X: Any, **layout: Any) -> NDArray[Any]:
+        """Numbers, or the user's own labels: (rows,), or (rows, outputs) for several."""
 
-        A DataFrame's or a file's columns are matched by name, and an array's by position.
-        """
-        pairs = zip(self.answers(X, no_header), self.values, strict=True)
-        columns = [np.where(bits, true, false) for bits, (false, true) in pairs]
-        if len(columns) == 1:
-            return columns[0]
-        is_mixed = len({column.dtype.kind for column in columns}) > 1
-        return np.array(columns, object if is_mixed else None).T
-
-    def answers(self, X: Any, no_header: bool | None = None) -> Bits:
-        """(outputs, rows), before the labels go on."""
-        is_file = isinstance(X, str | PathLike)
-        if is_file and is_pla(X):
-            raise InputError(f"{X}: predict takes a table; eval scores a model on a PLA file")
-        table = read_table(X, no_header) if is_file else table_of(X, "X")
-        leaves = leaves_of(input_bits(table, self._columns(table, is_file)))
-        unscored = np.zeros((len(self.outputs), leaves.shape[1]), np.uint64)
-        cases = Cases(leaves, unscored, unscored, len(table.cells))
-        backend, _ = acquire(Hardware("cpu"), cases.size)
-        return to_bits(backend.outputs(pack_circuit(self.circuit), cases), cases.size)
+    @abstractmethod
+    def answers(self, X: Any, **layout: Any) -> dict[str, list[Any]]:
+        """For each target, its cells as the training table would have them."""
 
     def export(self, format: str, *, allow_inexact: bool = False) -> str:
         return export(self, format, allow_inexact)
@@ -64,18 +60,94 @@ class Model(StoredModel):
         """Write a `model.json` to this file name."""
         write_whole(Path(path), self.to_json())
 
-    def _columns(self, table: Table, is_file: bool) -> list[int]:
+    def _table(self, X: Any, layout: dict[str, Any]) -> tuple[Table, list[int]]:
+        """With the column of each input."""
+        is_file = isinstance(X, str | PathLike)
+        if is_file and is_pla(X):
+            raise InputError(f"{X}: predict takes a table; eval scores a model on a PLA file")
+        table = read_table(X, Layout.checked(layout)) if is_file else table_of(X, "X")
         # A headerless file is named as the one that the model learnt from was.
         if table.is_named or (is_file and set(self.inputs) <= set(table.names)):
-            return table.columns(self.inputs)
+            return table, table.columns(self.inputs)
         if len(table.names) != len(self.inputs):
             raise InputError(
                 f"{table.source} has {len(table.names)} unnamed columns, "
                 f"but the model has {len(self.inputs)} inputs"
             )
-        return list(range(len(self.inputs)))
+        return table, list(range(len(self.inputs)))
+
+
+class BooleanModel(StoredCircuit, Model):
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return self.circuit.outputs
+
+    def predict(self, X: Any, **layout: Any) -> NDArray[Any]:
+        pairs = zip(self._bits(X, layout), self.values, strict=True)
+        columns = [np.where(bits, true, false) for bits, (false, true) in pairs]
+        if len(columns) == 1:
+            return columns[0]
+        is_mixed = len({column.dtype.kind for column in columns}) > 1
+        return np.array(columns, object if is_mixed else None).T
+
+    def answers(self, X: Any, **layout: Any) -> dict[str, list[Any]]:
+        each = zip(self.outputs, self._bits(X, layout).tolist(), self.labels, strict=True)
+        return {name: [labels[bit] for bit in bits] for name, bits, labels in each}
+
+    def _bits(self, X: Any, layout: dict[str, Any]) -> Bits:
+        """(outputs, rows)"""
+        table, columns = self._table(X, layout)
+        leaves = leaves_of(input_bits(table, columns))
+        unscored = np.zeros((len(self.outputs), leaves.shape[1]), np.uint64)
+        cases = Cases(leaves, unscored, unscored, len(table))
+        backend, _ = acquire(Hardware("cpu"), cases.size)
+        return to_bits(backend.outputs(pack_circuit(self.circuit), cases), cases.size)
+
+
+class FormulaModel(StoredFormula, Model):
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return (self.target,)
+
+    @property
+    def formula(self) -> str:
+        """In infix. Several classes have a `label = ...` line each."""
+        formulas = [infix(tree) for tree in self.circuit.trees]
+        lines = map("{} = {}".format, map(spell, self.circuit.outputs), formulas)
+        return formulas[0] if len(formulas) == 1 else "\n".join(lines)
+
+    def predict(self, X: Any, **layout: Any) -> NDArray[Any]:
+        if not self.classes:
+            return np.asarray(self._outputs(X, layout)[0])
+        return np.asarray(np.array(self.values)[self.predict_proba(X, **layout).argmax(axis=1)])
+
+    def predict_proba(self, X: Any, **layout: Any) -> Numbers:
+        """(rows, classes)"""
+        if not self.classes:
+            raise InputError("a regression has no probabilities")
+        return probabilities(self._outputs(X, layout)).T
+
+    def answers(self, X: Any, **layout: Any) -> dict[str, list[Any]]:
+        if not self.classes:
+            return {self.target: self.predict(X, **layout).tolist()}
+        places = self.predict_proba(X, **layout).argmax(axis=1).tolist()
+        return {self.target: [self.classes[place] for place in places]}
+
+    def _outputs(self, X: Any, layout: dict[str, Any]) -> Numbers:
+        vocabulary = self.circuit.vocabulary
+        features = Features.of(vocabulary, cells_under(*self._table(X, layout), vocabulary))
+        for name, cells, encoding in zip(
+            self.inputs, features.inputs, vocabulary.encodings, strict=True
+        ):
+            if not encoding.has_gaps and (count := np.count_nonzero(np.isnan(cells.values))):
+                log.info("%s: empty or unseen cells count as missing (%d)", spell(name), count)
+        outputs = features.outputs(self.circuit)
+        if count := np.count_nonzero(~np.isfinite(outputs).all(axis=0)):
+            log.warning("The formula is not finite on some rows (%d).", count)
+        return outputs
 
 
 def load(path: FileName) -> Model:
     """A saved model, from a run folder or its `model.json`."""
-    return Model.load(path)
+    model: Model = read_model(path, BooleanModel, FormulaModel)
+    return model

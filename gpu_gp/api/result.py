@@ -1,20 +1,25 @@
 """What runs return."""
 
+import math
 import statistics
 from dataclasses import dataclass, field
 from typing import Any
 
+from gpu_gp.api.fit import Fit
 from gpu_gp.api.model import Model
 from gpu_gp.api.verdict import Verdict
 from gpu_gp.engine.progress import Progress
 from gpu_gp.engine.stop import StopReason
 from gpu_gp.version import __version__
 
+RUN_KEYS = "method", "threads", "seed", "stop_reason", "generations", "evaluations", "seconds"
+
 
 @dataclass(frozen=True)
-class Result(Verdict):
-    """The best program ever seen in a run."""
+class Result:
+    """The best program of a run. The attributes of its `verdict` are its own too."""
 
+    verdict: Verdict | Fit
     method: str
     threads: int
     seed: int
@@ -29,11 +34,28 @@ class Result(Verdict):
     history: list[Progress] = field(repr=False)
     version: str = field(default=__version__, repr=False)
 
-    JSON_KEYS = (
-        *("problem", "method", "backend", "threads", "seed", "stop_reason", "generations"),
-        *("evaluations", "seconds", *Verdict.JSON_KEYS, "evolved_size", "test", "version"),
-        "settings",
-    )
+    def __getattr__(self, name: str) -> Any:
+        if name == "verdict" or name.startswith("_"):  # as unpickling asks, before it is set
+            raise AttributeError(name)
+        return getattr(self.verdict, name)
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self.verdict.JSON_KEYS]
+
+    def as_dict(self) -> dict[str, Any]:
+        last_keys = ["evolved_size", *["test"] * bool(self.test), "version", "settings"]
+        first, last = ({key: getattr(self, key) for key in keys} for keys in (RUN_KEYS, last_keys))
+        record: dict[str, Any] = finite({"problem": None} | first | self.verdict.as_dict() | last)
+        return record
+
+
+def finite(value: Any) -> Any:
+    """With None for each number that JSON cannot hold."""
+    if isinstance(value, dict):
+        return {key: finite(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [finite(each) for each in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 class Results(list[Result]):

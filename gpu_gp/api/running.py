@@ -6,22 +6,27 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from gpu_gp.api.model import Model
+from gpu_gp.api.conclusion import of_circuit, of_formulas
 from gpu_gp.api.plan import Plan, make_plan
 from gpu_gp.api.result import Result, Results
-from gpu_gp.api.verdict import Score, Simplification, score
+from gpu_gp.engine.deadline import deadline
 from gpu_gp.engine.interrupts import watch_signals
 from gpu_gp.engine.loop import evolve
 from gpu_gp.engine.progress import Progress
+from gpu_gp.engine.stop import StopRules
 from gpu_gp.errors import InputError
 from gpu_gp.export import run_folder
-from gpu_gp.methods.tree.method import tree_search
+from gpu_gp.methods.tree.method import floors, tree_search
 from gpu_gp.native.compiler import clock
 from gpu_gp.options import whole
+from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.problem import Problem
+from gpu_gp.problems.splits import AnyProblem
+from gpu_gp.programs.circuit import Circuit
 from gpu_gp.readers.files import FileName
 
 SIMPLIFYING_SHARE = 0.05  # of a run's time, once it is told to stop
+FINISHING_SECONDS, FINISHING_SECONDS_A_ROW = 0.03, 4e-7  # for each formula
 Observer = Callable[[Progress], object]
 
 
@@ -81,31 +86,28 @@ def _run_seed(plan: Plan, seed: int, on_generation: Observer | None) -> Result:
         if on_generation:
             on_generation(progress)
 
-    problem, backend, (training, test) = plan.problem, plan.backend, plan.training_and_test(seed)
-    search = tree_search(training, plan.tree, plan.start_from, backend, plan.threads, seed)
-    reachable = max(plan.stop.target_loss, sum(training.unavoidable_errors))
-    reason = evolve(search, replace(plan.stop, target_loss=reachable), observe)
+    training, test = plan.training_and_test(seed)
+    start_from = plan.start_from
+    if start_from and start_from.vocabulary != training.vocabulary:
+        start_from = Circuit.read(
+            "\n".join(start_from.lines()), training.vocabulary, training.outputs
+        )
+    search = tree_search(training, plan.tree, start_from, plan.backend, plan.threads, seed)
+    stop = _stop_rules(plan, training, clock() - began)
+    with deadline(stop.time_limit):
+        reason, generation = evolve(search, stop, observe)
+        finalists = search.finish(generation)
 
-    last, is_published = history[-1], plan.recipe.preset != "auto"
-    is_cut_short = reason in ("time", "interrupted")
-    seconds = last.seconds * SIMPLIFYING_SHARE if is_cut_short else math.inf
-    simplification = Simplification(training, plan.tree.functions, plan.tree.max_depth, seconds)
-    circuit = last.best if is_published else simplification.of(last.best)
-    scores = overall = score(circuit, training, backend)
-    if training is not problem:  # a proof is about all cases, not just those learnt from
-        overall = score(circuit, problem, backend)
-        pairs = zip(scores, overall, strict=True)
-        scores = [seen._replace(proved=all_cases.proved) for seen, all_cases in pairs]
-    total = Score.total(overall)
-    tested = total if test is problem else test and Score.total(score(circuit, test, backend))
-    labels = tuple(problem.labels.get(name, (0, 1)) for name in problem.outputs)
-    known_wrong = bool(total.errors or (tested and tested.errors))
+    last = history[-1]
+    if isinstance(training, NumericProblem):
+        verdict, model, tested = of_formulas(plan, training, test, finalists)
+    else:
+        seconds = (
+            last.seconds * SIMPLIFYING_SHARE if reason in ("time", "interrupted") else math.inf
+        )
+        verdict, model, tested = of_circuit(plan, training, test, last.best, seconds)
     return Result(
-        problem=problem.name,
-        backend=backend.name,
-        circuit=circuit,
-        scores=scores,
-        simplification=simplification if is_published else None,
+        verdict=verdict,
         method=plan.recipe.method,
         threads=plan.threads,
         seed=seed,
@@ -114,8 +116,19 @@ def _run_seed(plan: Plan, seed: int, on_generation: Observer | None) -> Result:
         evaluations=last.evaluations,
         seconds=clock() - began,
         evolved_size=last.size,
-        test=tested.counts() if tested else None,
-        model=Model(circuit, labels, total.proved, known_wrong),
+        test=tested,
+        model=model,
         settings=plan.settings(),
         history=history,
     )
+
+
+def _stop_rules(plan: Plan, training: AnyProblem, spent: float) -> StopRules:
+    """The target is one that can be reached, and the time limit leaves room to finish."""
+    stop, limit = plan.stop, plan.stop.time_limit
+    if limit and isinstance(training, NumericProblem):
+        finishing = FINISHING_SECONDS + FINISHING_SECONDS_A_ROW * plan.problem.size
+        stop = replace(
+            stop, time_limit=max(limit / 2, limit - spent - finishing * len(training.outputs))
+        )
+    return replace(stop, target_loss=max(stop.target_loss, sum(floors(training, plan.tree))))

@@ -10,8 +10,8 @@ import numpy as np
 
 from gpu_gp.backends.base import Backend
 from gpu_gp.native.streams import generator
+from gpu_gp.problems.boolean import BooleanProblem
 from gpu_gp.problems.cases import Cases, to_bits
-from gpu_gp.problems.problem import Problem
 from gpu_gp.programs.circuit import Circuit
 from gpu_gp.programs.pack import pack_circuit
 from gpu_gp.programs.tree import Tree
@@ -38,7 +38,7 @@ class Score(NamedTuple):
         }
 
 
-def score(circuit: Circuit, problem: Problem, backend: Backend) -> list[Score]:
+def score(circuit: Circuit, problem: BooleanProblem, backend: Backend) -> list[Score]:
     """For each output. A counterexample that only a proof finds joins the cases scored."""
     cases, scores = problem.cases, []
     for output, wrong in enumerate(cases.wrong(backend.outputs(pack_circuit(circuit), cases))):
@@ -58,7 +58,7 @@ def score(circuit: Circuit, problem: Problem, backend: Backend) -> list[Score]:
     return scores
 
 
-def _describe(cases: Cases, index: int, problem: Problem, output: int) -> dict[str, Any]:
+def _describe(cases: Cases, index: int, problem: BooleanProblem, output: int) -> dict[str, Any]:
     word, bit = divmod(index, 64)
     inputs = (cases.leaves[2:, word] >> np.uint64(bit) & 1).tolist()
     expected = int(cases.targets[0, word]) >> bit & 1
@@ -73,7 +73,7 @@ def _describe(cases: Cases, index: int, problem: Problem, output: int) -> dict[s
 class Simplification(NamedTuple):
     """What to simplify under, kept so that it is only done if someone looks."""
 
-    problem: Problem
+    problem: BooleanProblem
     functions: Sequence[str]
     max_depth: int | None = None
     seconds: float = math.inf
@@ -167,5 +167,4 @@ class Verdict:
 
     def as_dict(self) -> dict[str, Any]:
         record = {key: getattr(self, key) for key in self.JSON_KEYS}
-        optional = ("outputs", "test")
-        return {key: value for key, value in record.items() if value or key not in optional}
+        return {key: value for key, value in record.items() if value or key != "outputs"}

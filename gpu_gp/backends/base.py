@@ -1,12 +1,16 @@
-"""What every backend offers. All of them give identical answers."""
+"""What every backend offers. On bits all agree exactly, and on numbers to within rounding."""
 
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.problems.cases import Cases, Words
+from gpu_gp.problems.rows import Numbers, Rows
 from gpu_gp.programs.packed import Programs
+from gpu_gp.programs.sums import Moments, PackedSums
+
+MOST_CHUNKS, LEAST_CHUNK = 64, 512
 
 
 class Backend(Protocol):
@@ -18,3 +22,27 @@ class Backend(Protocol):
 
     def outputs(self, programs: Programs, cases: Cases) -> Words:
         """(programs, words). Padding bits and the rows of skipped programs hold anything."""
+
+    def losses(self, programs: Programs, rows: Rows) -> Numbers:
+        """(programs,): the weighted mean loss; infinite for one that is not finite on some row."""
+
+    def values(self, programs: Programs, rows: Rows) -> NDArray[Any]:
+        """(programs, rows): the outputs, in the precision of the rows."""
+
+    def moments(self, sums: PackedSums, chosen: NDArray[np.intp], rows: Rows) -> Moments:
+        """Against the first target. Where a block's loss is not finite, the rest is anything."""
+
+
+def chunk_rows(rows: int) -> int:
+    """A loss is summed in chunks that depend on the rows alone, so threads cannot change it."""
+    return -(-rows // (MOST_CHUNKS * LEAST_CHUNK)) * LEAST_CHUNK
+
+
+def total_losses(parts: Numbers) -> Numbers:
+    """From (chunks, programs)."""
+    losses = parts[0].copy()
+    with np.errstate(all="ignore"):
+        for part in parts[1:]:
+            losses += part
+    losses[~np.isfinite(losses)] = np.inf
+    return losses

@@ -1,15 +1,20 @@
 """The `cpu` backend: threads run the programs over tiles of cases that fit the L1 cache."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
+from gpu_gp.backends import cpu_moments, cpu_numeric
 from gpu_gp.native.compiler import compiled, inlined
 from gpu_gp.native.intrinsics import move, prefetch
 from gpu_gp.native.threads import Tickets, claimed, share
-from gpu_gp.native.vectors import VECTOR_WORDS, aligned_words, count_ones, load, repeat, store
+from gpu_gp.native.vectors import VECTOR_WORDS, aligned, count_ones, load, repeat, store
 from gpu_gp.primitives import OPERATIONS, Operation
 from gpu_gp.problems.cases import Cases, Words
+from gpu_gp.problems.rows import Numbers, Rows
 from gpu_gp.programs.packed import DESTINATION, RUNNING, A, B, C, Entries, Programs
+from gpu_gp.programs.sums import Moments, PackedSums
 from gpu_gp.programs.tokens import FIRST_LEAF
 
 L1_WORDS = 4096
@@ -23,6 +28,8 @@ def _selection_masks(operation: Operation) -> list[int]:
 
     That holds for those of fewer operands too, as their last one is repeated.
     """
+    if operation.bitwise is None:
+        return [0] * 4
     masks = []
     for a in (-1, 0):
         low, high = (operation.apply(*(a, x, x)[: operation.arity]) for x in (0, -1))
@@ -48,6 +55,15 @@ class CpuBackend:
         self._evaluate(programs, cases, outputs)
         return outputs
 
+    def losses(self, programs: Programs, rows: Rows) -> Numbers:
+        return cpu_numeric.losses(programs, rows, self.threads)
+
+    def values(self, programs: Programs, rows: Rows) -> NDArray[Any]:
+        return cpu_numeric.values(programs, rows, self.threads)
+
+    def moments(self, sums: PackedSums, chosen: NDArray[np.intp], rows: Rows) -> Moments:
+        return cpu_moments.moments(sums, chosen, rows, self.threads)
+
     def _evaluate(self, programs: Programs, cases: Cases, outputs: Words) -> NDArray[np.int64]:
         count, vectors = len(programs.lengths), -(-cases.words // VECTOR_WORDS)
         fitting = L1_WORDS // (len(cases.leaves) + BUSY_ROWS) // VECTOR_WORDS
@@ -60,7 +76,7 @@ class CpuBackend:
 
         def job(tickets: Tickets) -> None:
             totals.append(errors := np.zeros(count, np.int64))
-            tile = aligned_words(tile_rows * width)
+            tile = aligned((tile_rows * width,), np.uint64)
             _evaluate(tickets, programs, cases, block, tile, width, errors, outputs)
 
         share(job, self.threads, int(programs.lengths.sum()) * vectors * NANOSECONDS_A_VECTOR)

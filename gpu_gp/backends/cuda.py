@@ -1,21 +1,30 @@
 """The `cuda` backend. Scoring a generation is one upload, one launch and one download."""
 
 import threading
+from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import cupy
 import cupyx
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_gp.backends.kernel import KERNEL_NAME, LANES, TILE_WORDS, kernel_source
-from gpu_gp.native.compiler import compiled
-from gpu_gp.native.intrinsics import move
+from gpu_gp.backends import staging
+from gpu_gp.backends.base import chunk_rows, total_losses
+from gpu_gp.backends.kernel import KERNEL_NAME, LANES, TILE_BYTES, Variant, kernel_source
+from gpu_gp.backends.staging import TILE_WORDS, tile_count
+from gpu_gp.native.compiler import compiling
 from gpu_gp.problems.cases import Cases, Words
+from gpu_gp.problems.rows import Numbers, Rows
 from gpu_gp.programs.packed import Programs, check_bounds
+from gpu_gp.programs.sums import Moments, PackedSums, block_starts
 
 WARPS_A_BLOCK = 4
 MOST_TILES_A_LAUNCH = 65_535  # CUDA's limit on grid y
 MOST_ENTRY_TILES_A_LAUNCH = 2**28  # a display's watchdog kills a launch that takes seconds
+KEPT_CASES = 4  # a search for a formula moves between a few sets of rows
 
 
 class Mirror:
@@ -50,75 +59,130 @@ class CudaBackend:
     def __init__(self, device: int, hardware: str) -> None:
         self._device, self.hardware = device, hardware
         self._lock = threading.Lock()  # callers share the buffers
-        self._kernels = [cupy.RawKernel(kernel_source(keep), KERNEL_NAME) for keep in (False, True)]
-        self._uploaded: Cases | None = None
+        self._kernels: dict[Variant, Any] = {}
+        self._cases = OrderedDict[int, tuple[Cases | Rows, Mirror]]()  # by id, the latest last
         with cupy.cuda.Device(device):
-            self._programs, self._cases, self._outputs = Mirror(), Mirror(), Mirror()
+            self._programs, self._results = Mirror(), Mirror()
 
     def errors(self, programs: Programs, cases: Cases) -> NDArray[np.int64]:
-        with self._lock, cupy.cuda.Device(self._device):
-            return self._evaluate(programs, cases, keep_outputs=False).copy()
+        with self._turn():
+            self._on_bits("ERRORS", programs, cases, self._programs)
+            return self._programs.download(len(programs.lengths)).copy()
 
     def outputs(self, programs: Programs, cases: Cases) -> Words:
-        with self._lock, cupy.cuda.Device(self._device):
-            words = self._evaluate(programs, cases, keep_outputs=True).view(np.uint64)
-            return words.reshape(-1, _tile_count(cases) * TILE_WORDS)[:, : cases.words].copy()
+        width = tile_count(cases) * TILE_WORDS
+        with self._turn():
+            size = len(self._results.reserve(len(programs.lengths) * width))
+            self._on_bits("OUTPUTS", programs, cases, self._results)
+            words = self._results.download(size).view(np.uint64)
+            return words.reshape(-1, width)[:, : cases.words].copy()
 
-    def _evaluate(self, programs: Programs, cases: Cases, keep_outputs: bool) -> NDArray[np.int64]:
-        count, entries = len(programs.lengths), int(programs.lengths.sum())
-        if count == 0:
-            return np.zeros(0, np.int64)
+    def losses(self, programs: Programs, rows: Rows) -> Numbers:
+        shape = -(-rows.size // chunk_rows(rows.size)), len(programs.lengths)
+        with self._turn():
+            parts = self._on_numbers("LOSSES", programs, rows, shape[0] * shape[1])
+            return total_losses(parts.view(np.float64).reshape(shape))
+
+    def values(self, programs: Programs, rows: Rows) -> NDArray[Any]:
+        count = len(programs.lengths) * rows.size
+        with self._turn():
+            words = self._on_numbers(
+                "OUTPUTS", programs, rows, -(-count * rows.leaves.itemsize // 8)
+            )
+            return words.view(rows.leaves.dtype)[:count].reshape(-1, rows.size).copy()
+
+    def moments(self, sums: PackedSums, chosen: NDArray[np.intp], rows: Rows) -> Moments:
+        starts, terms = block_starts(sums, chosen), staging.term_rows(sums, chosen)
+        extra, tiles = 3 * len(chosen) + 2 * len(terms), tile_count(rows)
+        with self._turn():
+            size = len(self._results.reserve(int(starts[-1])))
+            cases = self._upload_cases(rows)
+            used, opcodes = self._stage(sums.terms, terms, rows, extra)
+            staging.stage_sums(
+                sums, chosen, terms, starts, self._programs.host[used : used + extra]
+            )
+            arrays = (
+                *self._upload_programs(len(terms), used + extra),
+                *cases,
+                self._results.device,
+            )
+            heads = self._programs.device[used:], self._programs.device[used + 3 * len(chosen) :]
+            step = MOST_ENTRY_TILES_A_LAUNCH // 64 // (size + 1) + 1
+            variant = Variant(rows.leaves.dtype.name, "MOMENTS", opcodes, rows.loss)
+            for first in range(0, tiles, step):
+                numbers = map(np.uint32, (len(chosen), len(rows.leaves), tiles, step, first))
+                arguments = (*arrays, *heads, np.float64(rows.tiny), *numbers)
+                self._launch(variant, len(chosen), 1, arguments)
+            return Moments(self._results.download(size).view(np.float64).copy(), starts)
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        with self._lock, cupy.cuda.Device(self._device):
+            yield
+
+    def _on_bits(self, result: str, programs: Programs, cases: Cases, results: Mirror) -> None:
+        count, tiles = len(programs.lengths), tile_count(cases)
+        tiled, _ = self._upload_cases(cases)
+        used, opcodes = self._stage(programs, np.arange(count), cases)
+        arrays = (*self._upload_programs(count, used), tiled, results.device)
+        step = min(MOST_TILES_A_LAUNCH, MOST_ENTRY_TILES_A_LAUNCH // (used + 1) + 1)
+        for first in range(0, tiles, step):
+            numbers = map(np.uint32, (count, len(cases.leaves), len(cases.targets), tiles, first))
+            variant = Variant("uint64", result, opcodes)
+            self._launch(variant, count, min(step, tiles - first), (*arrays, *numbers))
+
+    def _on_numbers(
+        self, result: str, programs: Programs, rows: Rows, words: int
+    ) -> NDArray[np.int64]:
+        count, tiles = len(programs.lengths), tile_count(rows)
+        self._results.reserve(words)
+        cases = self._upload_cases(rows)
+        used, opcodes = self._stage(programs, np.arange(count), rows)
+        arrays = (*self._upload_programs(count, used), *cases, self._results.device)
+        a_chunk = chunk_rows(rows.size) * rows.leaves.itemsize // TILE_BYTES
+        chunks, step = (
+            -(-tiles // a_chunk),
+            MOST_ENTRY_TILES_A_LAUNCH // (8 * used * a_chunk + 1) + 1,
+        )
+        variant = Variant(rows.leaves.dtype.name, result, opcodes, rows.loss * (result == "LOSSES"))
+        for first in range(0, chunks, step):
+            numbers = map(np.uint32, (count, len(rows.leaves), tiles, rows.size, a_chunk, first))
+            self._launch(variant, count, min(step, chunks - first), (*arrays, *numbers))
+        return self._results.download(words)
+
+    def _stage(
+        self, programs: Programs, rows: NDArray[np.intp], cases: Cases | Rows, spare: int = 0
+    ) -> tuple[int, int]:
         # An illegal access would ruin the CUDA context for the rest of the process.
         check_bounds(programs, len(cases.leaves), len(cases.targets))
-        self._upload_cases(cases)
-        staged = self._programs.reserve(3 * count + entries + 1)
-        _stage(programs, staged)
-        self._programs.upload(len(staged))
+        room = self._programs.reserve(staging.room_for_programs(programs, rows) + spare)
+        return staging.stage_programs(programs, rows, room)
 
-        tiles = _tile_count(cases)
-        results, size = self._programs, count
-        if keep_outputs:
-            results, size = self._outputs, len(self._outputs.reserve(count * tiles * TILE_WORDS))
-        on_device = self._programs.device
-        arrays = (on_device[count:], on_device[3 * count :], self._cases.device, results.device)
-        step = min(MOST_TILES_A_LAUNCH, MOST_ENTRY_TILES_A_LAUNCH // (entries + 1) + 1)
-        for first in range(0, tiles, step):
-            grid = (-(-count // WARPS_A_BLOCK), min(step, tiles - first))
-            numbers = map(np.uint32, (count, len(cases.leaves), len(cases.targets), first, tiles))
-            self._kernels[keep_outputs](grid, (WARPS_A_BLOCK * LANES,), (*arrays, *numbers))
-        return results.download(size)
+    def _upload_programs(self, count: int, words: int) -> tuple[Any, Any]:
+        """The structs and the entries, on the device."""
+        self._programs.upload(words)
+        return self._programs.device[count:], self._programs.device[3 * count :]
 
-    def _upload_cases(self, cases: Cases) -> None:
-        if cases is self._uploaded:
-            return
-        self._uploaded = None
-        shape = (_tile_count(cases), len(cases.leaves) + 2 * len(cases.targets), TILE_WORDS)
-        tiled = self._cases.reserve(int(np.prod(shape))).view(np.uint64).reshape(shape)
-        whole, rest = divmod(cases.words, TILE_WORDS)
-        tiled[whole:] = 0
-        first = 0
-        for columns in cases.leaves, cases.targets, cases.care:
-            by_column = tiled[:, first : first + len(columns)].transpose(1, 0, 2)
-            body, tail = np.split(columns, [whole * TILE_WORDS], axis=1)
-            by_column[:, :whole] = body.reshape(len(columns), whole, TILE_WORDS)
-            by_column[:, whole:, :rest] = tail[:, None]
-            first += len(columns)
-        self._cases.upload(tiled.size)
-        self._uploaded = cases
+    def _upload_cases(self, cases: Cases | Rows) -> tuple[Any, Any]:
+        """The tiles and the answers, on the device."""
+        tiles, answers = staging.room_for_cases(cases)
+        if id(cases) not in self._cases:
+            is_full = len(self._cases) == KEPT_CASES
+            mirror = self._cases.popitem(last=False)[1][1] if is_full else Mirror()
+            staging.stage_cases(cases, mirror.reserve(tiles + answers))
+            mirror.upload(tiles + answers)
+            self._cases[id(cases)] = cases, mirror
+        self._cases.move_to_end(id(cases))
+        device = self._cases[id(cases)][1].device
+        return device, device[tiles:]
 
-
-def _tile_count(cases: Cases) -> int:
-    return -(-cases.words // TILE_WORDS)
-
-
-@compiled
-def _stage(programs: Programs, staged: NDArray[np.int64]) -> None:
-    """Zeroed error counts, the kernel's `Program` structs, then the entries less their padding."""
-    count, first = len(programs.lengths), 0
-    for row in range(count):
-        length = programs.lengths[row]
-        staged[row] = 0
-        staged[count + 2 * row] = first
-        staged[count + 2 * row + 1] = length | np.int64(programs.targets[row]) << 32
-        move(staged, 3 * count + first, programs.entries[row], 0, length)
-        first += length
+    def _launch(self, variant: Variant, warps: int, depth: int, arguments: tuple[Any, ...]) -> None:
+        variant = variant.rounded_up()
+        if variant not in self._kernels:
+            with compiling():
+                kernel = cupy.RawKernel(kernel_source(variant), KERNEL_NAME)
+                kernel.compile()
+            self._kernels[variant] = kernel
+        if warps:
+            grid = -(-warps // WARPS_A_BLOCK), depth
+            self._kernels[variant](grid, (WARPS_A_BLOCK * LANES,), arguments)

@@ -1,43 +1,79 @@
-"""The kernel's source: a preamble rendered from the primitives, then kernels/interpreter.cu."""
+"""A kernel's source: a preamble rendered from the primitives, then the files in kernels/."""
 
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
-from gpu_gp.primitives import OPERATIONS
-from gpu_gp.programs.packed import RUNNING, SLOTS
+from gpu_gp.losses import LOSSES
+from gpu_gp.primitives import OPCODES, OPERATIONS
+from gpu_gp.programs.packed import BOOLEAN_OPCODES, FIRST_CONSTANT, NUMERIC_OPCODES, RUNNING, SLOTS
+from gpu_gp.programs.sums import LEAST_NUDGED, MOST_COLUMNS, NUDGES
 from gpu_gp.programs.tokens import FIRST_LEAF
 
 KERNEL_NAME = "evaluate"
 LANES = 32
-TILE_WORDS = 128
+TILE_BYTES = 1024
+TYPES = {"uint64": "unsigned long long", "float32": "float", "float64": "double"}
+
+
+def _mask(names: str) -> int:
+    return sum(1 << OPCODES[name] for name in names.split())
+
+
+# An operation that no program uses still costs tests and registers, so a kernel holds the first
+# of these sets that will do.
+_ARITHMETIC = _mask("copy add sub mul div")
+_BOOLEAN_SETS = _mask("copy not and or if"), BOOLEAN_OPCODES
+_NUMERIC_SETS = _ARITHMETIC, _ARITHMETIC | _mask("square sqrt exp log sin cos"), NUMERIC_OPCODES
+
+
+class Variant(NamedTuple):
+    dtype: str  # among TYPES
+    result: str  # ERRORS or OUTPUTS on bits; LOSSES, OUTPUTS or MOMENTS on numbers
+    opcodes: int  # a bit mask
+    loss: int = 0
+
+    def rounded_up(self) -> "Variant":
+        sets = _BOOLEAN_SETS if self.dtype == "uint64" else _NUMERIC_SETS
+        sets = sets[-1:] if self.result == "MOMENTS" else sets
+        return self._replace(opcodes=next(each for each in sets if not self.opcodes & ~each))
 
 
 @cache
-def kernel_source(keep_outputs: bool) -> str:
+def kernel_source(variant: Variant) -> str:
     """One joined text, since CuPy's cache would miss a change to an included file."""
-    arities = [operation.arity for operation in OPERATIONS]
+    arities, is_numeric = [operation.arity for operation in OPERATIONS], variant.dtype != "uint64"
+    loss = list(LOSSES.values())[variant.loss]
     definitions = {
-        "KEEP_OUTPUTS": int(keep_outputs),
+        variant.result: 1,
+        "IS_NUMERIC": int(is_numeric),
         "LANES": LANES,
-        "TILE_WORDS": TILE_WORDS,
+        "TILE_BYTES": TILE_BYTES,
         "SLOTS": SLOTS,
         "RUNNING": RUNNING,
         "FIRST_LEAF": FIRST_LEAF,
+        "FIRST_CONSTANT": FIRST_CONSTANT,
         "FIRST_BINARY": arities.index(2),
         "FIRST_TERNARY": arities.index(3),
-        "UNARY(X)": _operations(1),
-        "BINARY(X)": _operations(2),
-        "TERNARY(X)": _operations(3),
+        "UNARY(X)": _operations(1, variant.opcodes, is_numeric),
+        "BINARY(X)": _operations(2, variant.opcodes, is_numeric),
+        "TERNARY(X)": _operations(3, variant.opcodes, is_numeric),
+        "MOST_COLUMNS": MOST_COLUMNS,
+        "NUDGE": NUDGES[4 if variant.dtype == "float32" else 8],
+        "LEAST_NUDGED": LEAST_NUDGED,
+        **{f"LOSS_{name.upper()}": formula for name, formula in loss._asdict().items()},
     }
+    files = "interpreter.cu", "numbers.cu" if is_numeric else "bits.cu"
     preamble = "".join(f"#define {name} {value}\n" for name, value in definitions.items())
-    return preamble + (_kernels_folder() / "interpreter.cu").read_text(encoding="utf-8")
+    preamble += f"typedef {TYPES[variant.dtype]} T;\n"
+    return preamble + "".join((_kernels_folder() / file).read_text("utf-8") for file in files)
 
 
-def _operations(arity: int) -> str:
+def _operations(arity: int, opcodes: int, is_numeric: bool) -> str:
     return " ".join(
-        f"X({opcode}, {operation.formula})"
+        f"X({opcode}, {operation.formula if is_numeric else operation.bitwise})"
         for opcode, operation in enumerate(OPERATIONS)
-        if operation.arity == arity
+        if operation.arity == arity and opcodes >> opcode & 1
     )
 
 

@@ -1,11 +1,18 @@
 """The `numpy` backend: short and plain, so that the others can be held to it."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_gp.primitives import OPERATIONS
+from gpu_gp.backends.base import total_losses
+from gpu_gp.losses import LOSSES
+from gpu_gp.primitives import OPERATIONS, evaluate
 from gpu_gp.problems.cases import Cases, Words
-from gpu_gp.programs.packed import RUNNING, SLOTS, Programs, unpack
+from gpu_gp.problems.rows import Numbers, Rows
+from gpu_gp.programs.computing import NUMPY
+from gpu_gp.programs.packed import FIRST_CONSTANT, RUNNING, SLOTS, Programs, unpack
+from gpu_gp.programs.sums import LEAST_NUDGED, NUDGES, Moments, PackedSums, block_starts
 from gpu_gp.programs.tokens import FIRST_LEAF
 
 
@@ -15,22 +22,74 @@ class NumpyBackend:
 
     def errors(self, programs: Programs, cases: Cases) -> NDArray[np.int64]:
         errors = np.zeros(len(programs.lengths), np.int64)
-        for row in np.flatnonzero(programs.lengths):
-            target = programs.targets[row]
-            wrong = (_run(programs, int(row), cases) ^ cases.targets[target]) & cases.care[target]
+        for row in np.flatnonzero(programs.lengths).tolist():
+            target, answers = programs.targets[row], _run(programs, row, cases.leaves)
+            wrong = (answers ^ cases.targets[target]) & cases.care[target]
             errors[row] = np.bitwise_count(wrong).sum()
         return errors
 
     def outputs(self, programs: Programs, cases: Cases) -> Words:
-        rows = [_run(programs, row, cases) for row in range(len(programs.lengths))]
+        rows = [_run(programs, row, cases.leaves) for row in range(len(programs.lengths))]
         return np.array(rows, np.uint64).reshape(len(rows), cases.words)
 
+    @np.errstate(all="ignore")
+    def losses(self, programs: Programs, rows: Rows) -> Numbers:
+        losses = np.zeros((1, len(programs.lengths)))
+        for row in np.flatnonzero(programs.lengths).tolist():
+            f, y = _run(programs, row, rows.leaves), rows.targets[programs.targets[row]]
+            losses[0, row] = (_loss(rows, f.astype(np.float64), y)[0] * rows.weights).sum()
+        return total_losses(losses)
 
-def _run(programs: Programs, row: int, cases: Cases) -> Words:
-    slots: list[Words] = [cases.leaves[0]] * SLOTS
+    @np.errstate(all="ignore")
+    def values(self, programs: Programs, rows: Rows) -> NDArray[Any]:
+        outputs = np.empty((len(programs.lengths), rows.size), rows.leaves.dtype)
+        for row in range(len(outputs)):
+            outputs[row] = _run(programs, row, rows.leaves)[: rows.size]
+        return outputs
+
+    @np.errstate(all="ignore")
+    def moments(self, sums: PackedSums, chosen: NDArray[np.intp], rows: Rows) -> Moments:
+        blocks = [_block(sums, which, rows).ravel() for which in chosen.tolist()]
+        return Moments(np.concatenate([[], *blocks]), block_starts(sums, chosen))
+
+
+def _run(programs: Programs, row: int, leaves: NDArray[Any], nudges: Any = 0) -> NDArray[Any]:
+    slots: list[NDArray[Any]] = [leaves[0]] * SLOTS
+    constants = programs.constants[row] + nudges
+
+    def fetch(operand: int) -> Any:
+        if operand >= FIRST_CONSTANT:
+            return np.full_like(leaves[0], constants[operand - FIRST_CONSTANT])
+        return slots[operand] if operand < FIRST_LEAF else leaves[operand - FIRST_LEAF]
+
     for entry in programs.entries[row, : programs.lengths[row]].tolist():
         opcode, destination, *operands = unpack(entry)
-        values = [slots[x] if x < FIRST_LEAF else cases.leaves[x - FIRST_LEAF] for x in operands]
         operation = OPERATIONS[opcode]
-        slots[destination] = operation.apply(*values[: operation.arity])
+        values = map(fetch, operands[: operation.arity])
+        is_numeric = leaves.dtype.kind == "f"
+        result = operation.compute(NUMPY, *values) if is_numeric else operation.apply(*values)
+        slots[destination] = result.astype(leaves.dtype, copy=False)
     return slots[RUNNING]
+
+
+def _loss(rows: Rows, f: Numbers, y: Numbers) -> list[Numbers]:
+    """Its value, weight and residual on each row."""
+    loss = list(LOSSES.values())[rows.loss]
+    return [evaluate(formula, NUMPY, f=f, y=y, tiny=rows.tiny) for formula in loss]
+
+
+def _block(sums: PackedSums, which: int, rows: Rows) -> Numbers:
+    ones = np.ones(len(rows.weights))
+    columns, model = [], sums.weights[which, 0] * ones
+    for term in range(sums.counts[which]):
+        row = which * sums.free.shape[1] + term
+        columns.append(base := _run(sums.terms, row, rows.leaves).astype(np.float64))
+        model += sums.weights[which, term + 1] * base
+        sizes = np.abs(sums.terms.constants[row])
+        nudges = np.diag(NUDGES[rows.leaves.itemsize] * np.where(sizes > LEAST_NUDGED, sizes, 1))
+        for one_nudge in nudges[: sums.free[which, term]]:
+            columns.append(_run(sums.terms, row, rows.leaves, one_nudge) - base)
+    value, weight, residual = _loss(rows, model, rows.targets[0])
+    shifted = np.array([ones, *(column - column[0] for column in columns), residual])
+    last = [(value * rows.weights).sum(), *(column[0] for column in columns), 0]
+    return np.column_stack([shifted * (weight * rows.weights) @ shifted.T, last])

@@ -2,12 +2,15 @@
 
 import click
 
+from gpu_gp.api.fit import Fit
 from gpu_gp.api.plan import Plan
 from gpu_gp.api.result import Result, Results
 from gpu_gp.api.verdict import Verdict
-from gpu_gp.cli.layout import counted, duration, program, table
+from gpu_gp.cli import formulas
+from gpu_gp.cli.layout import counted, duration, figure, program, table
+from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.programs.circuit import Circuit
-from gpu_gp.programs.text import spell
+from gpu_gp.programs.vocabulary import spell
 
 ENDINGS = {
     "target": "Reached the target loss",
@@ -17,16 +20,17 @@ ENDINGS = {
     "stagnation": "Stopped improving",
     "interrupted": "Interrupted",
 }
-_ROW = "{:>10}  {:<11}  {:>11}  {:>13}  {:>9}  {:>6}  {:>8}"
+_ROW = "{:>10}  {:<11}  {:>11}  {:>13}  {:>11}  {:>6}  {:>8}"
 
 
 def heading(plan: Plan, runs: int) -> str:
     problem, tree, first = plan.problem, plan.tree, plan.first_seed
     seeds = f"seed {first}" if runs == 1 else f"seeds {first} to {first + runs - 1}"
     trees = f"{tree.population:,} trees" if tree.population else "trees"
+    columns = formulas.columns(problem.treatment()) if isinstance(problem, NumericProblem) else ""
     return (
-        f"{click.style(problem.name, bold=True)}: {problem.description}\n"
-        f"preset {plan.recipe.preset}: {trees} of {', '.join(tree.functions)}\n"
+        f"{click.style(problem.name, bold=True)}: {problem.description}\n{columns}"
+        f"preset {plan.recipe.preset}: {trees} of {', '.join(tree.function_names)}\n"
         f"{seeds}, backend {plan.backend.name} ({plan.backend.hardware})\n"
     )
 
@@ -39,15 +43,22 @@ def result(run: Result) -> str:
     )
     lines = [
         f"{ending} after {counted(run.generations, 'generation')} and "
-        f"{run.evaluations:,} evaluations, in {duration(run.seconds)}.",
-        *_cases_right(run),
+        f"{run.evaluations:,} evaluations, in {duration(run.seconds)}."
     ]
+    if isinstance(judged := run.verdict, Fit):
+        return "\n".join(lines + formulas.result(judged, run.test))
+    lines += _cases_right(judged)
     if run.test and run.test["cases"]:
         cases, right = run.test["cases"], run.test["cases"] - run.test["errors"]
         lines.append(f"Test cases right: {right} of {cases} ({_percent(right, cases)}).")
     was = f" (evolved with {run.evolved_size:,})" if run.evolved_size != run.size else ""
     title = "The program" if run.solved else "The best so far"
-    lines += ["", f"{title}, {_shape(run.circuit)}{was}:", program(run.program), *_simplified(run)]
+    lines += [
+        "",
+        f"{title}, {_shape(run.circuit)}{was}:",
+        program(run.program),
+        *_simplified(judged),
+    ]
     log = [statistics_log(run), ""] if run.settings["preset"] == "deap" else []
     return "\n".join(log + lines)
 
@@ -65,8 +76,8 @@ def statistics_log(run: Result) -> str:
 
 
 def result_row(run: Result, with_header: bool) -> str:
-    header = _ROW.format("seed", "stop", "generations", "evaluations", "errors", "size", "time")
-    counts = (f"{count:,}" for count in (run.generations, run.evaluations, run.errors, run.size))
+    header = _ROW.format("seed", "stop", "generations", "evaluations", "loss", "size", "time")
+    counts = f"{run.generations:,}", f"{run.evaluations:,}", figure(run.loss), f"{run.size:,}"
     row = _ROW.format(run.seed, run.stop_reason, *counts, duration(run.seconds))
     return f"{click.style(header, bold=True)}\n{row}" if with_header else row
 
@@ -84,7 +95,11 @@ def summary(results: Results) -> str:
     )
 
 
-def verdict(judged: Verdict) -> str:
+def verdict(judged: Verdict | Fit) -> str:
+    if isinstance(judged, Fit):
+        return "\n".join(
+            [f"{judged.problem}, {_shape(judged.circuit)}", *formulas.result(judged, None)]
+        )
     lines = [f"{judged.problem}, {_shape(judged.circuit)}; backend {judged.backend}"]
     lines += _cases_right(judged)
     if case := judged.counterexample:
@@ -115,7 +130,7 @@ def _simplified(judged: Verdict) -> list[str]:
 
 def _shape(circuit: Circuit) -> str:
     text = f"{counted(circuit.size, 'node')} of depth {circuit.depth}"
-    if len(circuit.outputs) > 1:
+    if len(circuit.outputs) > 1 and not circuit.vocabulary.is_numeric:
         text += f", or {counted(len(circuit.netlist()[0]), 'gate')} when shared"
     return text
 

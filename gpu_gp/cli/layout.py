@@ -1,12 +1,13 @@
 """Laying text out for a terminal."""
 
+import math
 import re
 import shutil
 import sys
 
 import click
 
-from gpu_gp.programs.text import QUOTED
+from gpu_gp.programs.vocabulary import QUOTED
 
 INDENT = "  "
 _CALL_MARKS = re.compile(rf"{QUOTED}|[(),]")
@@ -21,6 +22,12 @@ def table(rows: list[list[str]]) -> str:
 
 def duration(seconds: float) -> str:
     return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:,.1f} s"
+
+
+def figure(value: float) -> str:
+    if isinstance(value, int):
+        return f"{value:,}"
+    return f"{value:.6g}" if math.isfinite(value) else "not finite"
 
 
 def counted(count: int, noun: str) -> str:

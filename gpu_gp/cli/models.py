@@ -1,41 +1,45 @@
 """`gpu-gp predict` and `gpu-gp export`."""
 
 import csv
+import re
 import sys
+from functools import cache
+from typing import Any
 
 import click
 
+from gpu_gp.cli.declared import GroupedCommand, declare
 from gpu_gp.export.formats import FORMATS
 from gpu_gp.names import printable
+from gpu_gp.readers.settings import Layout
 
-_FORMULA_STARTS = tuple("=+-@\t\r")
+_LIKE_A_FORMULA = re.compile(r"[=@\t\r]|[-+](?![-+]*$|[\d.]+$)")
 
 
-@click.command()
+@declare({"Tables": Layout})
+@click.command(cls=GroupedCommand)
 @click.argument("model")
 @click.argument("file")
-@click.option("--no-header/--header", default=None, help="Whether the first row is data.")
-def predict(model: str, file: str, no_header: bool | None) -> None:
+def predict(model: str, file: str, **layout: Any) -> None:
     """Print MODEL's answer to each row of the table FILE, as CSV.
 
     MODEL is a run folder or its model.json. Columns are matched by name.
     """
     from gpu_gp.api.model import load
 
-    loaded = load(model)
+    answers = load(model).answers(file, **layout)
     columns = [
-        map([_inert(label) for label in labels].__getitem__, bits.tolist())
-        for bits, labels in zip(loaded.answers(file, no_header), loaded.labels, strict=True)
+        map(_inert, cells) if isinstance(cells[0], str) else cells for cells in answers.values()
     ]
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(map(_inert, loaded.outputs))
+    writer.writerow(map(_inert, answers))
     writer.writerows(zip(*columns, strict=True))
 
 
-def _inert(cell: object) -> str:
+@cache
+def _inert(cell: str) -> str:
     """Text that a spreadsheet will not run as a formula, nor a terminal obey."""
-    text = printable(str(cell))
-    return f"'{text}" if str(cell).startswith(_FORMULA_STARTS) else text
+    return "'" * bool(_LIKE_A_FORMULA.match(cell)) + printable(cell)
 
 
 @click.command()
@@ -43,7 +47,7 @@ def _inert(cell: object) -> str:
 @click.option("--format", "format_name", metavar="|".join(FORMATS), default="expr")
 @click.option("--allow-inexact", is_flag=True, help="Export a circuit that is known to be wrong.")
 def export(model: str, format_name: str, allow_inexact: bool) -> None:
-    """Print MODEL as program text, source code, a drawing or a netlist.
+    """Print MODEL as program text, source code, mathematics, a drawing or a netlist.
 
     MODEL is a run folder or its model.json.
     """

@@ -38,7 +38,7 @@ class LiveBar(NoBar):
         self.live.update(
             self.task,
             completed=self.finished + self.stop.share_used(progress),
-            description=f"{run}generation {progress.generation}  errors {progress.loss:,}  "
+            description=f"{run}generation {progress.generation}  loss {progress.loss:,.7g}  "
             f"size {progress.size}  {progress.seconds:.1f} s",
         )
 

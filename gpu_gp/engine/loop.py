@@ -9,6 +9,7 @@ from gpu_gp.engine.progress import Progress, Statistics
 from gpu_gp.engine.stop import StopReason, StopRules
 from gpu_gp.native.compiler import clock
 from gpu_gp.programs.circuit import Circuit
+from gpu_gp.programs.tree import Tree
 
 Memory = TypeVar("Memory")
 
@@ -19,8 +20,13 @@ class Generation(NamedTuple, Generic[Memory]):
     memory: Memory  # all that the search needs for its next step
     evaluations: int  # in this step alone
     best: Circuit  # the best ever seen
-    loss: int
+    loss: float
     statistics: Statistics
+
+
+class Finalist(NamedTuple):
+    tree: Tree
+    loss: float
 
 
 class Search(Protocol[Memory]):
@@ -29,6 +35,9 @@ class Search(Protocol[Memory]):
     def start(self) -> Generation[Memory]: ...
 
     def step(self, previous: Generation[Memory], number: int) -> Generation[Memory]: ...
+
+    def finish(self, last: Generation[Memory]) -> list[list[Finalist]]:
+        """For each output, the trees worth showing, with the choice first."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +50,7 @@ class State(Generic[Memory]):
 
 def evolve(
     search: Search[Memory], stop: StopRules, observe: Callable[[Progress], object]
-) -> StopReason:
+) -> tuple[StopReason, Generation[Memory]]:
     began = clock()
     with watch_signals() as interrupt:
         state = _advance(None, search.start(), clock() - began)
@@ -50,7 +59,7 @@ def evolve(
             latest = search.step(state.latest, state.progress.generation + 1)
             state = _advance(state, latest, clock() - began)
             observe(state.progress)
-    return reason or "interrupted"
+    return reason or "interrupted", state.latest
 
 
 def _advance(

@@ -9,9 +9,11 @@ from numpy.typing import NDArray
 
 from gpu_gp.programs.circuit import Circuit
 
+LARGEST_LOSS = 1e150  # in statistics, whose squares must not overflow
+
 
 class Statistics(NamedTuple):
-    """Of one generation's losses, and its mean size."""
+    """Of one generation's losses, leaving out invalid programs, and its mean size."""
 
     minimum: float
     median: float
@@ -25,13 +27,15 @@ class Statistics(NamedTuple):
         cls, losses: NDArray[np.integer | np.floating], sizes: NDArray[np.int32]
     ) -> "Statistics":
         # One sort is several times quicker than NumPy's median, std, min and max in turn.
-        ranked, count = np.sort(losses).astype(np.float64), len(losses)
+        ranked = np.sort(losses).astype(np.float64)
+        if ranked[-1] > LARGEST_LOSS:
+            ranked = np.minimum(ranked[: max(1, ranked.searchsorted(np.inf))], LARGEST_LOSS)
+        count = len(ranked)
         mean = ranked.sum() / count
         deviation = np.sqrt(np.square(ranked - mean).sum() / count)
         median = (ranked[(count - 1) // 2] + ranked[count // 2]) / 2
-        return cls(
-            *map(float, (ranked[0], median, mean, deviation, ranked[-1], sizes.sum() / count))
-        )
+        mean_size = sizes.sum() / len(sizes)
+        return cls(*map(float, (ranked[0], median, mean, deviation, ranked[-1], mean_size)))
 
     @classmethod
     def summed(cls, parts: "list[Statistics]") -> "Statistics":
@@ -47,7 +51,7 @@ class Progress:
     generation: int
     evaluations: int
     seconds: float
-    loss: int
+    loss: float
     best: Circuit
     population: Statistics
 
@@ -61,6 +65,6 @@ class Progress:
 
     def __repr__(self) -> str:
         return (
-            f"generation {self.generation}: loss {self.loss} (median {self.population.median:g}), "
+            f"generation {self.generation}: loss {self.loss:.7g} (median {self.population.median:g}), "
             f"{self.size} nodes, {self.evaluations:,} evaluations"
         )

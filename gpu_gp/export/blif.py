@@ -3,10 +3,10 @@
 from itertools import product
 
 from gpu_gp.export.signals import Gate, port_names, wire
-from gpu_gp.export.stored import StoredModel
+from gpu_gp.export.stored import StoredCircuit
 
 
-def render(model: StoredModel) -> list[str]:
+def render(model: StoredCircuit) -> list[str]:
     inputs, outputs, prefix = port_names(model.circuit)
     false, true = f"{prefix}false", f"{prefix}true"
     gates, roots = wire(model.circuit, [false, true, *inputs], prefix)

@@ -1,12 +1,29 @@
-"""A C function with no dependencies."""
+"""A C function that needs at most the maths library."""
 
 from collections.abc import Sequence
 
-from gpu_gp.export.signals import wire
-from gpu_gp.export.stored import StoredModel
+from gpu_gp.export.signals import used_features, wire
+from gpu_gp.export.stored import StoredCircuit, StoredFormula
+
+_PROBABILITIES = """\
+    double total = 0;
+    int best = 0;
+    for (int i = 0; i < CLASSES; i++) {
+        const double score = isnan(outputs[i]) ? 0 : fmax(-1e300, fmin(outputs[i], 1e300));
+        outputs[i] = fmin(score, 0) - log1p(exp(-fabs(score)));
+        if (outputs[i] > outputs[best]) best = i;
+    }
+    const double highest = outputs[best];
+    for (int i = 0; i < CLASSES; i++) total += outputs[i] = exp(outputs[i] - highest);
+    for (int i = 0; i < CLASSES; i++) outputs[i] /= total;
+    return best;"""
 
 
-def render(model: StoredModel) -> list[str]:
+def render(model: StoredCircuit | StoredFormula) -> list[str]:
+    return _on_numbers(model) if isinstance(model, StoredFormula) else _on_bits(model)
+
+
+def _on_bits(model: StoredCircuit) -> list[str]:
     circuit = model.circuit
     gates, roots = wire(circuit, ["0", "1", *(f"inputs[{i}]" for i in range(len(circuit.inputs)))])
     return [
@@ -21,6 +38,47 @@ def render(model: StoredModel) -> list[str]:
         "    (void)inputs;",
         *(f"    const int {gate.name} = {gate.formula};" for gate in gates),
         *(f"    outputs[{i}] = {root} & 1;" for i, root in enumerate(roots)),
+        "}",
+    ]
+
+
+def _on_numbers(model: StoredFormula) -> list[str]:
+    circuit, vocabulary, reading = model.circuit, model.circuit.vocabulary, []
+    for at, (column, test, category) in used_features(circuit):
+        cell, (categories, fill, _) = f"inputs[{column}]", vocabulary.encodings[column]
+        is_empty = (
+            f"!({cell} >= 0 && {cell} < {len(categories)})" if categories else f"isnan({cell})"
+        )
+        value = {"is": f"{cell} == {category}", "missing": is_empty}.get(str(test))
+        reading.append(f"    const double x{at} = {value or f'{is_empty} ? {fill!r} : {cell}'};")
+    gates, roots = wire(
+        circuit, ["0.0", "1.0", *(f"x{at}" for at in range(len(vocabulary.features)))]
+    )
+    roots = [f"-{roots[0]}", roots[0]] if len(model.classes) == 2 else roots
+    return [
+        f"/* A {model.task} model, exported by gpu-gp. Link it with -lm. */",
+        "",
+        "#include <math.h>",
+        "",
+        "#define where(condition, yes, no) ((condition) ? (double)(yes) : (double)(no))",
+        "",
+        _names("input_names", circuit.inputs),
+        _names("output_names", [str(label) for label in model.classes] or [model.target]),
+        *(
+            _names(f"categories_{at}", encoding.categories)
+            for at, encoding in enumerate(vocabulary.encodings)
+            if encoding.categories
+        ),
+        "",
+        "/* One row. Input i is a number or a position in categories_i; NAN if it is empty.",
+        "   For classes, outputs gets their probabilities, and the likeliest is returned. */",
+        f"{'int' if model.classes else 'void'} predict(const double *inputs, double *outputs)",
+        "{",
+        "    (void)inputs;",
+        *reading,
+        *(f"    const double {gate.name} = {gate.formula};" for gate in gates),
+        *(f"    outputs[{i}] = {root};" for i, root in enumerate(roots)),
+        *[_PROBABILITIES.replace("CLASSES", str(len(roots)))] * bool(model.classes),
         "}",
     ]
 

@@ -6,18 +6,22 @@ from gpu_gp.names import printable
 from gpu_gp.primitives import CONSTANTS
 
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
+LEAF = "="  # in front of a signal that is its own label
 _ROLES = {3: ["if", "then", "else"]}
 
 
 def render(model: StoredModel) -> list[str]:
     circuit = model.circuit
-    leaves = {f"leaf{i}": name for i, name in enumerate([*CONSTANTS, *circuit.inputs])}
-    gates, roots = wire(circuit, list(leaves))
+    known = zip(circuit.vocabulary.leaves, circuit.vocabulary.features, strict=True)
+    names = [text if feature.test else circuit.inputs[feature.input] for text, feature in known]
+    gates, roots = wire(
+        circuit, [LEAF + name for name in [*CONSTANTS, *names]], number=LEAF + "{!r}"
+    )
     lines = ["digraph model {", "  ordering=out;", "  edge [dir=back, fontsize=10];"]
 
     def connect(reader: str, signal: str, role: str = "") -> None:
-        if signal in leaves:
-            label, signal = _quoted(leaves[signal]), f"leaf{len(lines)}"
+        if signal.startswith(LEAF):
+            label, signal = _quoted(signal.removeprefix(LEAF)), f"leaf{len(lines)}"
             lines.append(f"  {signal} [label={label}, shape=plaintext];")
         lines.append(f"  {reader} -> {signal}{f' [label={_quoted(role)}]' if role else ''};")
 

@@ -1,10 +1,54 @@
 """A Python module that needs only NumPy."""
 
-from gpu_gp.export.signals import wire
-from gpu_gp.export.stored import StoredModel
+from gpu_gp.export.signals import used_features, wire
+from gpu_gp.export.stored import StoredCircuit, StoredFormula
+from gpu_gp.primitives import LIBRARY
+from gpu_gp.readers.column import NO_NUMBER
+
+_HELPERS = f"""
+
+def where(condition, yes, no):
+    return np.where(condition, yes * 1.0, no * 1.0)
 
 
-def render(model: StoredModel) -> list[str]:
+def text(cell):
+    return repr(float(cell)).removesuffix(".0") if isinstance(cell, float) else str(cell).strip()
+
+
+def numbers(column):
+    if column.dtype.kind in "biuf":
+        return column.astype(float)
+    words = dict.fromkeys({NO_NUMBER!r}, "nan") | {{"false": "0", "true": "1"}}
+    return np.array([float(words.get(cell.lower(), cell)) for cell in map(text, column)])
+
+
+def positions(column, categories):
+    known = {{category: at for at, category in enumerate(categories)}}
+    return np.array([known.get(text(cell), np.nan) for cell in column])
+
+"""
+_REGRESSION = """
+
+def predict(X):
+    return outputs(X)[0]"""
+_CLASSIFICATION = """
+
+def predict_proba(X):
+    scores = np.clip(np.nan_to_num(outputs(X)), -1e300, 1e300)
+    logs = -np.logaddexp(0, np.vstack([scores, -scores]) if len(scores) == 1 else -scores)
+    odds = np.exp(logs - logs.max(axis=0))
+    return (odds / odds.sum(axis=0)).T
+
+
+def predict(X):
+    return np.array(CLASSES)[predict_proba(X).argmax(axis=1)]"""
+
+
+def render(model: StoredCircuit | StoredFormula) -> list[str]:
+    return _on_numbers(model) if isinstance(model, StoredFormula) else _on_bits(model)
+
+
+def _on_bits(model: StoredCircuit) -> list[str]:
     circuit = model.circuit
     gates, roots = wire(
         circuit, ["false", "true", *(f"x[{i}]" for i in range(len(circuit.inputs)))]
@@ -33,4 +77,43 @@ def render(model: StoredModel) -> list[str]:
         "    false, true = np.zeros(len(X), bool), np.ones(len(X), bool)",
         *(f"    {gate.name} = {gate.formula}" for gate in gates),
         f"    return {columns[0] if len(columns) == 1 else several}",
+    ]
+
+
+def _on_numbers(model: StoredFormula) -> list[str]:
+    circuit, vocabulary, reading = model.circuit, model.circuit.vocabulary, {}
+    for at, (column, test, category) in used_features(circuit):
+        categories, fill, _ = vocabulary.encodings[column]
+        cells = f"numbers(X[:, {column}])"
+        if categories is not None:
+            cells = f"positions(X[:, {column}], {list(categories)!a})"
+        reading[f"cells{column}"] = cells
+        reading[f"x{at}"] = {
+            "is": f"where(cells{column} == {category}, 1, 0)",
+            "missing": f"where(np.isnan(cells{column}), 1, 0)",
+            None: f"where(np.isnan(cells{column}), {fill!r}, cells{column})",
+        }[test]
+    leaves = ["number(0)", "number(1)", *(f"x{at}" for at in range(len(vocabulary.features)))]
+    gates, roots = wire(circuit, leaves, number="number({!r})")
+    return [
+        f'"""A {model.task} model, exported by gpu-gp."""',
+        "",
+        "import numpy as np",
+        f"from numpy import {', '.join(sorted(set(LIBRARY) - {'where'}))}",
+        "from numpy import float64 as number",
+        "",
+        f"INPUTS = {list(circuit.inputs)!a}",
+        f"OUTPUTS = {[model.target]!a}",
+        *[f"CLASSES = {model.values!a}"] * bool(model.classes),
+        _HELPERS,
+        '@np.errstate(all="ignore")',
+        "def outputs(X):",
+        '    """X has a row for each case and a column for each of INPUTS; None or NaN is empty."""',
+        "    X = X if isinstance(X, np.ndarray) else np.asarray(X, object)",
+        "    if X.ndim != 2 or X.shape[1] != len(INPUTS):",
+        '        raise ValueError(f"X must have {len(INPUTS)} columns")',
+        *(f"    {name} = {value}" for name, value in reading.items()),
+        *(f"    {gate.name} = {gate.formula}" for gate in gates),
+        f"    return np.array([np.full(len(X), each) for each in [{', '.join(roots)}]])",
+        _CLASSIFICATION if model.classes else _REGRESSION,
     ]

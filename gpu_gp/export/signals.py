@@ -4,9 +4,13 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from gpu_gp.errors import InputError
 from gpu_gp.primitives import OPERANDS, OPERATIONS, Operation
 from gpu_gp.programs.circuit import Circuit
+from gpu_gp.programs.tokens import FIRST_INPUT, token_number
+from gpu_gp.programs.vocabulary import Feature
 
+MOST_CHARACTERS = 1_000_000
 _OPERAND = re.compile(rf"\b[{''.join(OPERANDS)}]\b")
 
 
@@ -14,23 +18,42 @@ class Gate(NamedTuple):
     name: str
     operation: Operation
     operands: list[str]
+    template: str
 
     @property
     def formula(self) -> str:
-        return _OPERAND.sub(lambda x: self.operands[OPERANDS.index(x[0])], self.operation.formula)
+        return _OPERAND.sub(lambda x: self.operands[OPERANDS.index(x[0])], self.template)
 
 
 def wire(
-    circuit: Circuit, leaves: Sequence[str], prefix: str = "t"
+    circuit: Circuit, leaves: Sequence[str], prefix: str = "t", number: str = "({!r})"
 ) -> tuple[list[Gate], list[str]]:
-    """The shared gates and each output's signal, given names for false, true and the inputs."""
-    gates, roots = circuit.netlist()
-    names = [*leaves, *(f"{prefix}{number}" for number in range(len(gates)))]
-    wired = [
-        Gate(name, OPERATIONS[opcode], [names[operand] for operand in operands])
-        for name, (opcode, operands) in zip(names[len(leaves) :], gates, strict=True)
+    """The shared gates and each output's signal, given names for false, true and the features."""
+    (gates, roots), wired = circuit.netlist(), []
+    names = [*leaves, *(f"{prefix}{at}" for at in range(len(gates)))]
+
+    def name(signal: int) -> str:
+        return number.format(token_number(-signal)) if signal < 0 else names[signal]
+
+    for at, (opcode, operands) in enumerate(gates, len(leaves)):
+        operation = OPERATIONS[opcode]
+        template = operation.formula if circuit.vocabulary.is_numeric else str(operation.bitwise)
+        wired.append(Gate(names[at], operation, list(map(name, operands)), template))
+    return wired, list(map(name, roots))
+
+
+def used_features(circuit: Circuit) -> list[tuple[int, Feature]]:
+    tokens = {token for tree in circuit.trees for token in tree.tokens}
+    return [
+        pair for pair in enumerate(circuit.vocabulary.features) if FIRST_INPUT + pair[0] in tokens
     ]
-    return wired, [names[root] for root in roots]
+
+
+def within_length(text: str) -> str:
+    """For formats with no temporaries, where an operand that is used twice is written twice."""
+    if len(text) > MOST_CHARACTERS:
+        raise InputError("this model is too long to write as one formula; export it as python")
+    return text
 
 
 def port_names(circuit: Circuit) -> tuple[list[str], list[str], str]:

@@ -3,13 +3,13 @@
 import re
 
 from gpu_gp.export.signals import port_names, wire
-from gpu_gp.export.stored import StoredModel
+from gpu_gp.export.stored import StoredCircuit
 
 # Every keyword of Verilog and SystemVerilog is in lower case, with no digit in second place.
 _SURELY_FREE = re.compile(r"(?![a-z][a-z_][a-z0-9_]*$)[A-Za-z_]\w*")
 
 
-def render(model: StoredModel) -> list[str]:
+def render(model: StoredCircuit) -> list[str]:
     input_names, output_names, prefix = port_names(model.circuit)
     inputs, outputs = (list(map(_identifier, names)) for names in (input_names, output_names))
     gates, roots = wire(model.circuit, ["1'b0", "1'b1", *inputs], prefix)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from gpu_gp.engine.loop import Generation, Search
+from gpu_gp.engine.loop import Finalist, Generation, Search
 from gpu_gp.engine.progress import Statistics
 from gpu_gp.programs.circuit import Circuit
 
@@ -15,7 +15,7 @@ class EachOutput:
     """A generation advances every search whose loss is still above its floor."""
 
     searches: list[Search[Any]]
-    floors: list[int]
+    floors: list[float]
 
     def start(self) -> Generation[Parts]:
         return _together([search.start() for search in self.searches])
@@ -29,6 +29,10 @@ class EachOutput:
                 )
             ]
         )
+
+    def finish(self, last: Generation[Parts]) -> list[list[Finalist]]:
+        pairs = zip(self.searches, last.memory, strict=True)
+        return [finalists for search, part in pairs for finalists in search.finish(part)]
 
 
 def _together(parts: Parts) -> Generation[Parts]:

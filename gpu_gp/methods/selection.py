@@ -1,6 +1,6 @@
 """Picking parents: `selection(population, count, rng)` returns `count` indices."""
 
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,7 @@ NANOSECONDS_AN_ENTRANT = 1.5
 
 class Scored(Protocol):
     @property
-    def losses(self) -> NDArray[np.int64]: ...
+    def losses(self) -> NDArray[Any]: ...
 
     @property
     def sizes(self) -> NDArray[np.int32]: ...

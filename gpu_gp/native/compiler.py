@@ -22,7 +22,7 @@ def compiled(function: Function) -> Function:
     """For functions that Python calls: cached on disk, and run without the GIL."""
     dispatcher = njit(function, nogil=True, **_FLAGS)
     dispatcher._cache = SourcesCache(function)
-    dispatcher.compile = _pauses.pause()(dispatcher.compile)
+    dispatcher.compile = compiling()(dispatcher.compile)
     return cast(Function, dispatcher)
 
 
@@ -51,6 +51,7 @@ class _Pauses:
 
 
 _pauses = _Pauses()
+compiling = _pauses.pause
 
 
 def clock() -> float:

@@ -21,7 +21,7 @@ from gpu_gp.native.intrinsics import atomic_add
 # beside the rows is this thread's number.
 Tickets = tuple[NDArray[np.int64], int]
 MOST_THREADS = 1024
-NANOSECONDS_A_THREAD = 50_000  # a smaller share is over before its thread has woken
+NANOSECONDS_A_THREAD = 25_000  # to wake one, which they do in turn
 
 
 @inlined
@@ -44,7 +44,7 @@ def claimed(tickets: Tickets, count: int, batch: int) -> Iterator[int]:
 
 def share(job: Callable[[Tickets], object], threads: int, nanoseconds: float) -> None:
     """Call `job` on up to `threads` threads, as many as its estimated time is worth."""
-    threads = max(1, min(threads, int(nanoseconds / NANOSECONDS_A_THREAD)))
+    threads = max(1, min(threads, int(math.sqrt(nanoseconds / NANOSECONDS_A_THREAD))))
     counters = np.zeros((threads, 16), np.int64)
     calls = [_pool().submit(job, (counters, helper)) for helper in range(1, threads)]
     try:

@@ -4,6 +4,7 @@ LLVM splits it into whatever registers the CPU has. Left to its own vectoriser, 
 scalar code whenever a result may overwrite an operand.
 """
 
+import math
 import operator
 from typing import Any
 
@@ -30,11 +31,12 @@ vector = VectorType()
 register_model(VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
 
 
-def aligned_words(count: int) -> NDArray[np.uint64]:
-    """Uninitialised words that start on a cache line, so that no load straddles two."""
-    spare = np.empty(count + 8, np.uint64)
-    first = -spare.ctypes.data % 64 // 8
-    return spare[first : first + count]
+def aligned(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
+    """An uninitialised array that starts on a cache line, so that no load straddles two."""
+    count = math.prod(shape)
+    spare = np.empty(count + 16, dtype)
+    first = -spare.ctypes.data % 64 // spare.itemsize
+    return spare[first : first + count].reshape(shape)
 
 
 @intrinsic

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from functools import partial, reduce
 from typing import Any
 
+from gpu_gp.problems.boolean import BooleanProblem
 from gpu_gp.problems.definition import Definition
-from gpu_gp.problems.problem import Problem
 
 MULTIPLEXER_FUNCTIONS = ("and", "or", "not", "if")
 
@@ -33,10 +33,10 @@ class EvenParity(Definition):
         return reduce(operator.xor, inputs, true), true
 
 
-def multiplexer(address_bits: int) -> Problem:
+def multiplexer(address_bits: int) -> BooleanProblem:
     address = tuple(f"a{i}" for i in range(address_bits))
     data = tuple(f"d{i}" for i in range(2**address_bits))
-    return Problem(
+    return BooleanProblem(
         name=f"mux{len(address) + len(data)}",
         description=f"the one of {len(data)} data bits that the address selects",
         inputs=address + data,
@@ -47,8 +47,8 @@ def multiplexer(address_bits: int) -> Problem:
     )
 
 
-def even_parity(inputs: int) -> Problem:
-    return Problem(
+def even_parity(inputs: int) -> BooleanProblem:
+    return BooleanProblem(
         name=f"parity{inputs}",
         description="true when an even number of the inputs are",
         inputs=tuple(f"d{i}" for i in range(inputs)),

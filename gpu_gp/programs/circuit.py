@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 from gpu_gp.errors import InputError
 from gpu_gp.names import match_names, repeated
-from gpu_gp.programs.text import QUOTED, Vocabulary, spell, unspell
-from gpu_gp.programs.tokens import FIRST_LEAF
-from gpu_gp.programs.tree import Tree, fold
+from gpu_gp.primitives import GATES
+from gpu_gp.programs.tokens import FIRST_LEAF, FIRST_NUMBER
+from gpu_gp.programs.tree import Tree
+from gpu_gp.programs.vocabulary import QUOTED, Vocabulary, spell, unspell
 
-_OUTPUT_NAME = re.compile(rf"^[ \t]*(\w+|{QUOTED})[ \t]*=", re.MULTILINE)
+_OUTPUT_NAME = re.compile(rf"^[ \t]*(\w+|{QUOTED})[ \t]*=(?!=)", re.MULTILINE)
 
 Gate = tuple[int, tuple[int, ...]]  # an opcode, and the signals that it reads
 
@@ -33,7 +34,7 @@ class Circuit:
             raise InputError(f"output {twice!r} has two programs")
         else:
             programs = [programs[at] for at in match_names(outputs, names, "program for output")]
-        trees = (Tree(tuple(vocabulary.read(each.strip())), vocabulary) for each in programs)
+        trees = (Tree.read(each.strip(), vocabulary) for each in programs)
         return cls(tuple(outputs), tuple(trees))
 
     def __str__(self) -> str:
@@ -51,6 +52,10 @@ class Circuit:
         return self.trees[0].inputs
 
     @property
+    def vocabulary(self) -> Vocabulary:
+        return self.trees[0].vocabulary
+
+    @property
     def size(self) -> int:
         return sum(map(len, self.trees))
 
@@ -61,15 +66,19 @@ class Circuit:
     def netlist(self) -> tuple[list[Gate], list[int]]:
         """The distinct gates in an order that can run, and the signal of each output.
 
-        Signals count the leaves (false, true, the inputs), then the gates.
+        Signals count the leaves (false, true, the features), then the gates. A number's signal is
+        minus its token.
         """
-        first_gate = 2 + len(self.inputs)
+        first_gate = 2 + len(self.vocabulary.features)
         signals: dict[Gate, int] = {}
 
         def gate(opcode: int, operands: Sequence[int]) -> int:
-            # Every function of two arguments is commutative.
-            key = opcode, tuple(sorted(operands) if len(operands) == 2 else operands)
+            is_commutative = len(operands) == 2 and opcode in GATES.values()
+            key = opcode, tuple(sorted(operands) if is_commutative else operands)
             return signals.setdefault(key, first_gate + len(signals))
 
-        roots = [fold(tree.tokens, lambda token: token - FIRST_LEAF, gate) for tree in self.trees]
+        def leaf(token: int) -> int:
+            return -token if token >= FIRST_NUMBER else token - FIRST_LEAF
+
+        roots = [tree.expand(leaf, gate) for tree in self.trees]
         return list(signals), roots

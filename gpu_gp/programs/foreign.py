@@ -1,37 +1,41 @@
 """Other people's trees as ours: DEAP's, and plain arrays of postfix tokens."""
 
+import math
 from collections.abc import Iterable
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gpu_gp.errors import InputError, unknown
-from gpu_gp.primitives import OPERATIONS
-from gpu_gp.programs.text import Vocabulary
 from gpu_gp.programs.tokens import (
+    ARITIES,
     FIRST_INPUT,
     FIRST_LEAF,
     MOST_NODES,
-    PRIMITIVE_TOKENS,
     Trees,
     arities,
+    number_token,
 )
+from gpu_gp.programs.vocabulary import Vocabulary
 
 
 class DeapNames(dict[str, int]):
     """The token for the `name` of each node in a DEAP tree."""
 
     def __init__(self, vocabulary: Vocabulary) -> None:
-        super().__init__(PRIMITIVE_TOKENS)
-        self |= {f"{name}_": token for name, token in PRIMITIVE_TOKENS.items()}
+        super().__init__(vocabulary.functions)
+        self.has_numbers = vocabulary.is_numeric
+        self |= {f"{name}_": token for name, token in vocabulary.functions.items()}
         self["if_then_else"] = self["if"]
         self["False"] = self["0"] = self["false"]
         self["True"] = self["1"] = self["true"]
         # An input keeps the name that DEAP gave it, even after `renameArguments`.
-        for index in range(len(vocabulary.inputs)):
-            self[f"IN{index}"] = self[f"ARG{index}"] = FIRST_INPUT + index
-        self |= {name: FIRST_INPUT + index for index, name in enumerate(vocabulary.inputs)}
+        plain = {x.input: FIRST_INPUT + i for i, x in enumerate(vocabulary.features) if not x.test}
+        for index, token in plain.items():
+            self[f"IN{index}"] = self[f"ARG{index}"] = token
+        self |= {vocabulary.inputs[index]: token for index, token in plain.items()}
 
     def __missing__(self, name: str) -> int:
         raise unknown("DEAP primitive", name, self)
@@ -41,8 +45,10 @@ class DeapNames(dict[str, int]):
         calls: list[list[int]] = []  # the opcode, and the arguments still to come
         roots = 0
         for node in prefix:
-            token = self[node.name]
-            if node.arity != (OPERATIONS[token].arity if token < FIRST_LEAF else 0):
+            value = getattr(node, "value", None) if self.has_numbers else None
+            is_number = isinstance(value, Real) and math.isfinite(value)
+            token = number_token(node.value) if is_number else self[node.name]
+            if node.arity != ARITIES[min(token, FIRST_LEAF)]:
                 raise InputError(f"DEAP primitive {node.name!r} cannot take {node.arity} arguments")
             if token < FIRST_LEAF:
                 calls.append([token, node.arity])
@@ -79,4 +85,4 @@ def from_arrays(tokens: ArrayLike, sizes: ArrayLike, vocabulary: Vocabulary) -> 
     if is_bad.any():
         row = np.searchsorted(ends, is_bad.argmax(), side="right")
         raise InputError(f"row {row} of tokens is not a postfix tree over this problem's tokens")
-    return Trees(np.array(tokens, np.uint16, order="C"), sizes)
+    return Trees(np.array(tokens, vocabulary.token_type, order="C"), sizes)

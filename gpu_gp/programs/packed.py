@@ -6,17 +6,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.errors import InputError
-from gpu_gp.native.compiler import compiled
-from gpu_gp.primitives import OPERATIONS
+from gpu_gp.native.compiler import compiled, inlined
+from gpu_gp.primitives import COPY, GATES, OPERATIONS
 from gpu_gp.programs.tokens import FIRST_LEAF, padded_width
 
 # An entry is four 16-bit fields, lowest first: opcode | destination << 8, then operands a, b, c.
-# A destination is a slot. An operand is a slot or a leaf's token; unused operands repeat the last.
+# A destination is a slot. An operand is a slot, a leaf's token, or FIRST_CONSTANT plus an index into
+# the row's constants. Unused operands repeat the last.
 # Slot 0 is the running value, which only the very next entry may read.
 RUNNING = 0
 SLOTS = 32
 DESTINATION, A, B, C = 8, 16, 32, 48  # where each field starts
-OPCODE_COUNT = len(OPERATIONS)
+FIRST_CONSTANT = MOST_CONSTANTS = 2**15
+NUMERIC_OPCODES = 2 ** len(OPERATIONS) - 1  # as bit masks
+BOOLEAN_OPCODES = sum(1 << opcode for opcode in (COPY, *GATES.values()))
 
 Entries = NDArray[np.int64]  # one program; its last entry leaves the result as the running value
 
@@ -25,17 +28,19 @@ class Programs(NamedTuple):
     entries: NDArray[np.int64]  # (programs, at least the longest), padded
     lengths: NDArray[np.int32]  # (programs,); a row of length 0 is skipped, and scores 0
     targets: NDArray[np.int32]  # (programs,): the output that each is scored against
+    constants: NDArray[np.float64]  # (programs, at least the most); Boolean programs have 0
 
     def only(self, rows: NDArray[np.intp]) -> "Programs":
         """These rows, in this order."""
         lengths = self.lengths[rows]
         entries = np.ascontiguousarray(self.entries[rows, : lengths.max(initial=1)])
-        return Programs(entries, lengths, self.targets[rows])
+        return Programs(entries, lengths, self.targets[rows], self.constants[rows])
 
 
-def empty_programs(count: int, longest: int) -> Programs:
+def empty_programs(count: int, longest: int, constants: int = 0) -> Programs:
     entries = np.empty((count, padded_width(4 * longest) // 4), np.int64)
-    return Programs(entries, np.zeros(count, np.int32), np.zeros(count, np.int32))
+    lengths, targets = np.zeros(count, np.int32), np.zeros(count, np.int32)
+    return Programs(entries, lengths, targets, np.empty((count, constants)))
 
 
 def unpack(entry: int) -> tuple[int, int, int, int, int]:
@@ -49,40 +54,53 @@ def unpack(entry: int) -> tuple[int, int, int, int, int]:
     )
 
 
-def checked(programs: Programs, leaves: int, outputs: int) -> Programs:
+def checked(programs: Programs, leaves: int, outputs: int, is_numeric: bool) -> Programs:
     """A user's programs, as the arrays that backends expect."""
-    entries, lengths, targets = (
-        np.require(array, kind, ["C", "W"])
-        for array, kind in zip(programs, (np.int64, np.int32, np.int32), strict=True)
-    )
-    if entries.ndim != 2 or not entries.shape[:1] == lengths.shape == targets.shape:
-        raise InputError("packed programs need one length and one target for each row of entries")
+    kinds = np.int64, np.int32, np.int32, np.float64
+    pairs = zip(programs, kinds, strict=True)
+    programs = Programs(*(np.require(array, kind, ["C", "W"]) for array, kind in pairs))
+    entries, lengths, targets, constants = programs
+    is_aligned = entries.shape[:1] == constants.shape[:1] == lengths.shape == targets.shape
+    if entries.ndim != 2 or constants.ndim != 2 or not is_aligned:
+        raise InputError("packed programs need a length, a target and constants for each row")
     if not lengths.all():
         raise InputError(f"packed program {lengths.argmin()} is empty")
-    programs = Programs(entries, lengths, targets)
+    if is_numeric != bool(constants.shape[1]):
+        raise InputError("these programs were packed for another kind of problem; pack them again")
     check_bounds(programs, leaves, outputs)
     return programs
 
 
 def check_bounds(programs: Programs, leaves: int, outputs: int) -> None:
     """Refuse what would make a backend read or write outside its buffers."""
-    if (row := _first_out_of_bounds(programs, FIRST_LEAF + leaves, outputs)) >= 0:
+    opcodes = NUMERIC_OPCODES if programs.constants.shape[1] else BOOLEAN_OPCODES
+    if (row := _first_out_of_bounds(programs, opcodes, FIRST_LEAF + leaves, outputs)) >= 0:
         raise InputError(f"packed program {row} does not fit this problem; pack it again")
 
 
 @compiled
-def _first_out_of_bounds(programs: Programs, operands: int, outputs: int) -> int:
+def _first_out_of_bounds(programs: Programs, opcodes: int, operands: int, outputs: int) -> int:
+    past_constants = FIRST_CONSTANT + programs.constants.shape[1]
     for row in range(len(programs.lengths)):
         length = programs.lengths[row]
         if not (0 <= length <= programs.entries.shape[1] and 0 <= programs.targets[row] < outputs):
             return row
-        bad = False
-        for at in range(length):
-            entry = programs.entries[row, at]
-            bad |= (entry & 0xFF >= OPCODE_COUNT) | (entry >> DESTINATION & 0xFF >= SLOTS)
-            for field in (A, B, C):
-                operand = entry >> field & 0xFFFF
-                bad |= (operand >= operands) | ((operand >= SLOTS) & (operand < FIRST_LEAF))
+        entries, bad = programs.entries[row], 0
+        for at in range(np.uintp(length)):
+            entry = entries[at]
+            bad |= ~opcodes >> min(entry & 0xFF, 63) & 1 | (entry >> DESTINATION & 0xFF >= SLOTS)
+            bad |= _is_stray(entry >> A & 0xFFFF, operands, past_constants)
+            bad |= _is_stray(entry >> B & 0xFFFF, operands, past_constants)
+            bad |= _is_stray(entry >> C & 0xFFFF, operands, past_constants)
         if bad:
             return row
     return -1
+
+
+@inlined
+def _is_stray(operand: int, past_leaves: int, past_constants: int) -> bool:
+    return (
+        (operand >= SLOTS) & (operand < FIRST_LEAF)
+        | (operand >= past_leaves) & (operand < FIRST_CONSTANT)
+        | (operand >= past_constants)
+    )

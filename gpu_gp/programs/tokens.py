@@ -1,31 +1,37 @@
 """Trees as rows of postfix tokens, and what compiled code needs to find its way in one."""
 
+import struct
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.native.compiler import inlined
-from gpu_gp.primitives import CONSTANTS, FUNCTIONS, OPERATIONS
+from gpu_gp.primitives import CONSTANTS, FUNCTIONS, GATES, OPERATIONS
 
-# A token is an opcode, a constant or an input, in that order.
+# A token is an opcode, a user's primitive, false or true, an input, or a number, in that order.
+FIRST_MACRO, MACROS_AN_ARITY = 40, 8
 FIRST_LEAF = 64
 FALSE, TRUE = FIRST_LEAF, FIRST_LEAF + 1
 FIRST_INPUT = FIRST_LEAF + len(CONSTANTS)
-PRIMITIVE_TOKENS = FUNCTIONS | {name: FIRST_LEAF + i for i, name in enumerate(CONSTANTS)}
+FIRST_NUMBER = 2**16  # plus a float64's bits, so that a number travels with its subtree
+_TRUTHS = {name: FIRST_LEAF + i for i, name in enumerate(CONSTANTS)}
+PRIMITIVE_TOKENS, BOOLEAN_TOKENS = FUNCTIONS | _TRUTHS, GATES | _TRUTHS
 MOST_NODES = 1_000_000
 MOST_INPUTS = 30_000
 
-Tokens = NDArray[np.uint16]  # one tree, in postfix order
+Tokens = NDArray[Any]  # one tree, in postfix order: uint16, or uint64 if it may hold numbers
 Row = Tokens | Sequence[int]
 
 _ARITIES = np.zeros(FIRST_LEAF + 1, np.uint8)
 _ARITIES[: len(OPERATIONS)] = [operation.arity for operation in OPERATIONS]
+_ARITIES[FIRST_MACRO:FIRST_LEAF] = np.repeat([1, 2, 3], MACROS_AN_ARITY)
+ARITIES: list[int] = _ARITIES.tolist()  # of the tokens below FIRST_LEAF
 
 
 class Trees(NamedTuple):
-    tokens: NDArray[np.uint16]  # (trees, at least the longest), postfix, padded
+    tokens: Tokens  # (trees, at least the longest), postfix, padded
     sizes: NDArray[np.int32]  # (trees,)
 
     def row(self, index: int) -> Tokens:
@@ -43,23 +49,54 @@ def padded_width(longest: int) -> int:
     return (-(-longest // 32) | 1) * 32
 
 
-def empty_trees(count: int, longest: int) -> Trees:
-    return Trees(np.empty((count, padded_width(longest)), np.uint16), np.zeros(count, np.int32))
+def empty_trees(count: int, longest: int, dtype: Any = np.uint16) -> Trees:
+    return Trees(np.empty((count, padded_width(longest)), dtype), np.zeros(count, np.int32))
 
 
-def stack_trees(rows: Sequence[Row]) -> Trees:
-    return replace_rows(empty_trees(len(rows), 1), dict(enumerate(rows)))
+def stack_trees(rows: Sequence[Row], dtype: Any = np.uint16) -> Trees:
+    return replace_rows(empty_trees(len(rows), 1, dtype), dict(enumerate(rows)))
 
 
 def replace_rows(trees: Trees, rows: Mapping[int, Row]) -> Trees:
     """Works in place, unless the array has to grow."""
     longest, width = max(map(len, rows.values()), default=1), trees.tokens.shape[1]
     if longest > width:
-        trees, narrow = Trees(empty_trees(len(trees.sizes), longest).tokens, trees.sizes), trees
+        wide = empty_trees(len(trees.sizes), longest, trees.tokens.dtype).tokens
+        trees, narrow = Trees(wide, trees.sizes), trees
         trees.tokens[:, :width] = narrow.tokens
     for index, row in rows.items():
         trees.tokens[index, : len(row)], trees.sizes[index] = row, len(row)
     return trees
+
+
+def span(tokens: Sequence[int], node: int) -> slice:
+    """Where the subtree at `node` lies."""
+    start = stop = range(len(tokens))[node] + 1
+    missing = 1
+    while missing:
+        start -= 1
+        missing += ARITIES[min(tokens[start], FIRST_LEAF)] - 1
+    return slice(start, stop)
+
+
+def number_token(value: float) -> int:
+    return FIRST_NUMBER + int.from_bytes(struct.pack("<d", value), "little")
+
+
+def token_number(token: int) -> float:
+    return float(struct.unpack("<d", (token - FIRST_NUMBER).to_bytes(8, "little"))[0])
+
+
+@inlined
+def to_token(value: float) -> np.uint64:
+    """`number_token` for compiled code."""
+    return np.uint64(np.float64(value).view(np.uint64) + np.uint64(FIRST_NUMBER))
+
+
+@inlined
+def to_number(token: np.uint64) -> float:
+    """`token_number` for compiled code."""
+    return float(np.uint64(token - np.uint64(FIRST_NUMBER)).view(np.float64))
 
 
 def arities(tokens: NDArray[np.integer]) -> NDArray[np.intp]:

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Self, TypeVar
 
 from gpu_gp.primitives import OPERATIONS
-from gpu_gp.programs.text import Vocabulary
-from gpu_gp.programs.tokens import FIRST_LEAF
+from gpu_gp.programs.parsing import parse
+from gpu_gp.programs.tokens import ARITIES, FIRST_INPUT, FIRST_LEAF, FIRST_NUMBER, span
+from gpu_gp.programs.vocabulary import Vocabulary
 
 Value = TypeVar("Value")
 
@@ -22,7 +23,7 @@ def fold(
         if token >= FIRST_LEAF:
             stack.append(leaf(token))
         else:
-            first = len(stack) - OPERATIONS[token].arity
+            first = len(stack) - ARITIES[token]
             stack[first:] = [node(token, stack[first:])]
     return stack[0]
 
@@ -33,6 +34,10 @@ class Tree:
 
     tokens: tuple[int, ...]
     vocabulary: Vocabulary
+
+    @staticmethod
+    def read(text: str, vocabulary: Vocabulary) -> "Tree":
+        return Tree(tuple(parse(text, vocabulary)), vocabulary)
 
     def __eq__(self, other: object) -> bool:
         """Also across subclasses, which a dataclass's own would tell apart."""
@@ -48,7 +53,21 @@ class Tree:
         return len(self.tokens)
 
     def __str__(self) -> str:
-        return self.vocabulary.write(self.tokens)
+        # Backwards, a postfix tree is its text from right to left.
+        spelling, pieces = self.vocabulary.spelling, list[str]()
+        calls: list[list[int]] = []  # the opcode, and the arguments still to write
+        for token in reversed(self.tokens):
+            if token < FIRST_LEAF:
+                pieces.append(")")
+                calls.append([token, ARITIES[token]])
+                continue
+            pieces.append(spelling(token))
+            while calls and calls[-1][1] == 1:
+                pieces.append(spelling(calls.pop()[0]) + "(")
+            if calls:
+                calls[-1][1] -= 1
+                pieces.append(", ")
+        return "".join(reversed(pieces))
 
     def __repr__(self) -> str:
         return f"Tree({str(self)!r})"
@@ -75,26 +94,33 @@ class Tree:
             lambda opcode, operands: OPERATIONS[opcode].apply(*operands),
         )
 
+    def expand(
+        self, leaf: Callable[[int], Value], node: Callable[[int, Sequence[Value]], Value]
+    ) -> Value:
+        """`fold`, in which a user's primitive is the built-in ones that it stands for."""
+
+        def call(token: int, values: Sequence[Value]) -> Value:
+            if (macro := self.vocabulary.macro_of.get(token)) is None:
+                return node(token, values)
+            return fold(
+                macro.body,
+                lambda x: values[x - FIRST_INPUT] if FIRST_INPUT <= x < FIRST_NUMBER else leaf(x),
+                node,
+            )
+
+        return fold(self.tokens, leaf, call)
+
     def subtree(self, node: int) -> Self:
-        return replace(self, tokens=self.tokens[self._span(node)])
+        return replace(self, tokens=self.tokens[span(self.tokens, node)])
 
     def replace(self, node: int, subtree: "Tree | str") -> Self:
         """A copy in which `subtree`, a tree or its text, stands in place of the one at `node`."""
         tokens = list(self.tokens)
-        tokens[self._span(node)] = self.adopt(subtree).tokens
+        tokens[span(tokens, node)] = self.adopt(subtree).tokens
         return replace(self, tokens=tuple(tokens))
 
     def adopt(self, other: "Tree | str") -> Self:
         """`other` as a tree over this tree's inputs, matched by name."""
         if isinstance(other, Tree) and other.vocabulary == self.vocabulary:
             return replace(self, tokens=other.tokens)
-        return replace(self, tokens=tuple(self.vocabulary.read(str(other))))
-
-    def _span(self, node: int) -> slice:
-        start = stop = range(len(self))[node] + 1
-        missing = 1
-        while missing:
-            start -= 1
-            token = self.tokens[start]
-            missing += OPERATIONS[token].arity - 1 if token < FIRST_LEAF else -1
-        return slice(start, stop)
+        return replace(self, tokens=self.read(str(other), self.vocabulary).tokens)

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from gpu_gp.errors import InputError, brief
 from gpu_gp.names import repeated
+from gpu_gp.problems.boolean import BooleanProblem
 from gpu_gp.problems.cases import Bits, Cases, cases_of, distinct_rows
 from gpu_gp.problems.cover import EITHER, Cover
-from gpu_gp.problems.problem import Problem
 from gpu_gp.programs.tokens import MOST_INPUTS
 from gpu_gp.readers.files import FileName, open_text
 
@@ -124,7 +124,7 @@ class _Parser:
         return tuple(self.names.get(keyword, numbered))
 
 
-def read_pla(path: FileName) -> Problem:
+def read_pla(path: FileName) -> BooleanProblem:
     parser = _Parser()
     with open_text(path) as file:
         try:
@@ -153,7 +153,7 @@ def read_pla(path: FileName) -> Problem:
             is_sample = source.size < 2 ** len(inputs)
     description = f"{len(inputs)} inputs, {len(outputs)} output{'s' * (len(outputs) > 1)}, "
     description += f"{len(cubes):,} cubes of type {parser.type}"
-    return Problem(str(path), description, inputs, outputs, source, is_sample)
+    return BooleanProblem(str(path), description, inputs, outputs, source, is_sample)
 
 
 Clash = tuple[int, int, int]  # a cube that is on, one that is off, and their output

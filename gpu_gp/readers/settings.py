@@ -2,11 +2,24 @@
 
 from dataclasses import dataclass
 
-from gpu_gp.options import COLUMNS, SWITCH, Options, choice, option
+from gpu_gp.options import COLUMNS, SWITCH, Options, choice, instance, option
 
 
 @dataclass(frozen=True)
-class Roles(Options):
+class Layout(Options):
+    no_header: bool | None = option(
+        None, SWITCH, "The first row is data, and the columns are x0, x1, ...; or it is a header."
+    )
+    decimal: str | None = option(
+        None, choice("point", "comma"), "The decimal mark, where the numbers leave it open."
+    )
+    sheet: str | None = option(
+        None, instance("NAME", "a sheet's name", str), "Which sheet of a spreadsheet file."
+    )
+
+
+@dataclass(frozen=True)
+class Roles(Layout):
     target: tuple[str, ...] | None = option(
         None, COLUMNS, "A column to predict; repeat it for several. Default: the last."
     )
@@ -16,7 +29,11 @@ class Roles(Options):
     ignore: tuple[str, ...] | None = option(
         None, COLUMNS, "A column to leave out; may be repeated."
     )
-    no_header: bool | None = option(
-        None, SWITCH, "The first row is data, and the columns are x0, x1, ...; or it is a header."
+    task: str | None = option(
+        None,
+        choice("boolean", "regression", "classification"),
+        "Default: boolean if all columns are bits, classification for text or two values.",
     )
-    task: str | None = option(None, choice("boolean"), "What kind of target it is.")
+    weights: str | None = option(
+        None, instance("COLUMN", "a column's name", str), "How much each row counts."
+    )

@@ -1,40 +1,32 @@
-"""The one table reader: delimited text or arrays in, named columns of cells out.
+"""Named columns of cells, from a file or from arrays."""
 
-CleverCSV finds the delimiter and the standard library splits the rows, so every row keeps its line
-number and none is ever dropped for being malformed.
-"""
-
-import csv
-from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
-from typing import Any, TextIO
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.errors import InputError, brief
 from gpu_gp.names import match_names, repeated
-from gpu_gp.readers.files import FileName, open_text
-
-DELIMITERS = [",", "\t", ";", "|", " "]
-SNIFFED_CHARACTERS = 4000
-MOST_CELLS = 500_000_000
+from gpu_gp.programs.infix import number_text
+from gpu_gp.readers.column import Codes, Column
 
 
 @dataclass(frozen=True)
 class Table:
     source: str  # for messages
     names: tuple[str, ...]
-    texts: list[str]  # the distinct cells, trimmed
-    cells: NDArray[np.uint32]  # (rows, columns): indices into `texts`
+    cells: list[Column]
     lines: Sequence[int] | None = None  # (rows,): where each is in its file
     is_named: bool = True
 
     def __post_init__(self) -> None:
         if (twice := repeated(self.names)) is not None:
             raise InputError(f"{self.source}: two columns are called {brief(twice)}")
+
+    def __len__(self) -> int:
+        return len(self.cells[0])
 
     def columns(self, names: Sequence[str]) -> list[int]:
         try:
@@ -46,105 +38,58 @@ class Table:
         where = f"row {row}" if self.lines is None else f"line {self.lines[row]}"
         return f"{self.source}, {where}, column {brief(self.names[column])}"
 
-
-class _Codes(dict[Any, int]):
-    def __missing__(self, cell: Any) -> int:
-        self[cell] = len(self)
-        return self[cell]
+    def refuse_first(self, column: int, is_bad: NDArray[np.bool_], fault: str) -> None:
+        if is_bad.any():
+            text = self.cells[column].text(row := int(is_bad.argmax()))
+            cell = brief(text) if text else "an empty cell"
+            raise InputError(f"{self.place(row, column)}: {cell} {fault}")
 
 
 def numbered_names(count: int) -> tuple[str, ...]:
     return tuple(f"x{i}" for i in range(count))
 
 
-def read_table(path: FileName, no_header: bool | None = None) -> Table:
-    """With `no_header` unset, a first row that looks like data is refused."""
-    with open_text(path) as file:
-        rows = _filled_rows(file, path)
-        if not no_header:  # a title above the header fills one cell
-            rows = _without_title(rows)
-        first_line, header = next(rows, (0, []))
-        if no_header is None and header and all(map(_looks_like_data, filter(None, header))):
-            raise InputError(
-                f"{path}, line {first_line}: the first row looks like data; "
-                "give --no-header, or --header if it does name the columns"
-            )
-        codes, cells, lines = _Codes({"": 0}), array("I"), array("I")
-        for line, row in chain([(first_line, header)] if no_header and header else [], rows):
-            if len(row) != len(header):
-                if any(row[len(header) :]) or any(header[len(row) :]):
-                    raise InputError(
-                        f"{path}, line {line}: expected {len(header)} cells, "
-                        f"as on line {first_line}, but found {len(row)}"
-                    )
-                row = (row + [""] * len(header))[: len(header)]
-            if len(cells) > MOST_CELLS:
-                raise InputError(f"{path}: a table can have at most {MOST_CELLS:,} cells")
-            cells.extend(map(codes.__getitem__, row))
-            lines.append(line)
-    if not lines:
-        raise InputError(f"{path}: there are no rows of data")
-    grid = np.frombuffer(cells, np.uint32).reshape(len(lines), -1)
-    kept = [at for at, name in enumerate(header) if name.strip() or grid[:, at].any()]
-    names = tuple(header[at].strip() or f"column {at + 1}" for at in kept)
-    return Table(
-        str(path),
-        numbered_names(len(kept)) if no_header else names,
-        [text.strip() for text in codes],
-        grid if len(kept) == len(header) else grid[:, kept],
-        lines,
-        is_named=not no_header,
-    )
-
-
-def _filled_rows(file: TextIO, path: FileName) -> Iterator[tuple[int, list[str]]]:
-    from clevercsv import Sniffer
-
-    start = file.readlines(SNIFFED_CHARACTERS)
-    dialect = Sniffer().sniff("".join(start)[: 4 * SNIFFED_CHARACTERS], DELIMITERS)
-    delimiter = (dialect and dialect.delimiter) or ","
-    reader = csv.reader(chain(start, file), delimiter=delimiter, skipinitialspace=True, strict=True)
-    line = 1
-    try:
-        for row in reader:
-            if "".join(row).strip():
-                yield line, row
-            line = reader.line_num + 1
-    except csv.Error as failure:
-        raise InputError(f"{path}, line {line}: {failure}; check its quotes") from failure
-
-
-def _without_title(rows: Iterator[tuple[int, list[str]]]) -> Iterator[tuple[int, list[str]]]:
-    narrow = []
-    for line, row in rows:
-        if sum(map(bool, row)) > 1:
-            return chain([(line, row)], rows)
-        narrow.append((line, row))
-    return iter(narrow)  # a table of one column
-
-
-def _looks_like_data(cell: str) -> bool:
-    try:
-        return bool(np.isfinite(float(cell)))
-    except ValueError:
-        return cell.strip().lower() in ("true", "false", "yes", "no")
-
-
 def table_of(data: Any, source: str) -> Table:
     """From a DataFrame or Series, whose names it keeps, or anything else that NumPy can read."""
+    given = list(getattr(data, "columns", [getattr(data, "name", None)]))
+    is_named = any(isinstance(name, str) for name in given)
+    if is_named and (twice := repeated(map(str, given))) is not None:
+        raise InputError(f"{source}: two columns are called {brief(twice)}")
+    if is_named and hasattr(data, "columns") and len(data):
+        arrays = [np.asarray(data[name]) for name in given]  # each keeps its own type
+    else:
+        arrays = list(_grid(data, source).T)
+    names = tuple(map(str, given)) if is_named else numbered_names(len(arrays))
+    return Table(source, names, [_column(array, source) for array in arrays], is_named=is_named)
+
+
+def _grid(data: Any, source: str) -> NDArray[Any]:
     try:
         grid = np.asarray(data)
     except ValueError as failure:
         raise InputError(f"{source}: its rows differ in length") from failure
     if grid.ndim not in (1, 2) or grid.size == 0:
         raise InputError(f"{source} must have rows and columns, not the shape {grid.shape}")
-    grid = grid.reshape(len(grid), -1)
-    given = list(getattr(data, "columns", [getattr(data, "name", None)]))
-    is_named = any(isinstance(name, str) for name in given)
-    names = tuple(map(str, given)) if is_named else numbered_names(grid.shape[1])
-    if grid.dtype.kind in "biuf" and ((grid == 0) | (grid == 1)).all():
-        texts, cells = ["False", "True"] if grid.dtype == bool else ["0", "1"], grid
-    else:
-        distinct, cells = np.unique(grid.astype(str), return_inverse=True)
-        texts = [text.strip() for text in distinct.tolist()]
-    return Table(source, names, texts, cells.astype(np.uint32), is_named=is_named)
+    if np.ma.is_masked(data):
+        grid = np.where(data.mask, np.array(None), grid)
+    return grid.reshape(len(grid), -1)
+
+
+def _column(array: NDArray[Any], source: str) -> Column:
+    if array.dtype.kind == "c":
+        raise InputError(f"{source} holds complex numbers")
+    if array.dtype.kind == "b":
+        return Column(["False", "True"], array.astype(np.int32))
+    if array.dtype.kind in "iuf":
+        numbers = array.astype(np.float64)
+        is_empty = np.isnan(numbers)
+        return Column([""], is_empty.astype(np.int32) - 1 if is_empty.any() else None, numbers)
+    cells, known = (array.astype(str) if array.dtype.kind in "SM" else array).tolist(), Codes()
+    codes = known.of([cell_text(cell) for cell in cells])
+    return Column(known.texts(), codes, None, "point", any(isinstance(x, str) for x in cells))
+
+
+def cell_text(cell: object) -> str:
+    return (
+        "" if cell is None else number_text(float(cell)) if isinstance(cell, float) else str(cell)
+    )

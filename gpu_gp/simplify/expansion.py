@@ -6,9 +6,9 @@ from functools import cache
 from oxidd.util import BooleanOperator
 
 from gpu_gp.programs.diagrams import Diagram
-from gpu_gp.programs.text import Vocabulary
 from gpu_gp.programs.tokens import FALSE, FIRST_INPUT, FIRST_LEAF, TRUE
 from gpu_gp.programs.tree import Tree, fold
+from gpu_gp.programs.vocabulary import Vocabulary
 from gpu_gp.simplify.budget import Budget
 from gpu_gp.simplify.nodes import Builder, Node, Task, finish
 
@@ -29,7 +29,7 @@ NODES_A_STEP = 100  # walking this many takes about as long as trying one input
 @cache
 def _forms(is_negation: bool) -> list[Tree]:
     texts = _NEGATIONS if is_negation else _FORMS
-    return [Tree(tuple(_PARTS.read(text)), _PARTS) for text in texts]
+    return [Tree.read(text, _PARTS) for text in texts]
 
 
 class Expander:

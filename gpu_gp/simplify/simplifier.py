@@ -8,8 +8,8 @@ from dataclasses import replace
 from typing import Any
 
 from gpu_gp.native.compiler import clock
+from gpu_gp.problems.boolean import BooleanProblem
 from gpu_gp.problems.definition import Definition
-from gpu_gp.problems.problem import Problem
 from gpu_gp.programs.circuit import Circuit
 from gpu_gp.programs.diagrams import OverBudget, diagram_leaves
 from gpu_gp.programs.tokens import FIRST_INPUT, PRIMITIVE_TOKENS
@@ -31,7 +31,7 @@ DIAGRAM_NODES = 2**20
 
 def simplify(
     circuit: Circuit,
-    problem: Problem,
+    problem: BooleanProblem,
     functions: Iterable[str],
     max_depth: int | None = None,
     seconds: float = math.inf,
@@ -49,7 +49,7 @@ def simplify(
 
 
 def _ever_smaller(
-    tree: Tree, problem: Problem, output: int, allowed: Collection[int], deadline: float
+    tree: Tree, problem: BooleanProblem, output: int, allowed: Collection[int], deadline: float
 ) -> Iterable[Tree]:
     """Prune, expand, and prune again. Each result is checked against the original."""
     if len(tree) > MOST_NODES or len(tree) * problem.cases.words > MOST_WORDS_HELD:
@@ -68,7 +68,7 @@ def _ever_smaller(
             yield tree
 
 
-def _domain(problem: Problem, output: int) -> tuple[list[Any], Any, int]:
+def _domain(problem: BooleanProblem, output: int) -> tuple[list[Any], Any, int]:
     """The leaves and the care set, in whichever form is quicker, and the steps of one operation."""
     source = problem.source
     if isinstance(source, Definition) and source.inputs > MOST_INPUTS_AS_INTEGERS:

@@ -67,6 +67,9 @@ class RawKernel:
     def __init__(self, source, name):
         self.source, self.name = source, name
 
+    def compile(self):
+        _build(self.source, self.name)
+
     def __call__(self, grid, block, arguments):
         assert 0 < grid[0] < 2**31 and 0 < grid[1] <= 65_535 and block[0] <= 1024
         launches.append(grid)

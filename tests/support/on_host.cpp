@@ -1,6 +1,9 @@
-// Lets g++ run the kernel's own source. Lanes run from the highest down, so a shuffle-down finds
+// Lets g++ run the kernel's own source. Lanes run from the highest down, so a shuffle finds
 // the value that its source lane has already left. That holds only for kernels without barriers.
-#include <cstddef>
+#include <math.h>
+#include <string.h>
+
+#include <vector>
 
 #define __device__
 #define __global__
@@ -8,19 +11,24 @@
 #define __popcll __builtin_popcountll
 
 struct uint2 { unsigned x, y; };
-struct ulonglong2 { unsigned long long x, y; };
+struct uint4 { unsigned x, y, z, w; };
 static uint2 threadIdx, blockIdx, blockDim;
 static unsigned shuffles_so_far;
 
 template <class T> T __ldg(const T* address) { return *address; }
 template <class T> void atomicAdd(T* address, T amount) { *address += amount; }
 
-static unsigned __shfl_down_sync(unsigned, unsigned value, unsigned offset) {
-    static unsigned offered[8][32];
-    unsigned* by_lane = offered[shuffles_so_far++];
+template <class T> T __shfl_sync(unsigned, T value, unsigned source) {
+    static std::vector<T> offered;
+    const unsigned first = 32 * shuffles_so_far++;
+    if (offered.size() < first + 32) offered.resize(2 * (first + 32));
+    offered[first + threadIdx.x % 32] = value;
+    return offered[first + source];
+}
+
+template <class T> T __shfl_down_sync(unsigned mask, T value, unsigned offset) {
     const unsigned lane = threadIdx.x % 32;
-    by_lane[lane] = value;
-    return by_lane[lane + offset < 32 ? lane + offset : lane];
+    return __shfl_sync(mask, value, lane + offset < 32 ? lane + offset : lane);
 }
 
 #include "kernel.cu"

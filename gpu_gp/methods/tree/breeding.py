@@ -47,12 +47,16 @@ class Variation(NamedTuple):
 class Children(NamedTuple):
     trees: Trees
     twins: NDArray[np.intp]  # (trees,): the parent that each one equals, or NEW
-    programs: Programs  # the new ones, packed while they were still in the cache
+    programs: Programs  # the new ones, if Boolean, packed while they were still in the cache
     mutates: NDArray[np.bool_]  # (trees,): which were drawn to mutate
 
     @classmethod
     def packing(cls, trees: Trees, twins: NDArray[np.intp], threads: int = 1) -> "Children":
-        programs = pack(Trees(trees.tokens, trees.sizes * (twins == NEW)), threads)
+        new, is_boolean = (
+            Trees(trees.tokens, trees.sizes * (twins == NEW)),
+            trees.tokens.itemsize == 2,
+        )
+        programs = pack(new, threads) if is_boolean else empty_programs(len(twins), 0)
         return cls(trees, twins, programs, np.zeros(len(twins), np.bool_))
 
 
@@ -70,16 +74,17 @@ def breed(
     sizes = trees.sizes[parents]
     longest = min(grammar.max_nodes, 2 * int(sizes.max()) + grown + 3)
     twins, mutates = np.empty(count, np.intp), np.empty(count, np.bool_)
-    children = Children(empty_trees(count, longest), twins, empty_programs(count, longest), mutates)
+    dtype, is_boolean = trees.tokens.dtype, trees.tokens.itemsize == 2
+    programs = empty_programs(count, longest * is_boolean)
+    children = Children(empty_trees(count, longest, dtype), twins, programs, mutates)
+    plan = trees, parents, children, programs if is_boolean else None, grammar, variation, key
 
     def job(tickets: Tickets) -> None:
-        scratch = new_stream(), np.empty(longest, np.uint16), np.empty(longest + SPARE, np.int32)
-        _breed(
-            tickets, trees, parents, children, grammar, variation, key, *scratch, operand_stack()
-        )
+        scratch = new_stream(), np.empty(longest, dtype), np.empty(longest + SPARE, np.int32)
+        _breed(tickets, *plan, *scratch, operand_stack())
 
     share(job, threads, count * NANOSECONDS_A_CHILD + int(sizes.sum()) * NANOSECONDS_A_NODE)
-    pack_lopsided(children.trees, children.programs)
+    pack_lopsided(children.trees, programs)
     return children
 
 
@@ -89,6 +94,7 @@ def _breed(
     trees: Trees,
     parents: NDArray[np.intp],
     children: Children,
+    programs: Programs | None,
     grammar: Grammar,
     variation: Variation,
     key: int,
@@ -101,7 +107,8 @@ def _breed(
         for ahead in range(2 * pair + 4, min(2 * pair + 6, len(children.twins))):
             prefetch(trees.tokens[parents[ahead]], False)
             prefetch(children.trees.tokens[ahead], True)
-            prefetch(children.programs.entries[ahead], True)
+            if programs is not None:
+                prefetch(programs.entries[ahead], True)
         restart(stream, key, pair)
         one, other = parents[2 * pair], parents[2 * pair + 1]
         mother = trees.tokens[one][: trees.sizes[one]]
@@ -126,7 +133,9 @@ def _breed(
             children.trees.sizes[child] = size
             twin = one if same(row[:size], mother) else other if same(row[:size], father) else NEW
             children.twins[child] = twin
-            if twin == NEW:
-                entries = children.programs.entries[child]
-                children.programs.lengths[child] = pack_tree(row[:size], entries, operands)
+            if programs is not None:  # noqa: SIM102 (Numba prunes only a test that stands alone)
+                if twin == NEW:
+                    programs.lengths[child] = pack_tree(
+                        row[:size], programs.entries[child], operands
+                    )
             one, mother, cut, other, father, graft = other, father, graft, one, mother, cut

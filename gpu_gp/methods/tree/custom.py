@@ -10,6 +10,7 @@ from gpu_gp.errors import InputError, brief
 from gpu_gp.methods.selection import Indices
 from gpu_gp.methods.tree.breeding import NEW, Children
 from gpu_gp.methods.tree.grammar import Genome
+from gpu_gp.methods.tree.numbers import objection
 from gpu_gp.methods.tree.population import Population
 from gpu_gp.programs.tokens import replace_rows
 from gpu_gp.programs.tree import Tree
@@ -44,19 +45,19 @@ def mutate(
     unscored, twins = replace(population, trees=children.trees), children.twins.copy()
     mutants = {}
     for child in np.flatnonzero(children.mutates).tolist():
-        tree = unscored[child]
-        mutant = _checked(tree, mutation(tree, rng))
-        if tree.grammar.admits(mutant):
-            mutants[child] = mutant.tokens
+        new = mutant(mutation, unscored[child], rng)
+        if population.grammar.admits(new):
+            mutants[child] = new.tokens
             pair = parents[child], parents[child ^ 1]
-            twins[child] = next((parent for parent in pair if population[parent] == mutant), NEW)
+            twins[child] = next((parent for parent in pair if population[parent] == new), NEW)
     return Children.packing(replace_rows(children.trees, mutants), twins)
 
 
-def _checked(tree: Genome, returned: object) -> Genome:
+def mutant(mutation: Callable[..., Any], tree: Genome, rng: np.random.Generator) -> Genome:
+    returned = mutation(tree, rng)
     if not isinstance(returned, Tree | str):
         raise InputError(f"mutation must return a tree or its text, not {brief(returned)}")
-    mutant = tree.adopt(returned)
-    if objection := tree.grammar.objection(mutant):
-        raise InputError(f"mutation returned a tree that {objection}")
-    return mutant
+    new = tree.adopt(returned)
+    if fault := objection(new, tree.grammar):
+        raise InputError(f"mutation returned a tree that {fault}")
+    return new

@@ -8,7 +8,7 @@ from gpu_gp.engine.loop import Generation
 from gpu_gp.engine.progress import Statistics
 from gpu_gp.methods.tree.breeding import NEW, Children
 from gpu_gp.methods.tree.population import Population
-from gpu_gp.methods.tree.search import PROBE_CASES, TreeSearch
+from gpu_gp.methods.tree.search import PROBE_CASES, BooleanSearch
 from gpu_gp.problems.cases import Cases
 from gpu_gp.programs.pack import pack
 
@@ -18,7 +18,7 @@ class Memory(NamedTuple):
     cases: Cases  # the problem's, and any counterexamples
 
 
-class FixedSearch(TreeSearch):
+class FixedSearch(BooleanSearch):
     def start(self) -> Generation[Memory]:
         rng = self.rng(0)
         children = self.first_trees(self.settings.population or 0, rng)

@@ -10,10 +10,12 @@ from gpu_gp.methods.tree.settings import TreeSettings
 from gpu_gp.native.compiler import inlined
 from gpu_gp.native.intrinsics import move
 from gpu_gp.native.streams import Stream, below
+from gpu_gp.problems.numeric import NumericProblem
+from gpu_gp.problems.problem import Problem
 from gpu_gp.programs.tokens import (
     FIRST_INPUT,
     FIRST_LEAF,
-    PRIMITIVE_TOKENS,
+    FIRST_NUMBER,
     Tokens,
     arities,
     arity,
@@ -22,6 +24,8 @@ from gpu_gp.programs.tree import Tree
 
 Stack = NDArray[np.int32]  # scratch, with room for the longest tree and `SPARE` more
 SPARE = 32
+NEW_NUMBER = FIRST_NUMBER - 1  # a leaf that is yet to get its value
+INPUTS_A_NUMBER = 4  # among the leaves to draw from
 
 
 class Grammar(NamedTuple):
@@ -31,30 +35,32 @@ class Grammar(NamedTuple):
     max_depth: int
     min_mutation_depth: int
     max_mutation_depth: int
+    flags: NDArray[np.uint16]  # the inputs of a numeric problem that hold only 0 and 1
 
     @classmethod
-    def of(cls, settings: TreeSettings, inputs: int) -> "Grammar":
-        chosen = sorted(PRIMITIVE_TOKENS[name] for name in settings.functions)
+    def of(cls, settings: TreeSettings, problem: Problem) -> "Grammar":
+        known = problem.vocabulary
+        chosen = sorted(known.functions[name] for name in settings.function_names)
+        leaves, flags = list(range(FIRST_INPUT, FIRST_INPUT + len(known.features))), []
+        if isinstance(problem, NumericProblem):
+            leaves += [NEW_NUMBER] * (len(leaves) // INPUTS_A_NUMBER + 1)
+            flags = [FIRST_INPUT + at for at in problem.flags]
         return cls(
-            np.array([*chosen, *range(FIRST_INPUT, FIRST_INPUT + inputs)], np.uint16),
+            np.array([*chosen, *leaves], np.uint16),
             sum(token < FIRST_LEAF for token in chosen),
             settings.max_nodes,
             settings.max_depth,
             settings.min_mutation_depth,
             settings.max_mutation_depth,
+            np.array(flags, np.uint16),
         )
 
-    def objection(self, tree: Tree) -> str | None:
-        """What is wrong with the primitives of a user's tree, if anything."""
-        if foreign := set(tree.tokens).difference(self.primitives.tolist()):
-            return f"uses {tree.vocabulary.spelling(min(foreign))!r}; add it to functions"
-        return None
-
     def admits(self, tree: Tree) -> bool:
-        return len(tree) <= self.max_nodes and tree.depth <= self.max_depth
+        is_shallow = len(tree) <= self.max_depth or tree.depth <= self.max_depth
+        return len(tree) <= self.max_nodes and is_shallow
 
     def largest_tree(self, depth: int) -> int:
-        widest = int(arities(self.primitives[self.function_count - 1]))
+        widest = int(arities(self.primitives[: self.function_count]).max())
         return min(self.max_nodes, sum(widest**level for level in range(depth + 1)))
 
 

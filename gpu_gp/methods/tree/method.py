@@ -10,32 +10,53 @@ from gpu_gp.methods.tree.fixed import FixedSearch
 from gpu_gp.methods.tree.grammar import Grammar
 from gpu_gp.methods.tree.racing import RacingSearch
 from gpu_gp.methods.tree.settings import TreeSettings
+from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.problem import Problem
+from gpu_gp.problems.splits import AnyProblem
 from gpu_gp.programs.circuit import Circuit
 
 
 def tree_search(
-    problem: Problem,
+    problem: AnyProblem,
     settings: TreeSettings,
     start_from: Circuit | None,
     backend: Backend,
     threads: int,
     seed: int,
 ) -> Search[Any]:
-    kind = RacingSearch if settings.scoring == "race" else FixedSearch
+    kind = _kind(problem, settings.scoring)
     starts = start_from.trees if start_from else [None] * len(problem.outputs)
     searches: list[Search[Any]] = [
         kind(problem, output, settings, start, backend, threads, seed)
         for output, start in enumerate(starts)
     ]
-    return searches[0] if len(searches) == 1 else EachOutput(searches, problem.unavoidable_errors)
+    return searches[0] if len(searches) == 1 else EachOutput(searches, floors(problem, settings))
 
 
-def check_start(start_from: Circuit, settings: TreeSettings) -> None:
-    grammar = Grammar.of(settings, len(start_from.inputs))
+def _kind(problem: Problem, scoring: str) -> Any:
+    """A Boolean run does not wait for the code for numbers to load."""
+    if not isinstance(problem, NumericProblem):
+        return RacingSearch if scoring == "race" else FixedSearch
+    from gpu_gp.methods.formula.search import FormulaSearch
+    from gpu_gp.methods.tree.numeric import NumericSearch
+
+    return FormulaSearch if scoring == "fit" else NumericSearch
+
+
+def floors(problem: AnyProblem, settings: TreeSettings) -> list[float]:
+    """For each output, the least loss that can be reached."""
+    if isinstance(problem, NumericProblem):
+        return [problem.least_loss(settings.loss)] * len(problem.outputs)
+    return list(problem.unavoidable_errors)
+
+
+def check_start(start_from: Circuit, settings: TreeSettings, problem: Problem) -> None:
+    from gpu_gp.methods.tree.numbers import objection
+
+    grammar = Grammar.of(settings, problem)
     for tree in start_from.trees:
-        if objection := grammar.objection(tree):
-            raise InputError(f"start_from {objection}")
+        if fault := objection(tree, grammar):
+            raise InputError(f"start_from {fault}")
         if not grammar.admits(tree):
             raise InputError(
                 f"start_from has {len(tree):,} nodes and depth {tree.depth}, but max_nodes is "

@@ -7,9 +7,10 @@ from numpy.typing import NDArray
 
 from gpu_gp.methods.tree.grammar import SPARE, Genome, Grammar, Stack
 from gpu_gp.methods.tree.mutation import mutate, mutation_weights
+from gpu_gp.methods.tree.numbers import settle_trees
 from gpu_gp.native.compiler import compiled
 from gpu_gp.native.streams import Stream, draw_key, new_stream, restart
-from gpu_gp.programs.tokens import Tokens
+from gpu_gp.programs.tokens import Tokens, Trees
 
 
 def subtree_mutation(tree: Genome, rng: np.random.Generator) -> Genome:
@@ -45,11 +46,14 @@ def unwrap_mutation(tree: Genome, rng: np.random.Generator) -> Genome:
 def _apply(kind: str, tree: Genome, rng: np.random.Generator) -> Genome:
     grammar = tree.grammar._replace(max_nodes=max(tree.grammar.max_nodes, len(tree)))
     longest = 3 * len(tree) + 3 + grammar.largest_tree(grammar.max_mutation_depth)
-    row, room = np.empty((2, longest), np.uint16)
+    row, room = np.empty((2, longest), tree.vocabulary.token_type)
     row[: len(tree)] = tree.tokens
     weights, stack = mutation_weights({kind: 1}), np.empty(longest + SPARE, np.int32)
     size = _mutate(new_stream(), draw_key(rng), grammar, weights, row, len(tree), room, stack)
-    return replace(tree, tokens=tuple(row[:size].tolist()))
+    mutant = Trees(row[None], np.array([size], np.int32))
+    if tree.vocabulary.is_numeric:
+        settle_trees(mutant, grammar, rng)
+    return replace(tree, tokens=tuple(mutant.row(0).tolist()))
 
 
 @compiled

@@ -1,14 +1,15 @@
 """A scored generation of trees."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.methods.tree.grammar import Genome, Grammar
 from gpu_gp.problems.cases import Words
-from gpu_gp.programs.text import Vocabulary
 from gpu_gp.programs.tokens import Trees
+from gpu_gp.programs.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,7 +17,7 @@ class Population:
     """What a selection sees: `losses` and `sizes` as arrays, and tree i as `population[i]`."""
 
     trees: Trees
-    losses: NDArray[np.int64]
+    losses: NDArray[Any]
     vocabulary: Vocabulary
     grammar: Grammar
     wrong: Words | None = None  # (trees, words): the cases that each failed, for lexicase

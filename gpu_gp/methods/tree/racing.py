@@ -17,7 +17,7 @@ from gpu_gp.methods.tree.occam import Fit, Occam
 from gpu_gp.methods.tree.pace import Pace
 from gpu_gp.methods.tree.population import Population
 from gpu_gp.methods.tree.race import Finalists, race, round_sizes
-from gpu_gp.methods.tree.search import PROBE_CASES, TreeSearch
+from gpu_gp.methods.tree.search import PROBE_CASES, BooleanSearch
 from gpu_gp.methods.tree.settings import FIRST_POPULATION
 from gpu_gp.problems.cases import Cases
 from gpu_gp.programs.tree import Tree
@@ -35,7 +35,7 @@ class Memory(NamedTuple):
     hard: HardCases | None
 
 
-class RacingSearch(TreeSearch):
+class RacingSearch(BooleanSearch):
     def start(self) -> Generation[Memory]:
         rng, pace = self.rng(0), Pace()
         return self._judge(self.first_trees(self._population(pace), rng), pace, None, 0, rng)

@@ -1,11 +1,13 @@
-"""What the two tree searches share: the first trees, each generation's children, and proof."""
+"""What the searches over plain trees share: the first trees, and each generation's children."""
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from gpu_gp.backends.base import Backend
+from gpu_gp.engine.loop import Finalist, Generation
 from gpu_gp.methods.lexicase import lexicase
 from gpu_gp.methods.selection import Indices, double_tournament
 from gpu_gp.methods.tree import custom
@@ -15,21 +17,23 @@ from gpu_gp.methods.tree.initial import half_and_half
 from gpu_gp.methods.tree.population import Population
 from gpu_gp.methods.tree.settings import TreeSettings
 from gpu_gp.native.streams import draw_key, generator
+from gpu_gp.problems.boolean import BooleanProblem
 from gpu_gp.problems.cases import Cases
 from gpu_gp.problems.problem import Problem
 from gpu_gp.programs.circuit import Circuit
-from gpu_gp.programs.tokens import replace_rows
+from gpu_gp.programs.tokens import Trees, replace_rows
 from gpu_gp.programs.tree import Tree
 
 PROBE_CASES = 2048  # those that lexicase sees
 COUNTEREXAMPLES = 64
+Task = TypeVar("Task", bound=Problem)
 
 
 @dataclass
-class TreeSearch:
+class TreeSearch(Generic[Task]):
     """The search for one output of a problem."""
 
-    problem: Problem
+    problem: Task
     output: int
     settings: TreeSettings
     start_from: Tree | None
@@ -39,7 +43,7 @@ class TreeSearch:
 
     @cached_property
     def grammar(self) -> Grammar:
-        return Grammar.of(self.settings, len(self.problem.inputs))
+        return Grammar.of(self.settings, self.problem)
 
     @cached_property
     def variation(self) -> Variation:
@@ -53,6 +57,10 @@ class TreeSearch:
 
     def first_trees(self, count: int, rng: np.random.Generator) -> Children:
         trees = half_and_half(self.grammar, self.settings, count, rng)
+        trees = trees._replace(
+            tokens=trees.tokens.astype(self.problem.vocabulary.token_type, copy=False)
+        )
+        self.settle(trees, rng)
         if self.start_from:
             trees = replace_rows(trees, {0: self.start_from.tokens})
         return Children.packing(trees, np.full(count, NEW), self.threads)
@@ -61,6 +69,7 @@ class TreeSearch:
         parents, mutation = self.select(population, count + count % 2, rng), self.settings.mutation
         plan = self.grammar, self.variation, draw_key(rng), self.threads
         children = breed(population.trees, parents, count, *plan)
+        self.settle(children.trees, rng)
         if callable(mutation):
             children = custom.mutate(mutation, children, parents, population, rng)
         if self.settings.elitism:  # in the first row, where it wins any tie for the best
@@ -70,13 +79,11 @@ class TreeSearch:
             children = children._replace(trees=trees)
         return children
 
-    def counterexamples(self, tree: Tree, rng: np.random.Generator) -> Cases | None:
-        """For a tree that is right on all cases scored so far."""
-        if not self.problem.wide:
-            return None
-        from gpu_gp.problems.proof import prove
+    def settle(self, trees: Trees, rng: np.random.Generator) -> None:
+        """Any mending that varied trees need."""
 
-        return prove(tree, self.problem.wide, self.output, COUNTEREXAMPLES, rng).counterexamples
+    def finish(self, last: Generation[Any]) -> list[list[Finalist]]:
+        return [[Finalist(last.best.trees[0], last.loss)]]
 
     def select(self, population: Population, count: int, rng: np.random.Generator) -> Indices:
         settings = self.settings
@@ -88,3 +95,13 @@ class TreeSearch:
         return double_tournament(
             population, count, rng, settings.tournament_size, settings.parsimony, self.threads
         )
+
+
+class BooleanSearch(TreeSearch[BooleanProblem]):
+    def counterexamples(self, tree: Tree, rng: np.random.Generator) -> Cases | None:
+        """For a tree that is right on all cases scored so far."""
+        if not self.problem.wide:
+            return None
+        from gpu_gp.problems.proof import prove
+
+        return prove(tree, self.problem.wide, self.output, COUNTEREXAMPLES, rng).counterexamples

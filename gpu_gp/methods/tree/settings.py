@@ -1,14 +1,17 @@
 """The settings of tree GP. Their defaults are those of the `koza` preset."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from gpu_gp.errors import InputError, unknown
+from gpu_gp.losses import LOSSES
 from gpu_gp.options import (
     FRACTION,
     NAMES,
     SWITCH,
+    Kind,
     Options,
     choice,
     number,
@@ -17,18 +20,45 @@ from gpu_gp.options import (
     weights,
     whole,
 )
-from gpu_gp.primitives import CONSTANTS, FUNCTIONS
+from gpu_gp.primitives import CONSTANTS, FUNCTIONS, GATES
 
 MUTATIONS = ("subtree", "point", "hoist", "shrink", "full", "wrap", "unwrap")
+PLAIN_TREES_ONLY = (
+    *("initial_trees", "min_initial_depth", "max_initial_depth", "parsimony", "elitism"),
+    *("crossover", "crossover_rate", "function_point_rate", "mutation_rate", "mutate_crossed"),
+)
 MOST_NODES_IN_ALL = 2**32
 FIRST_POPULATION = 2048  # of one that adapts
+
+
+def _function_list(name: str, value: Any) -> tuple[str, ...]:
+    """Names, and users' own primitives as `name=formula`, whose commas lie within brackets."""
+    if isinstance(value, str):
+        parts = [""]
+        for piece in re.split("(,)", value):
+            is_between = piece == "," and parts[-1].count("(") == parts[-1].count(")")
+            parts[-1:] = [parts[-1], ""] if is_between else [parts[-1] + piece]
+        value = [part.strip() for part in parts]
+    elif isinstance(value, Iterable):
+        value = [str(each) if hasattr(each, "formula") else each for each in value]
+    return tuple(NAMES.convert(name, value))
+
+
+FUNCTION_LIST = Kind("A,B,...", _function_list)
+LOSS = or_function(choice(*LOSSES))
 
 
 @dataclass(frozen=True)
 class TreeSettings(Options):
     population: int | None = option(4000, whole(2, 10**7), "Trees in each generation.")
     functions: tuple[str, ...] = option(
-        None, NAMES, f"From {', '.join([*FUNCTIONS, *CONSTANTS])}. Default: the problem's."
+        None,
+        FUNCTION_LIST,
+        f"From {', '.join([*FUNCTIONS, *CONSTANTS])}; or NAME=FORMULA. Default: the problem's.",
+    )
+    loss: Any = option(None, LOSS, "On numbers. Default: mse, or log_loss for classes.")
+    precision: str | None = option(
+        None, choice("float32", "float64"), "Of a search on numbers. Default: what the data need."
     )
     max_nodes: int = option(1024, whole(1, 10**6), "The most nodes in a tree.")
     max_depth: int = option(17, whole(0, 10**6), "The deepest tree; a lone leaf has depth 0.")
@@ -41,8 +71,8 @@ class TreeSettings(Options):
     max_initial_depth: int = option(6, whole(0, 64), "The deepest depth of the first trees.")
     scoring: str = option(
         "fixed",
-        choice("fixed", "race"),
-        "Score every tree on the same cases, or race them on fresh samples.",
+        choice("fixed", "race", "fit"),
+        "Score all trees on the same cases, race them on fresh samples, or fit them as sums.",
     )
     sample_size: int | None = option(
         None, whole(64, 2**24), "Cases in a race's last round. Default: it adapts."
@@ -83,10 +113,10 @@ class TreeSettings(Options):
     def __post_init__(self) -> None:
         super().__post_init__()
         for name in self.functions:
-            if name not in FUNCTIONS and name not in CONSTANTS:
+            if name not in FUNCTIONS and name not in CONSTANTS and "=" not in name:
                 raise unknown("function", name, [*FUNCTIONS, *CONSTANTS])
-        if not FUNCTIONS.keys() & set(self.functions):
-            raise InputError(f"functions needs at least one of {', '.join(FUNCTIONS)}")
+        if set(self.functions) <= set(CONSTANTS):
+            raise InputError("functions needs at least one that takes arguments")
         if self.min_initial_depth > self.max_initial_depth:
             raise InputError(
                 f"min_initial_depth is {self.min_initial_depth}, "
@@ -102,6 +132,25 @@ class TreeSettings(Options):
             raise InputError(
                 f"population times max_nodes can be at most {MOST_NODES_IN_ALL:,}; lower one"
             )
+
+    @property
+    def function_names(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(each.partition("=")[0].strip() for each in self.functions))
+
+    def for_bits(self) -> Self:
+        """Refuses what a Boolean problem cannot use."""
+        others = [f"function {x!r}" for x in self.function_names if x not in (*GATES, *CONSTANTS)]
+        others += [name for name in ("loss", "precision") if getattr(self, name)]
+        if others := others + ["scoring fit"] * (self.scoring == "fit"):
+            raise InputError(f"{others[0]} is for numbers, and this problem is Boolean; see task")
+        return self
+
+    def for_numbers(self) -> Self:
+        """Refuses what a regression or classification cannot use."""
+        for name, value in ("scoring", "race"), ("selection", "lexicase"):
+            if getattr(self, name) == value:
+                raise InputError(f"{name} {value} is for Boolean problems")
+        return self
 
     def unused(self) -> dict[str, str]:
         """The settings that the others leave without effect, each with what it needs."""
@@ -122,4 +171,7 @@ class TreeSettings(Options):
                 "mutation has subtree or full",
             ),
         }
+        needs |= dict.fromkeys(["loss", "precision"], (self.loss is not None, "there are numbers"))
+        if self.scoring == "fit":
+            needs |= dict.fromkeys(PLAIN_TREES_ONLY, (False, "scoring is fixed"))
         return {name: condition for name, (is_met, condition) in needs.items() if not is_met}

@@ -1,0 +1,154 @@
+"""How well a formula fits a table. Every figure comes from the code behind `predict`."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from gpu_gp.api.model import FormulaModel
+from gpu_gp.engine.loop import Finalist
+from gpu_gp.methods.scoring import Objective
+from gpu_gp.problems.features import probabilities
+from gpu_gp.problems.numeric import NumericProblem
+from gpu_gp.problems.rows import Numbers
+from gpu_gp.programs.circuit import Circuit
+from gpu_gp.programs.infix import infix
+from gpu_gp.programs.tree import Tree
+
+LEAST_CHANCE = 1e-15  # as a true class's probability, in the log loss
+
+
+@np.errstate(all="ignore")
+def measure(model: FormulaModel, problem: NumericProblem, loss: Any) -> dict[str, Any]:
+    """The loss, and R-square or accuracy. `problem` has the model's inputs and classes."""
+    outputs, shares = problem.features.outputs(model.circuit), problem.shares
+    if callable(loss) or not model.classes:
+        objectives = (Objective.of(loss, problem, at) for at in range(len(outputs)))
+        value = sum(map(Objective.of_outputs, objectives, outputs))
+    if not model.classes:
+        error = Objective.of("mse", problem, 0).of_outputs(outputs[0])
+        return {"loss": value, "r2": _r_square(error, problem), "cases": problem.size}
+    chances, truth = probabilities(outputs), problem.answers.astype(np.intp)
+    if not callable(loss):
+        hits = np.where(truth < 0, 0, chances[truth, np.arange(problem.size)])
+        value = float(-(shares * np.log(np.maximum(hits, LEAST_CHANCE))).sum())
+    return {
+        "loss": value if np.isfinite(outputs).all() else math.inf,
+        "accuracy": _share_right(chances.argmax(axis=0) == truth, problem.weights),
+        "cases": problem.size,
+    }
+
+
+def _share_right(is_right: Any, weights: Numbers) -> float:
+    return float(weights[is_right].sum() / weights.sum())
+
+
+def _r_square(squared_error: float, problem: NumericProblem) -> float:
+    """With no variance it is 1 for an exact fit and else 0, as in scikit-learn."""
+    if problem.variance == 0:
+        return float(squared_error <= problem.least_loss("mse"))
+    return 1 - squared_error / problem.variance
+
+
+@dataclass(frozen=True)
+class Fit:
+    """The keys of `--json` are its attributes."""
+
+    problem: str
+    backend: str
+    model: FormulaModel = field(repr=False)
+    loss_name: str
+    loss: float
+    solved: bool
+    cases: int
+    columns: dict[str, str] = field(repr=False)
+    dropped_rows: int = field(repr=False)
+    front: list[dict[str, Any]] | None = field(repr=False)
+    r2: float | None = None
+    accuracy: float | None = None
+
+    JSON_KEYS: ClassVar[tuple[str, ...]] = (
+        *("problem", "backend", "task", "program", "formula", "size", "depth", "loss", "solved"),
+        *("r2", "accuracy", "classes", "cases", "dropped_rows", "columns", "front"),
+    )
+
+    @classmethod
+    def of(
+        cls,
+        model: FormulaModel,
+        problem: NumericProblem,
+        loss: Any,
+        backend: str,
+        finalists: list[list[Finalist]] | None = None,
+    ) -> "Fit":
+        figures = measure(model, problem, loss)
+        is_exact = figures["loss"] <= problem.least_loss(loss)
+        front = finalists and [
+            entry for pair in enumerate(finalists) for entry in _front(problem, loss, *pair)
+        ]
+        return cls(
+            problem.name,
+            backend,
+            model,
+            "own loss" if callable(loss) else loss,
+            solved=figures["accuracy"] == 1 if model.classes else is_exact,
+            columns=problem.treatment(),
+            dropped_rows=problem.dropped_rows,
+            front=front or None,
+            **figures,
+        )
+
+    @property
+    def circuit(self) -> Circuit:
+        return self.model.circuit
+
+    @property
+    def tree(self) -> Tree:
+        """Of the first output."""
+        return self.circuit.trees[0]
+
+    @property
+    def task(self) -> str:
+        return self.model.task
+
+    @property
+    def classes(self) -> list[Any] | None:
+        return self.model.values or None
+
+    @cached_property
+    def program(self) -> str:
+        return self.model.program
+
+    @property
+    def formula(self) -> str:
+        return self.model.formula
+
+    @property
+    def size(self) -> int:
+        return self.circuit.size
+
+    @property
+    def depth(self) -> int:
+        return self.circuit.depth
+
+    def as_dict(self) -> dict[str, Any]:
+        return {key: value for key in self.JSON_KEYS if (value := getattr(self, key)) is not None}
+
+
+def _front(
+    problem: NumericProblem, loss: Any, output: int, finalists: list[Finalist]
+) -> list[dict[str, Any]]:
+    """By size: the choice, and those with less loss than all smaller ones."""
+    entries, lowest = [], math.inf
+    for each in sorted(finalists, key=lambda each: len(each.tree)):
+        if each.loss < lowest or each is finalists[0]:
+            lowest = min(lowest, each.loss)
+            entries.append(
+                {"output": problem.outputs[output], "size": len(each.tree), "loss": each.loss}
+                | ({"r2": _r_square(each.loss, problem)} if loss == "mse" else {})
+                | {"chosen": each is finalists[0]}
+                | {"program": str(each.tree), "formula": infix(each.tree)}
+            )
+    return entries

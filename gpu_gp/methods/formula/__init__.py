@@ -1,0 +1,1 @@
+"""The `auto` preset on numbers: a formula is a weighted sum of evolved terms."""

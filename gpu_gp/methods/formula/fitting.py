@@ -1,0 +1,102 @@
+"""Fitting the weights and constants of a batch of sums, through the evaluator."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_gp.backends.base import Backend
+from gpu_gp.losses import LOSS_CODES
+from gpu_gp.methods.formula import solver
+from gpu_gp.methods.formula.lowering import lower, outputs
+from gpu_gp.methods.formula.solver import Fits, Rules
+from gpu_gp.methods.formula.sums import MOST_TERMS, Sums, append_term
+from gpu_gp.native.compiler import compiled
+from gpu_gp.native.threads import Tickets, share
+from gpu_gp.native.vectors import aligned
+from gpu_gp.problems.rows import Numbers, Rows
+from gpu_gp.programs.sums import MOST_COLUMNS, NUDGES, PackedSums
+from gpu_gp.programs.vocabulary import Vocabulary
+
+LARGEST_WEIGHT = 1e200
+FIRST_DAMPING = 0.01
+NANOSECONDS_A_MOMENT = 8
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What a fit is after."""
+
+    steps: int
+    gain: float = 1e-9  # a step must promise this share of the loss
+    node_price: float = 0.0  # see `Rules`
+    least_saving: float = 0.0
+    bars: Numbers | None = None  # by size: only a sum that promises less takes a further step
+
+
+@dataclass(frozen=True)
+class Fitter:
+    vocabulary: Vocabulary
+    backend: Backend
+    threads: int
+
+    def fit(self, sums: Sums, rows: Rows, goal: Goal) -> Numbers:
+        """Changes `sums` in place, dropping terms that do not pay, and returns their losses."""
+        count, trial = len(sums.counts), lower(sums, self.vocabulary, self.threads)
+        losses, promises = np.full(count, np.inf), np.full(count, np.inf)
+        fits = Fits(losses, promises, np.zeros(count, np.int32), np.full(count, FIRST_DAMPING))
+        rules = Rules(
+            rows.loss == LOSS_CODES["mse"],
+            goal.node_price,
+            goal.least_saving,
+            float(np.finfo(rows.leaves.dtype).eps),
+            NUDGES[rows.leaves.itemsize],
+        )
+        chosen = np.arange(count)
+        for _ in range(1 + goal.steps):
+            self._step(sums, trial, chosen, rows, fits, rules)
+            bars = losses[chosen] * (1 - goal.gain)
+            if goal.bars is not None:
+                bars = np.minimum(bars, goal.bars.take(fits.sizes[chosen], mode="clip"))
+            chosen = chosen[promises[chosen] < bars]
+            if not len(chosen):
+                break
+        _drop_weightless(sums, losses)
+        return losses
+
+    def outputs(self, sums: Sums, rows: Rows) -> Numbers:
+        return outputs(lower(sums, self.vocabulary, self.threads), rows, self.backend)
+
+    def _step(
+        self,
+        sums: Sums,
+        trial: PackedSums,
+        chosen: NDArray[np.intp],
+        rows: Rows,
+        fits: Fits,
+        rules: Rules,
+    ) -> None:
+        moments = self.backend.moments(trial, chosen, rows)
+
+        def job(tickets: Tickets) -> None:
+            table = aligned((MOST_COLUMNS + 1, MOST_COLUMNS + 8), np.float64)
+            places = np.empty(MOST_TERMS, np.int64)
+            solver.step(tickets, sums, trial, chosen, moments, fits, rules, table, places)
+
+        share(job, self.threads, len(moments.values) * NANOSECONDS_A_MOMENT)
+
+
+@compiled
+def _drop_weightless(sums: Sums, losses: Numbers) -> None:
+    """A sum whose weights have run away is invalid."""
+    for at in range(len(sums.counts)):
+        for weight in sums.weights[at, : sums.counts[at] + 1]:
+            losses[at] = losses[at] if abs(weight) < LARGEST_WEIGHT else np.inf
+        count, start, sums.counts[at] = sums.counts[at], 0, 0
+        for term in range(count):
+            stop, weight = sums.ends[at, term + 1], sums.weights[at, term + 1]
+            if weight != 0 and term == sums.counts[at]:
+                sums.counts[at] += 1
+            elif weight != 0:
+                append_term(sums, at, sums.tokens[at][start:stop], weight)
+            start = stop

@@ -1,0 +1,173 @@
+"""One pool under one link, and a generation of it."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_gp.engine.progress import Statistics
+from gpu_gp.methods.formula.breeding import breed
+from gpu_gp.methods.formula.edits import Kit
+from gpu_gp.methods.formula.fitting import Goal
+from gpu_gp.methods.formula.judge import Judge
+from gpu_gp.methods.formula.links import Link
+from gpu_gp.methods.formula.occam import NODE_PRICE, Occam
+from gpu_gp.methods.formula.own_loss import shaken
+from gpu_gp.methods.formula.own_operators import own_children, own_parents
+from gpu_gp.methods.formula.pool import Pool
+from gpu_gp.methods.formula.sums import DIV, MUL, Sums
+from gpu_gp.methods.tree.mutation import mutation_weights
+from gpu_gp.methods.tree.numbers import Types
+from gpu_gp.methods.tree.settings import TreeSettings
+from gpu_gp.native.streams import draw_key
+from gpu_gp.primitives import FUNCTIONS
+from gpu_gp.problems.rows import Numbers, Rows
+from gpu_gp.programs.tokens import FIRST_INPUT
+
+CHILDREN, FEWEST_CHILDREN, OWN_CHILDREN = 2000, 100, 200
+CHILD_ROWS = 2**21  # a generation's work, at most, where the population adapts
+FIT_STEPS = 4
+PRUNING_PRICE = 0.5
+SLACK_NODES = 6  # that simplifying may take off
+LARGEST = 256
+EXAMPLES = 256
+CLEAN = 1e-3  # a share of the variance so small that the table may have no noise
+
+
+@dataclass(frozen=True)
+class Island:
+    """What changes from one generation to the next."""
+
+    rows: int
+    precision: str
+    pool: Pool = field(default_factory=Pool.bare)
+    epoch: int = 0  # restarts so far
+    mark: float = np.inf  # the pool's standing when it last made headway
+    idle: int = 0  # generations since
+    credit: float = 0.0  # toward its next turn
+    seen: frozenset[float] = frozenset()  # the losses of those that the front was last offered
+
+
+@dataclass(frozen=True)
+class Breeder:
+    """What stays."""
+
+    link: Link
+    judge: Judge
+    settings: TreeSettings
+
+    @cached_property
+    def kit(self) -> Kit:
+        samples, grammar = self.judge.samples, self.judge.grammar
+        inputs = FIRST_INPUT + np.flatnonzero(np.ptp(samples.features, axis=1))
+        mix = {} if callable(self.settings.mutation) else self.settings.mutation
+
+        def allowed(*tokens: int) -> NDArray[np.uint16]:
+            return np.array([token for token in tokens if token in grammar.primitives], np.uint16)
+
+        products = np.append(np.uint16(MUL), allowed(MUL, DIV)[-1:])
+        return Kit(
+            grammar,
+            Types.of(grammar),
+            np.array(inputs if len(inputs) else [FIRST_INPUT], np.uint16),
+            products,
+            allowed(*(FUNCTIONS[name] for name in ("gt", "lt", "ge", "le"))),
+            mutation_weights(mix),
+            np.ascontiguousarray(samples.all_rows.leaves[:, : min(samples.size, EXAMPLES)].T),
+            self.link.wrapper,
+        )
+
+    def rows(self, island: Island) -> Rows:
+        return self.judge.samples.rows(island.rows, island.precision, self.link)
+
+    def occam(self, island: Island) -> Occam:
+        whole = self.judge.occam
+        least = self.resolution(island) if not self.judge.objective.own else 0.0
+        return replace(
+            whole, worth=whole.worth * island.rows / self.judge.samples.size, least=least
+        )
+
+    @cached_property
+    def _spread(self) -> float:
+        return float(np.std(self.link.forward(self.judge.samples.targets)))
+
+    def resolution(self, island: Island) -> float:
+        """The least loss that this island's precision can tell."""
+        error = self._spread * (1e-6 if island.precision == "float32" else 1e-13)
+        return {"mse": error**2, "mae": error}.get(self.judge.objective.built_in, 0.0)
+
+    def unexplained(self, island: Island) -> float:
+        """The share of the variance that the best leaves; 1 under other kinds of loss."""
+        if self.judge.objective.own or self.judge.samples.is_class:
+            return 1.0
+        loss = island.pool.losses.min() ** (2 if self.judge.objective.built_in == "mae" else 1)
+        return float(loss / (self._spread**2 + 1e-300))
+
+    def scores(self, island: Island) -> Numbers:
+        return np.asarray(
+            self.occam(island).misfit(island.pool.losses) + NODE_PRICE * island.pool.sizes
+        )
+
+    def largest(self, island: Island) -> int:
+        """Somewhat more than the data have supported so far."""
+        supported = int(island.pool.sizes[self.scores(island).argmin()])
+        return min(supported * 5 // 4 + 20, self.settings.max_nodes + SLACK_NODES, LARGEST)
+
+    def advance(
+        self, island: Island, largest: int, rng: np.random.Generator
+    ) -> tuple[Island, int, Statistics]:
+        """With the children's number and statistics."""
+        settings, pool, own = self.settings, island.pool, self.judge.objective.own
+        is_slow = own or callable(settings.mutation)
+        count = settings.population or max(
+            FEWEST_CHILDREN, min(OWN_CHILDREN if is_slow else CHILDREN, CHILD_ROWS // island.rows)
+        )
+        if callable(settings.selection):
+            parents = own_parents(settings.selection, pool, count, self.judge, rng)
+        else:
+            parents = pool.parents(count, settings.tournament_size, rng)
+        if callable(settings.mutation) and len(pool.losses) > 1:
+            children = own_children(settings.mutation, pool, parents, self.judge, rng)
+        else:
+            children = breed(pool.sums, parents, self.kit, draw_key(rng), self.judge.fitter.threads)
+        bars = pool.bars(largest)
+        losses = self._fit(children, island, None if own else bars)
+        if own:
+            children = children.joined(shaken(pool.sums.only(parents[::2]), self._spread, rng))
+            outputs = self.judge.fitter.outputs(children, self.rows(island))
+            losses = np.array([own(each) for each in outputs])
+        sizes = children.sizes
+        entrants = np.flatnonzero(losses < bars.take(sizes, mode="clip"))
+        island = self.admitting(island, children.only(entrants), losses[entrants], largest)
+        return island, len(losses), Statistics.of(losses, sizes)
+
+    def admitting(self, island: Island, sums: Sums, losses: Numbers, largest: int) -> Island:
+        """Only those that would stay are tried on the probes."""
+        occam, pool = self.occam(island), island.pool
+        losses = np.maximum(losses, occam.least)
+        staying = pool.staying(sums.sizes, losses, largest)[0] - len(pool.losses)
+        sums, losses = sums.only(staying[staying >= 0]), losses[staying[staying >= 0]]
+        if self.unexplained(island) > CLEAN:
+            probes = self.judge.samples.probes(island.precision, self.link)
+            doubts = occam.doubts(self.judge.fitter.outputs(sums, probes), probes, losses)
+            losses = losses * doubts
+        return replace(island, pool=pool.admitting(sums, losses, largest))
+
+    def refitted(self, island: Island, sums: Sums) -> Island:
+        """With these in place of its pool."""
+        losses = self._fit(sums, island, None)
+        if own := self.judge.objective.own:
+            losses = np.array([own(x) for x in self.judge.fitter.outputs(sums, self.rows(island))])
+        fresh, valid = (
+            replace(island, pool=Pool.bare(), mark=np.inf),
+            np.flatnonzero(losses < np.inf),
+        )
+        return self.admitting(fresh, sums.only(valid), losses[valid], LARGEST)
+
+    def _fit(self, sums: Sums, island: Island, bars: Numbers | None) -> Numbers:
+        occam = replace(self.occam(island), loss=self.judge.objective.built_in)
+        share, amount = occam.savings(PRUNING_PRICE)
+        gain = min(0.003, 0.3 / occam.worth)
+        goal = Goal(FIT_STEPS, gain, share, amount + self.resolution(island) / 10, bars)
+        return self.judge.fitter.fit(sums, self.rows(island), goal)

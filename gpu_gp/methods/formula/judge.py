@@ -1,0 +1,103 @@
+"""Turning trees into candidates for the front: refitted, simplified, and scored in float64."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gpu_gp.methods.formula.fitting import Fitter, Goal
+from gpu_gp.methods.formula.front import Candidate
+from gpu_gp.methods.formula.links import IDENTITY
+from gpu_gp.methods.formula.occam import Occam
+from gpu_gp.methods.formula.rounding import round_numbers
+from gpu_gp.methods.formula.samples import Samples
+from gpu_gp.methods.formula.sums import MOST_TERMS, Sum, Sums
+from gpu_gp.methods.scoring import Objective
+from gpu_gp.methods.tree.grammar import Grammar
+from gpu_gp.problems.rows import Numbers, Rows
+from gpu_gp.programs.numeric import pack_numeric
+from gpu_gp.programs.packed import Programs
+from gpu_gp.programs.tokens import FIRST_NUMBER, stack_trees
+from gpu_gp.programs.tree import Tree
+from gpu_gp.simplify.algebra import simplify_formula
+
+QUICK_ROWS = 2048
+LONGEST_REFITTED = 1000
+
+
+@dataclass(frozen=True)
+class Judge:
+    samples: Samples
+    objective: Objective
+    fitter: Fitter
+    grammar: Grammar
+    functions: tuple[str, ...]
+
+    @cached_property
+    def occam(self) -> Occam:
+        loss = "mse" if self.objective.own else self.objective.built_in
+        return Occam(loss, self.samples.worth, len(self.samples.features), self.objective.least)
+
+    @property
+    def quick_rows(self) -> Rows:
+        count = self.samples.size if self.objective.own else min(self.samples.size, QUICK_ROWS)
+        return self.samples.rows(count, "float64", IDENTITY)
+
+    def tree(self, tokens: Sequence[int]) -> Tree:
+        return Tree(tuple(tokens), self.fitter.vocabulary)
+
+    def simplified(self, trees: Sequence[Tree]) -> list[Tree]:
+        return [simplify_formula(tree, self.functions) for tree in trees]
+
+    def refitted(self, trees: Sequence[Tree], rows: Rows, steps: int) -> list[Tree]:
+        """Those that can be."""
+        parts = [Sum.of(tree.tokens) for tree in trees if len(tree) <= LONGEST_REFITTED]
+        sums = Sums.of([each for each in parts if len(each.terms) <= MOST_TERMS])
+        goal = Goal(steps, 1e-4 / self.samples.worth, least_saving=self.objective.least / 100)
+        losses = self.fitter.fit(sums, rows, goal)
+        return [self.tree(sums.one(at).tokens()) for at in np.flatnonzero(losses < np.inf).tolist()]
+
+    def rounded(self, trees: Sequence[Tree]) -> list[Tree]:
+        """With no more digits than the data support."""
+        rows, programs = self.quick_rows, self.packed(trees)
+        share, amount = self.occam.savings(1.0)
+        a_nat = share * self.losses(programs, rows) + amount
+        rounded = round_numbers(
+            trees, programs, lambda x: self.losses(x, rows), a_nat, self.objective.least
+        )
+        return self.simplified(rounded)
+
+    def packed(self, trees: Sequence[Tree]) -> Programs:
+        stacked = stack_trees([tree.tokens for tree in trees], np.uint64)
+        return pack_numeric(stacked, self.fitter.vocabulary)
+
+    def losses(self, programs: Programs, rows: Rows) -> Numbers:
+        return self.objective.losses(programs, rows, self.fitter.backend)
+
+    def candidates(
+        self, trees: Sequence[Tree], link: int = 0, price: float | None = None
+    ) -> list[Candidate]:
+        """Of the trees that keep the run's limits and are finite."""
+        trees = [tree for tree in dict.fromkeys(trees) if self._is_allowed(tree)]
+        programs, probes = self.packed(trees), self.samples.probes("float64", IDENTITY)
+        losses = self.losses(programs, self.samples.all_rows)
+        doubts = self.occam.doubts(self.fitter.backend.values(programs, probes), probes, losses)
+        misfits = self.occam.misfit(losses * np.where(losses > self.objective.least, doubts, 1))
+        return [
+            Candidate(tree, loss, misfit, price or self.occam.price(tree.tokens), link)
+            for tree, loss, misfit in zip(trees, losses.tolist(), misfits.tolist(), strict=True)
+            if loss < np.inf
+        ]
+
+    def _is_allowed(self, tree: Tree) -> bool:
+        used = {token for token in tree.tokens if token < FIRST_NUMBER}
+        return used <= self._allowed and self.grammar.admits(tree)
+
+    @cached_property
+    def _allowed(self) -> set[int]:
+        known = self.fitter.vocabulary
+        return {
+            *known.leaves.values(),
+            *(known.functions[x] for x in (*self.functions, "add", "mul")),
+        }

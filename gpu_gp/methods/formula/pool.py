@@ -1,0 +1,66 @@
+"""The sums that survive: the best few of each size, so that small ones are never crowded out."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_gp.methods.formula.sums import Sum, Sums
+from gpu_gp.problems.rows import Numbers
+
+PLACES = 8  # for each size
+SAME_LOSS = 1e-4  # of two sums whose losses are this close, the larger is taken for a copy
+
+
+class Pool(NamedTuple):
+    """In order of size, then of loss."""
+
+    sums: Sums
+    losses: Numbers
+    sizes: NDArray[np.int32]
+    ranks: NDArray[np.intp]  # among those of its size
+
+    @classmethod
+    def bare(cls) -> "Pool":
+        """The sum of no terms, from which all others grow."""
+        return cls(
+            Sums.of([Sum(0.0, [])]), np.array([np.inf]), np.ones(1, np.int32), np.zeros(1, int)
+        )
+
+    def bars(self, largest: int) -> Numbers:
+        """By size, up to one past `largest`: the loss that a newcomer has to beat."""
+        bars, is_last = np.full(largest + 2, np.inf), self.ranks == PLACES - 1
+        bars[np.minimum(self.sizes[is_last], largest + 1)] = self.losses[is_last]
+        bars[-1] = -np.inf
+        return np.minimum.accumulate(bars)
+
+    def admitting(self, sums: Sums, losses: Numbers, largest: int) -> "Pool":
+        order, ranks = self.staying(sums.sizes, losses, largest)
+        sums = self.sums.joined(sums).only(order)
+        return Pool(sums, np.concatenate([self.losses, losses])[order], sums.sizes, ranks)
+
+    def staying(
+        self, sizes: NDArray[np.int32], losses: Numbers, largest: int
+    ) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """Who would make the next pool, numbering its members and then these; with their ranks."""
+        sizes, losses = np.concatenate([self.sizes, sizes]), np.concatenate([self.losses, losses])
+        grades = np.rint(np.log(losses + 1e-300) / SAME_LOSS)
+        order = np.lexsort([losses, sizes, grades])
+        is_distinct = np.append(True, grades[order[1:]] != grades[order[:-1]])
+        order = order[is_distinct & ((sizes[order] <= largest) | (sizes[order] == 1))]
+        order = order[np.lexsort([losses[order], sizes[order]])]
+        ranks = np.arange(len(order)) - np.searchsorted(sizes[order], sizes[order])
+        bars = np.minimum.accumulate(np.where(ranks == PLACES - 1, losses[order], np.inf))
+        stays = losses[order] <= bars
+        return order[stays], ranks[stays]
+
+    def front(self) -> NDArray[np.intp]:
+        """Those that beat all smaller ones."""
+        return np.flatnonzero(self.losses < np.minimum.accumulate([np.inf, *self.losses[:-1]]))
+
+    def parents(self, count: int, size: int, rng: np.random.Generator) -> NDArray[np.intp]:
+        """By tournaments of `size` on how far each lies behind the front."""
+        with np.errstate(invalid="ignore"):
+            behind = (self.losses + 1e-300) / (np.minimum.accumulate(self.losses) + 1e-300)
+        entrants = rng.integers(len(behind), size=(size, count))
+        return entrants[behind[entrants].argmin(axis=0), np.arange(count)]

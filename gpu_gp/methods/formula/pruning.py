@@ -1,0 +1,59 @@
+"""Taking out of a nearly exact formula whatever its other numbers can make up for."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from gpu_gp.engine.deadline import is_overdue
+from gpu_gp.methods.formula.front import Candidate
+from gpu_gp.methods.formula.judge import Judge
+from gpu_gp.methods.formula.links import IDENTITY
+from gpu_gp.programs.computing import compute
+from gpu_gp.programs.tokens import ARITIES, FIRST_LEAF, FIRST_NUMBER, number_token, span, token_number
+from gpu_gp.programs.tree import Tree
+from gpu_gp.simplify.algebra import simplify_formula
+
+ROUNDS, ROWS, FIT_STEPS = 24, 128, 10
+TRIED = 6  # of a round's best, on all rows
+MOST_NODES = 128
+
+
+def pruned(best: Candidate, judge: Judge) -> list[Candidate]:
+    """Each better choice that is found on the way."""
+    rows, found = judge.samples.rows(min(judge.samples.size, ROWS), "float64", IDENTITY), []
+    for _ in range(ROUNDS if len(best.tree) <= MOST_NODES else 0):
+        if is_overdue():
+            break
+        trees = judge.refitted(list(dict.fromkeys(_smaller(best.tree, judge))), rows, FIT_STEPS)
+        losses = judge.losses(judge.packed(trees), rows)
+        close = np.flatnonzero(losses <= 2 * best.loss + judge.objective.least)
+        trees = sorted(judge.simplified([trees[at] for at in close]), key=len)[:TRIED]
+        trees = judge.rounded(judge.refitted(trees, judge.quick_rows, FIT_STEPS))
+        better = [x for x in judge.candidates(trees, best.link) if _rank(x) < _rank(best)]
+        if not better:
+            break
+        found.append(best := min(better, key=_rank))
+    return found
+
+
+def _rank(candidate: Candidate) -> tuple[int, int]:
+    return round(2 * candidate.score), len(candidate.tree)
+
+
+def _smaller(tree: Tree, judge: Judge) -> Iterator[Tree]:
+    """A function gives way to an argument or to a number; a number becomes a multiple of a half."""
+    tokens, first_row = tree.tokens, judge.samples.features[:, :1]
+    yield simplify_formula(tree, judge.functions, may_lose_signs=True)
+    for node, token in enumerate(tokens):
+        place = span(tokens, node)
+        before, after = tokens[: place.start], tokens[place.stop :]
+        if token >= FIRST_NUMBER:
+            if 0 < abs(number := token_number(token)) < 10 and number % 0.5:
+                changed = judge.tree((*before, number_token(round(2 * number) / 2), *after))
+                yield simplify_formula(changed, judge.functions)
+            continue
+        if np.isfinite(value := compute(judge.tree(tokens[place]), first_row, 1).item()):
+            yield judge.tree((*before, number_token(value), *after))
+        for _ in range(ARITIES[min(token, FIRST_LEAF)]):
+            node = (child := span(tokens, node - 1)).start
+            yield judge.tree(before + tokens[child] + after)

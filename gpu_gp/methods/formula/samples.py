@@ -1,0 +1,99 @@
+"""The rows that a search for a formula works on."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property, lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_gp.methods.formula.links import IDENTITY, Link
+from gpu_gp.methods.scoring import Objective
+from gpu_gp.native.streams import generator
+from gpu_gp.problems.numeric import NumericProblem
+from gpu_gp.problems.rows import Numbers, Rows, rows_of
+
+MOST_ROWS, MOST_VALUES = 2**16, 2**23
+MOST_REPEATS = 10  # whole weights up to this count as repeated rows
+PROBES = 1024
+OUTREACH = 0.15  # how far past a row a probe may lie, as a share of the way to another
+SLACK = 0.25  # how far past the targets' range an output may lie, as a share of it
+
+
+class Samples:
+    """At most MOST_ROWS rows, in an order in which the first few are always a fair sample.
+
+    That order comes from the rows' contents, and equal rows are merged. So neither shuffling a
+    table nor writing repeats as weights changes a run.
+    """
+
+    def __init__(self, problem: NumericProblem, output: int, objective: Objective) -> None:
+        self.loss, self.is_class = objective.built_in, bool(problem.classes)
+        most = max(1024, min(MOST_ROWS, MOST_VALUES // len(problem.features)))
+        self.is_thinned = problem.size > most and not objective.own
+        if self.is_thinned:
+            problem = _thinned(problem, most)
+        weights = problem.weights / problem.weights.max()
+        is_counts = problem.weights.max() <= MOST_REPEATS and not (problem.weights % 1).any()
+        # How many rows' worth of evidence there is; Kish's, for weights in general.
+        self.worth = float(
+            problem.weights.sum() if is_counts else weights.sum() ** 2 / np.square(weights).sum()
+        )
+        rows, self.weights = _merged(problem, bool(objective.own))
+        features = problem.features.take(rows)
+        self.features = np.array([features[at] for at in range(len(features))])
+        self.targets, self.size = problem.targets(output)[rows], len(rows)
+        if self.is_class:  # as Platt does, which keeps the weights of a perfect split finite
+            self.targets = (self.targets * self.worth + 0.5) / (self.worth + 1)
+        self.rows: Callable[[int, str, Link], Rows] = lru_cache(12)(self._rows)
+        self.probes: Callable[[str, Link], Rows] = lru_cache(8)(self._probes)
+
+    @property
+    def all_rows(self) -> Rows:
+        return self.rows(self.size, "float64", IDENTITY)
+
+    def _rows(self, count: int, precision: str, link: Link) -> Rows:
+        targets = link.forward(self.targets[None, :count])
+        return rows_of(
+            self.features[:, :count], targets, self.weights[:count], self.loss, precision
+        )
+
+    def _probes(self, precision: str, link: Link) -> Rows:
+        """Made-up rows between and just beyond the real ones. Their two targets are bounds."""
+        targets = link.forward(self.targets)
+        slack = np.inf if self.is_class else SLACK * np.ptp(targets)
+        bounds = np.array([[targets.min() - slack], [targets.max() + slack]]).repeat(PROBES, 1)
+        return rows_of(self._probe_features, bounds, np.ones(PROBES), self.loss, precision)
+
+    @cached_property
+    def is_flag(self) -> NDArray[np.bool_]:
+        return np.asarray(((self.features == 0) | (self.features == 1)).all(axis=1))
+
+    @cached_property
+    def _probe_features(self) -> Numbers:
+        rng = generator(0)
+        one, other = self.features[:, rng.integers(self.size, size=(2, PROBES))].swapaxes(0, 1)
+        shares = rng.uniform(-OUTREACH, 0.5, PROBES) + rng.uniform(-0.05, 0.05, one.shape)
+        shares[self.is_flag] = 0
+        low, high = (extreme(self.features, axis=1, keepdims=True) for extreme in (np.min, np.max))
+        # An input that keeps one sign is taken to need it.
+        low, high = np.where(low >= 0, low * 0.6, -np.inf), np.where(high <= 0, high * 0.6, np.inf)
+        return np.asarray(np.clip(one + shares * (other - one), low, high))
+
+
+def _thinned(problem: NumericProblem, count: int) -> NumericProblem:
+    rows = np.sort(generator(0).choice(problem.size, count, replace=False))
+    return replace(problem.take(rows), given_vocabulary=problem.vocabulary)
+
+
+def _merged(problem: NumericProblem, keeps_order: bool) -> tuple[NDArray[np.intp], Numbers]:
+    """One of each distinct row, and its weight."""
+    if keeps_order:
+        return np.arange(problem.size), problem.weights
+    digests = np.zeros(problem.size, np.uint64)
+    for column in problem.answers, *(cells.values for cells in problem.cells):
+        digests += column.view(np.uint64)
+        for _ in range(2):
+            digests = (digests ^ digests >> 31) * 0x9E3779B97F4A7C15
+    _, firsts, groups = np.unique(digests, return_index=True, return_inverse=True)
+    return firsts, np.asarray(np.bincount(groups, problem.weights), np.float64)

@@ -1,0 +1,115 @@
+"""The genome: some trees, called terms, with a weight for each and an intercept."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_gp.native.compiler import inlined
+from gpu_gp.native.intrinsics import move
+from gpu_gp.primitives import FUNCTIONS
+from gpu_gp.programs.tokens import (
+    FIRST_NUMBER,
+    Tokens,
+    number_token,
+    padded_width,
+    span,
+    token_number,
+)
+
+MOST_TERMS = 31
+TERM_NODES = 3  # that a term adds besides its own: its weight, mul and add
+ADD, SUB, MUL, DIV = (FUNCTIONS[name] for name in ("add", "sub", "mul", "div"))
+
+Term = tuple[float, tuple[int, ...]]  # a weight and a tree
+
+
+class Sum(NamedTuple):
+    """One of `Sums` as a Python value."""
+
+    intercept: float
+    terms: list[Term]
+
+    @classmethod
+    def of(cls, tokens: Sequence[int]) -> "Sum":
+        """A tree, split at its outermost additions."""
+        intercept, terms, waiting = 0.0, [], [(1.0, tuple(tokens))]
+        while waiting:
+            weight, tree = waiting.pop()
+            if tree[-1] >= FIRST_NUMBER:
+                intercept += weight * token_number(tree[-1])
+            elif tree[-1] in (ADD, SUB):
+                middle, sign = span(tree, -2).start, -1 if tree[-1] == SUB else 1
+                waiting += [(sign * weight, tree[middle:-1]), (weight, tree[:middle])]
+            elif tree[-1] == MUL and tree[0] >= FIRST_NUMBER and span(tree, -2).start == 1:
+                terms.append((weight * token_number(tree[0]), tree[1:-1]))
+            else:
+                terms.append((weight, tree))
+        return cls(intercept, terms)
+
+    def tokens(self) -> tuple[int, ...]:
+        parts = [(number_token(weight), *tree, MUL) for weight, tree in self.terms]
+        first, *others = *parts, (number_token(self.intercept),)
+        return first + tuple(token for part in others for token in (*part, ADD))
+
+
+class Sums(NamedTuple):
+    tokens: Tokens  # (sums, at least the longest): the terms in postfix, one after another
+    ends: NDArray[np.int32]  # (sums, MOST_TERMS + 1): term j lies from ends[j] to ends[j + 1]
+    counts: NDArray[np.int32]  # (sums,): terms
+    weights: NDArray[np.float64]  # (sums, MOST_TERMS + 1): the intercept, then each term's
+
+    @classmethod
+    def empty(cls, count: int, longest: int) -> "Sums":
+        shape = count, MOST_TERMS + 1
+        tokens = np.empty((count, padded_width(4 * longest) // 4), np.uint64)
+        return cls(tokens, np.zeros(shape, np.int32), np.zeros(count, np.int32), np.empty(shape))
+
+    @classmethod
+    def of(cls, each: Sequence[Sum]) -> "Sums":
+        rows = [[token for _, tree in one.terms for token in tree] for one in each]
+        sums = cls.empty(len(each), max(map(len, rows), default=1))
+        for at, (one, row) in enumerate(zip(each, rows, strict=True)):
+            count = sums.counts[at] = len(one.terms)
+            sums.tokens[at, : len(row)] = row
+            sums.ends[at, 1 : count + 1] = np.cumsum([len(tree) for _, tree in one.terms])
+            sums.weights[at, : count + 1] = one.intercept, *(weight for weight, _ in one.terms)
+        return sums
+
+    def one(self, at: int) -> Sum:
+        intercept, *weights = self.weights[at, : self.counts[at] + 1].tolist()
+        ends = self.ends[at].tolist()
+        tokens = tuple(self.tokens[at, : ends[len(weights)]].tolist())
+        return Sum(intercept, [(x, tokens[ends[j] : ends[j + 1]]) for j, x in enumerate(weights)])
+
+    @property
+    def lengths(self) -> NDArray[np.int32]:
+        return self.ends[np.arange(len(self.counts)), self.counts]
+
+    @property
+    def sizes(self) -> NDArray[np.int32]:
+        """As trees."""
+        return self.lengths + TERM_NODES * self.counts + 1
+
+    def only(self, rows: NDArray[np.intp]) -> "Sums":
+        return Sums(self.tokens[rows], self.ends[rows], self.counts[rows], self.weights[rows])
+
+    def joined(self, more: "Sums") -> "Sums":
+        count, lengths = len(self.counts), [int(x.lengths.max(initial=1)) for x in (self, more)]
+        tokens = Sums.empty(count + len(more.counts), max(lengths)).tokens
+        tokens[:count, : lengths[0]] = self.tokens[:, : lengths[0]]
+        tokens[count:, : lengths[1]] = more.tokens[:, : lengths[1]]
+        ends, counts, weights = map(np.concatenate, zip(self[1:], more[1:], strict=True))
+        return Sums(tokens, ends, counts, weights)
+
+
+@inlined
+def append_term(sums: Sums, at: int, tree: Tokens, weight: float) -> None:
+    """Unless there is no room. `tree` may lie further along the same row."""
+    count = sums.counts[at]
+    start = sums.ends[at, count]
+    if count < MOST_TERMS and start + len(tree) <= sums.tokens.shape[1]:
+        move(sums.tokens[at], start, tree, 0, len(tree))
+        sums.ends[at, count + 1], sums.weights[at, count + 1] = start + len(tree), weight
+        sums.counts[at] = count + 1

@@ -1,0 +1,96 @@
+"""The losses of numeric programs, under a built-in loss or the user's own."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from gpu_gp.backends.base import Backend
+from gpu_gp.errors import InputError, brief
+from gpu_gp.losses import LOSSES
+from gpu_gp.primitives import evaluate
+from gpu_gp.problems.features import probabilities
+from gpu_gp.problems.numeric import NumericProblem
+from gpu_gp.problems.rows import Numbers, Rows
+from gpu_gp.programs.computing import NUMPY
+from gpu_gp.programs.packed import Programs
+
+VALUES_AT_A_TIME = 2**22
+
+
+@dataclass(frozen=True)
+class OwnLoss:
+    """`function(outputs, targets, weights)`, or as many of those as it asks for.
+
+    It always gets all the problem's rows, in order. A class's outputs are probabilities.
+    """
+
+    function: Callable[..., Any]
+    problem: NumericProblem
+    output: int
+
+    @cached_property
+    def _arguments(self) -> list[Numbers]:
+        parameters = inspect.signature(self.function).parameters.values()
+        places = [x for x in parameters if x.kind in (x.POSITIONAL_ONLY, x.POSITIONAL_OR_KEYWORD)]
+        count = sum(x.default is x.empty or x.name in ("targets", "weights") for x in places) or 2
+        if count > 3 or (count < 3 and np.ptp(self.problem.weights)):
+            raise InputError("loss must take (outputs, targets), and with weights those as a third")
+        arguments = [self.problem.targets(self.output).view(), self.problem.weights.view()]
+        for each in arguments:
+            each.flags.writeable = False
+        return arguments[: count - 1]
+
+    def __call__(self, outputs: Numbers) -> float:
+        if not np.isfinite(outputs).all():
+            return np.inf
+        outputs = probabilities(outputs[None])[1] if self.problem.classes else outputs
+        with np.errstate(all="ignore"):
+            returned = self.function(outputs.astype(np.float64), *self._arguments)
+        loss = np.asarray(returned)
+        if loss.shape or loss.dtype.kind not in "biuf" or loss < 0:
+            raise InputError(f"loss must return one number of at least 0, not {brief(returned)}")
+        return float(loss) if loss < np.inf else np.inf
+
+    def of_programs(self, programs: Programs, rows: Rows, backend: Backend) -> Numbers:
+        """Skipped programs score 0, as they do in a backend."""
+        losses, live = np.zeros(len(programs.lengths)), np.flatnonzero(programs.lengths)
+        for batch in np.array_split(live, len(live) * rows.size // VALUES_AT_A_TIME + 1):
+            losses[batch] = [self(each) for each in backend.values(programs.only(batch), rows)]
+        return losses
+
+
+@dataclass(frozen=True)
+class Objective:
+    """What the search for one output minimises."""
+
+    problem: NumericProblem
+    output: int
+    built_in: str  # also what constants are first fitted to, under the user's own
+    own: OwnLoss | None
+    least: float  # an exact fit's
+
+    @classmethod
+    def of(cls, loss: Any, problem: NumericProblem, output: int) -> "Objective":
+        if callable(loss):
+            return cls(
+                problem, output, problem.checked_loss(None), OwnLoss(loss, problem, output), 0
+            )
+        return cls(problem, output, loss, None, problem.least_loss(loss))
+
+    @np.errstate(all="ignore")
+    def of_outputs(self, outputs: Numbers) -> float:
+        """From one for each of the problem's rows."""
+        if self.own:
+            return self.own(outputs)
+        formula, targets = LOSSES[self.built_in].value, self.problem.targets(self.output)
+        loss = float((evaluate(formula, NUMPY, f=outputs, y=targets) * self.problem.shares).sum())
+        return loss if loss < np.inf else np.inf
+
+    def losses(self, programs: Programs, rows: Rows, backend: Backend) -> Numbers:
+        if self.own:
+            return self.own.of_programs(programs, rows, backend)
+        return backend.losses(programs, rows)

@@ -1,0 +1,57 @@
+"""Textbook tree GP on numbers: random constants, no fitting, and every tree on every row."""
+
+from functools import cached_property
+
+import numpy as np
+
+from gpu_gp.engine.loop import Generation
+from gpu_gp.engine.progress import Statistics
+from gpu_gp.methods.scoring import Objective
+from gpu_gp.methods.tree.breeding import NEW, Children
+from gpu_gp.methods.tree.numbers import settle_trees
+from gpu_gp.methods.tree.population import Population
+from gpu_gp.methods.tree.search import TreeSearch
+from gpu_gp.problems.numeric import NumericProblem
+from gpu_gp.problems.rows import Rows
+from gpu_gp.programs.numeric import pack_numeric
+from gpu_gp.programs.tokens import Trees
+
+
+class NumericSearch(TreeSearch[NumericProblem]):
+    @cached_property
+    def objective(self) -> Objective:
+        return Objective.of(self.settings.loss, self.problem, self.output)
+
+    @cached_property
+    def rows(self) -> Rows:
+        precision = self.settings.precision or self.problem.precision
+        return self.problem.rows(self.objective.built_in, precision, [self.output])
+
+    def start(self) -> Generation[Population]:
+        return self._score(self.first_trees(self.settings.population or 0, self.rng(0)), None)
+
+    def step(self, previous: Generation[Population], number: int) -> Generation[Population]:
+        population = previous.memory
+        return self._score(self.children(population, len(population), self.rng(number)), previous)
+
+    def settle(self, trees: Trees, rng: np.random.Generator) -> None:
+        settle_trees(trees, self.grammar, rng)
+
+    def _score(
+        self, children: Children, previous: Generation[Population] | None
+    ) -> Generation[Population]:
+        """The best is rescored by the code behind `predict`, in float64."""
+        trees, is_new, vocabulary = children.trees, children.twins == NEW, self.problem.vocabulary
+        programs = pack_numeric(Trees(trees.tokens, trees.sizes * is_new), vocabulary, self.threads)
+        losses = self.objective.losses(programs, self.rows, self.backend)
+        if previous:
+            losses[~is_new] = previous.memory.losses[children.twins[~is_new]]
+        population = Population(trees, losses, vocabulary, self.grammar)
+        leader = int(losses.argmin())
+        best, loss = self.circuit(population[leader]), np.inf
+        if not previous or (is_new[leader] and losses[leader] < previous.loss * 1.001 + 1e-6):
+            loss = self.objective.of_outputs(self.problem.features.outputs(best)[0])
+        if previous and previous.loss <= loss:
+            best, loss = previous.best, previous.loss
+        statistics = Statistics.of(losses, trees.sizes)
+        return Generation(population, int(np.count_nonzero(is_new)), best, loss, statistics)

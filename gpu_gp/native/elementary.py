@@ -1,0 +1,163 @@
+"""exp, log, pow, sin, cos and tanh as vector code, right to a few units in the last place.
+
+LLVM's own would call the C library once for each number. Each function here reduces its argument
+to a small range, where a Taylor series reaches full precision.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.core import cgutils
+
+from gpu_gp.native.lanes import FLOATS, Lanes, Strip
+
+PI = Fraction("3.14159265358979323846264338327950288419716939937510582097494")
+LN2 = Fraction("0.693147180559945309417232121458176568075500134360255254120680")
+
+
+class Format(NamedTuple):
+    fraction_bits: int
+    bias: int
+    exp_terms: int
+    log_terms: int
+    sin_terms: int
+    widest_angle: float  # that three parts of pi can reduce
+
+
+FORMATS = {32: Format(23, 127, 7, 4, 6, 1e5), 64: Format(52, 1023, 13, 10, 10, 1e13)}
+
+
+def library(model: Lanes) -> dict[str, Callable[..., Lanes]]:
+    """The functions that formulas call. Plain numbers become lanes like `model`."""
+    return scalar_library(model) | {
+        "exp": exp,
+        "log": log,
+        "log10": lambda x: log(x) * (1 / math.log(10)),
+        "sin": partial(_wave, "sin"),
+        "cos": partial(_wave, "cos"),
+        "tanh": tanh,
+        "pow": lambda base, exponent: power(model.like(base), model.like(exponent)),
+    }
+
+
+def scalar_library(model: Lanes) -> dict[str, Callable[..., Lanes]]:
+    """The same through the C library, which compiles quicker where there is but one lane."""
+
+    def call(name: str, first: Any, *others: Any) -> Lanes:
+        return model.like(first).call(name, *others)
+
+    names = "fabs", "sqrt", "exp", "log", "log10", "pow", "sin", "cos", "tanh"
+    where = {"where": lambda test, yes, no: test.select(model.like(yes), model.like(no))}
+    return {name: partial(call, name) for name in names} | where
+
+
+def exp(x: Lanes) -> Lanes:
+    form = FORMATS[x.bits]
+    furthest = (form.bias + form.fraction_bits + 4) * math.log(2)
+    twos, rest = _exp_parts(_clamp(x, furthest))
+    half = twos >> 1  # in two steps, so as to reach infinity and the subnormals
+    return (rest + 1) * _power_of_two(half) * _power_of_two(twos - half)
+
+
+def tanh(x: Lanes) -> Lanes:
+    twos, rest = _exp_parts(_clamp(x, 20).call("fabs") * 2)
+    scale = _power_of_two(twos)
+    less_one = rest.call("fma", scale, scale - 1)
+    return (less_one / (less_one + 2)).call("copysign", x)
+
+
+def log(x: Lanes) -> Lanes:
+    form = FORMATS[x.bits]
+    is_subnormal, boost = x < 2.0 ** (1 - form.bias), form.fraction_bits + 1
+    bits = is_subnormal.select(x * 2.0**boost, x).reinterpreted()
+    twos = (bits - x.like(math.sqrt(0.5)).reinterpreted()) >> form.fraction_bits
+    near_one = (bits - (twos << form.fraction_bits)).reinterpreted()
+    count = twos.cast("sitofp", FLOATS[x.bits]) - is_subnormal.select(x.like(boost), x.like(0))
+    ratio = (near_one - 1) / (near_one + 1)
+    square = ratio * ratio
+    series = _polynomial(square, [2 / (2 * n + 1) for n in range(form.log_terms + 1)])
+    result = count.call("fma", math.log(2), ratio * series)
+    special = (x == 0).select(x.like(-math.inf), (x < 0).select(x.like(math.nan), x))
+    return ((x > 0) & (x < math.inf)).select(result, special)
+
+
+def _wave(name: str, x: Lanes) -> Lanes:
+    """Wide angles are rare, so they take a branch: to float64, and from there to the C library."""
+    form, phase = FORMATS[x.bits], 0.5 * (name == "cos")
+    turns, whole = _round(x.call("fma", 1 / math.pi, phase))
+    angle = _reduce(x, turns - phase, PI, 3)
+    square = angle * angle
+    terms = [(-1) ** n / math.factorial(2 * n + 1) for n in range(form.sin_terms + 1)]
+    signed = (angle * _polynomial(square, terms)).reinterpreted() ^ whole << x.bits - 1
+    is_wide = (x.call("fabs") > form.widest_angle) & (x.call("fabs") < math.inf)
+    return _except_where(
+        is_wide,
+        lambda: x.call(name) if x.bits == 64 else _wave(name, x.resized(64)).resized(32),
+        signed.reinterpreted(),
+    )
+
+
+def power(base: Lanes, exponent: Lanes) -> Lanes:
+    """In float32, by way of float64. That has nothing wider to work in, so it calls the library."""
+    if base.bits == 64:
+        return base.call("pow", exponent)
+    size = exp(log(base.call("fabs").resized(64)) * exponent.resized(64)).resized(32)
+    is_whole, is_even = (x.call("floor") == x for x in (exponent, exponent * 0.5))
+    of_negative = is_even.select(size, is_whole.select(-size, size.like(math.nan)))
+    is_special = (base == 0) | ((base * exponent).call("fabs") == math.inf) | (exponent == 0)
+    usual = (base < 0).select(of_negative, size)
+    return _except_where(is_special, lambda: base.call("pow", exponent), usual)
+
+
+def _except_where(is_rare: Lanes, rare: Callable[[], Lanes], usual: Lanes) -> Lanes:
+    builder, kind = usual.builder, usual.value.type
+    result = Strip(builder, cgutils.alloca_once(builder, kind), kind)
+    result.store(usual)
+    with builder.if_then(is_rare.any(), likely=False):
+        result.store(is_rare.select(rare(), usual))
+    return result.load()
+
+
+def _exp_parts(x: Lanes) -> tuple[Lanes, Lanes]:
+    """exp(x) is 2^twos * (1 + rest)."""
+    count, twos = _round(x * (1 / math.log(2)))
+    small = _reduce(x, count, LN2, 2)
+    terms = [1 / math.factorial(n + 1) for n in range(FORMATS[x.bits].exp_terms)]
+    return twos, small * _polynomial(small, terms)
+
+
+def _round(x: Lanes) -> tuple[Lanes, Lanes]:
+    """The nearest whole number, as a float and as an integer."""
+    shifter = x.like(1.5 * 2.0 ** FORMATS[x.bits].fraction_bits)
+    shifted = x + shifter
+    return shifted - shifter, shifted.reinterpreted() - shifter.reinterpreted()
+
+
+def _reduce(x: Lanes, count: Lanes, period: Fraction, parts: int) -> Lanes:
+    """x - count * period, with the period as a sum of floats."""
+    for _ in range(parts):
+        part = float(np.dtype(f"float{x.bits}").type(float(period)))
+        x, period = count.call("fma", -part, x), period - Fraction(part)
+    return x
+
+
+def _polynomial(x: Lanes, coefficients: Sequence[float]) -> Lanes:
+    result = x.like(coefficients[-1])
+    for coefficient in reversed(coefficients[:-1]):
+        result = result.call("fma", x, coefficient)
+    return result
+
+
+def _power_of_two(twos: Lanes) -> Lanes:
+    form = FORMATS[twos.bits]
+    return ((twos + form.bias) << form.fraction_bits).reinterpreted()
+
+
+def _clamp(x: Lanes, bound: float) -> Lanes:
+    """NaN stays."""
+    x = (x > bound).select(x.like(bound), x)
+    return (x < -bound).select(x.like(-bound), x)

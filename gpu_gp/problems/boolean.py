@@ -1,0 +1,84 @@
+"""A Boolean problem: named inputs and outputs, and what the outputs should be."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from gpu_gp.native.streams import generator
+from gpu_gp.problems.cases import Cases, counting_leaves, to_bits
+from gpu_gp.problems.definition import Definition
+from gpu_gp.problems.problem import Label, Problem
+from gpu_gp.programs.vocabulary import Vocabulary
+
+MOST_ENUMERATED_INPUTS = 20
+WIDE_SAMPLE = 2**18
+GENERAL_FUNCTIONS = ("and", "or", "not", "if", "xor", "true", "false")
+
+Labels = tuple[Label, Label]  # how the user writes an output's false and true
+
+
+@dataclass(frozen=True, eq=False)
+class BooleanProblem(Problem):
+    source: Definition | Cases = field(repr=False)  # a rule, or listed rows
+    is_sample: bool = False  # of an unknown function: the aim is accuracy on other rows
+    is_provable: bool = True  # right on `source` is right on everything that matters
+    labels: dict[str, Labels] = field(default_factory=dict)  # by output; 0 and 1 if absent
+    functions: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by preset
+
+    task = "boolean"
+
+    @property
+    def size(self) -> int:
+        return self.cases.size
+
+    def default_functions(self, preset: str) -> tuple[str, ...]:
+        return self.functions.get(preset, GENERAL_FUNCTIONS)
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.inputs)
+
+    @property
+    def wide(self) -> Definition | None:
+        """The definition, if it has more cases than are ever scored."""
+        is_wide = len(self.inputs) > MOST_ENUMERATED_INPUTS
+        return self.source if is_wide and isinstance(self.source, Definition) else None
+
+    @cached_property
+    def cases(self) -> Cases:
+        """All of them or, for a wide problem, one fixed random sample."""
+        if isinstance(self.source, Cases):
+            return self.source
+        inputs, outputs = len(self.inputs), range(len(self.outputs))
+        if self.wide:
+            return self.source.sample(WIDE_SAMPLE, outputs, generator(0))
+        return self.source.answer(counting_leaves(inputs), 2**inputs, outputs)
+
+    @cached_property
+    def shuffled(self) -> Cases:
+        """The cases in an order in which any few words are a fair sample."""
+        return self.cases.take(generator(0).permutation(self.cases.size))
+
+    def sample(self, size: int, output: int, rng: np.random.Generator) -> Cases:
+        """About `size` fresh cases of one output; all of them if there are not twice as many."""
+        if self.wide:
+            return self.wide.sample(size, [output], rng)
+        if self.cases.size < 2 * size:
+            return self.cases.of_output(output)
+        words = rng.choice(self.cases.words, -(-size // 64), replace=False)
+        return self.shuffled.of_output(output).take_words(words)
+
+    @cached_property
+    def unavoidable_errors(self) -> list[int]:
+        """For each output, the rows that a majority with the same inputs contradicts."""
+        if not isinstance(self.source, Cases):
+            return [0] * len(self.outputs)
+        rows, groups = self.source, self.source.distinct_inputs()
+        counts = []
+        for target, care in zip(rows.targets, rows.care, strict=True):
+            ones, zeros = to_bits(np.array([target & care, ~target & care]), rows.size)
+            counts.append(
+                int(np.minimum(np.bincount(groups, ones), np.bincount(groups, zeros)).sum())
+            )
+        return counts

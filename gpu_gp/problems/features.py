@@ -1,0 +1,92 @@
+"""From a table's inputs, with their categories and empty cells, to the leaves of a program."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_gp.problems.rows import Numbers
+from gpu_gp.programs.circuit import Circuit
+from gpu_gp.programs.computing import compute
+from gpu_gp.programs.vocabulary import Encoding, Vocabulary
+
+ROWS_AT_A_TIME = 2**14  # NumPy's temporaries then stay in the cache
+ROWS_FOR_A_MEDIAN = 2**16
+
+
+class Cells(NamedTuple):
+    """One input's column. NaN is an empty cell."""
+
+    values: Numbers  # numbers, or positions in `categories`
+    categories: tuple[str, ...] | None = None
+
+    def take(self, rows: NDArray[np.intp] | slice) -> "Cells":
+        return self._replace(values=self.values[rows])
+
+    def encoding(self) -> Encoding:
+        is_empty = np.isnan(self.values)
+        has_gaps = bool(is_empty.any())
+        filled = self.values[~is_empty] if has_gaps else self.values
+        if self.categories is not None:
+            met = np.flatnonzero(np.bincount(filled.astype(np.intp)))
+            return Encoding(tuple(self.categories[at] for at in met), 0.0, has_gaps)
+        spaced = filled[:: len(filled) // ROWS_FOR_A_MEDIAN + 1]
+        return Encoding(None, float(np.median(spaced)) if len(spaced) else 0.0, has_gaps)
+
+    def under(self, encoding: Encoding) -> "Cells":
+        """With that encoding's categories. One that it has not seen becomes an empty cell."""
+        if self.categories is None or self.categories == encoding.categories:
+            return self
+        known = {category: at for at, category in enumerate(encoding.categories or ())}
+        places = np.array([*(known.get(each, np.nan) for each in self.categories), np.nan])
+        positions = np.nan_to_num(self.values, nan=-1).astype(np.intp)
+        return Cells(places[positions], encoding.categories)
+
+
+@dataclass
+class Features:
+    """Column i is feature i, made when it is asked for."""
+
+    vocabulary: Vocabulary
+    inputs: Sequence[Cells]  # under the vocabulary's encodings
+
+    @classmethod
+    def of(cls, vocabulary: Vocabulary, inputs: Sequence[Cells]) -> "Features":
+        return cls(vocabulary, list(map(Cells.under, inputs, vocabulary.encodings)))
+
+    def __len__(self) -> int:
+        return len(self.vocabulary.features)
+
+    def __getitem__(self, index: int) -> Numbers:
+        feature = self.vocabulary.features[index]
+        values = self.inputs[feature.input].values
+        if feature.test == "is":
+            return np.asarray(values == feature.category, np.float64)
+        is_empty = np.isnan(values)
+        if feature.test == "missing":
+            return is_empty.astype(np.float64)
+        fill = self.vocabulary.encodings[feature.input].fill
+        return np.where(is_empty, fill, values) if is_empty.any() else values
+
+    def take(self, rows: NDArray[np.intp] | slice) -> "Features":
+        return Features(self.vocabulary, [cells.take(rows) for cells in self.inputs])
+
+    def outputs(self, circuit: Circuit) -> Numbers:
+        """(outputs, rows), in float64."""
+        outputs = np.empty((len(circuit.trees), len(self.inputs[0].values)))
+        for first in range(0, outputs.shape[1], ROWS_AT_A_TIME):
+            rows = slice(first, first + ROWS_AT_A_TIME)
+            part = self.take(rows)
+            for output, tree in zip(outputs[:, rows], circuit.trees, strict=True):
+                output[:] = compute(tree, part, len(output))
+        return outputs
+
+
+def probabilities(scores: Numbers) -> NDArray[Any]:
+    """(classes, rows), from each class's log-odds against the rest; of two, the second's alone."""
+    scores = np.clip(np.nan_to_num(scores, nan=0.0), -1e300, 1e300)
+    logs = -np.logaddexp(0, np.vstack([scores, -scores]) if len(scores) == 1 else -scores)
+    odds = np.exp(logs - logs.max(axis=0))
+    return np.asarray(odds / odds.sum(axis=0))

@@ -1,0 +1,152 @@
+"""A regression or classification problem."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_gp.errors import InputError
+from gpu_gp.problems.features import Cells, Features
+from gpu_gp.problems.problem import Label, Problem
+from gpu_gp.problems.rows import Numbers, Rows, rows_of
+from gpu_gp.programs.tokens import MOST_INPUTS
+from gpu_gp.programs.vocabulary import Macro, Vocabulary
+
+FUNCTIONS = (
+    "add",
+    "sub",
+    "mul",
+    "div",
+    "square",
+    "sqrt",
+    "exp",
+    "log",
+    "sin",
+    "cos",
+    "tanh",
+    "pow",
+)
+PUBLISHED_FUNCTIONS = ("add", "sub", "mul", "pdiv", "sin", "cos", "exp", "plog")  # Koza's
+EXACT = 1e-12  # an error this small, relative to the target's size, is rounding
+FLOAT32_SIZES = 1e-6, 1e6  # then a product of six stays in range
+FLOAT32_OFFSET = 1000  # size over spread: more would leave under four digits of the variation
+MOST_VALUES = 2**31
+
+
+@dataclass(frozen=True, eq=False)
+class NumericProblem(Problem):
+    """A regression has one output. A classification has one for each class, or one for two."""
+
+    target: str
+    cells: tuple[Cells, ...] = field(repr=False)  # by input
+    answers: Numbers = field(repr=False)  # (rows,): the target, or positions in `classes`
+    weights: Numbers = field(repr=False)  # (rows,), all above 0
+    classes: tuple[Label, ...] = ()
+    left_out: dict[str, str] = field(default_factory=dict)  # columns, each with the reason
+    dropped_rows: int = 0
+    macros: tuple[Macro, ...] = ()
+    given_vocabulary: Vocabulary | None = field(default=None, repr=False)  # another's
+
+    @property
+    def task(self) -> str:
+        return "classification" if self.classes else "regression"
+
+    @property
+    def size(self) -> int:
+        return len(self.answers)
+
+    def default_functions(self, preset: str) -> tuple[str, ...]:
+        return FUNCTIONS if preset == "auto" else PUBLISHED_FUNCTIONS
+
+    def checked_loss(self, loss: Any) -> Any:
+        """The default, for None."""
+        suitable = ("log_loss",) if self.classes else ("mse", "mae")
+        if isinstance(loss, str) and loss not in suitable:
+            raise InputError(f"a {self.task} takes the loss {' or '.join(suitable)}, not {loss}")
+        return loss or suitable[0]
+
+    @cached_property
+    def shares(self) -> Numbers:
+        """The weights, summing to 1."""
+        return np.asarray(self.weights / self.weights.sum())
+
+    @cached_property
+    def variance(self) -> float:
+        shifted = self.answers - self.answers[0]
+        return float((np.square(shifted - (shifted * self.shares).sum()) * self.shares).sum())
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        known = self.given_vocabulary or Vocabulary(
+            self.inputs, tuple(cells.encoding() for cells in self.cells)
+        )
+        if len(known.features) > MOST_INPUTS:
+            raise InputError(f"inputs and categories can be at most {MOST_INPUTS:,} in all")
+        return known.knowing(self.macros)
+
+    @cached_property
+    def features(self) -> Features:
+        return Features.of(self.vocabulary, self.cells)
+
+    @cached_property
+    def flags(self) -> list[int]:
+        """The features that hold only 0 and 1."""
+
+        def is_flag(at: int) -> bool:
+            rows = self.features.take(slice(64)), self.features  # most fail at once
+            return all(np.isin(each[at], (0, 1)).all() for each in rows)
+
+        return [at for at, x in enumerate(self.vocabulary.features) if x.test or is_flag(at)]
+
+    def take(self, rows: NDArray[np.intp]) -> Self:
+        cells = tuple(each.take(rows) for each in self.cells)
+        return replace(self, cells=cells, answers=self.answers[rows], weights=self.weights[rows])
+
+    def targets(self, output: int) -> Numbers:
+        if not self.classes:
+            return self.answers
+        return np.asarray(self.answers == output + (len(self.classes) == 2), np.float64)
+
+    def rows(self, loss: str, precision: str, outputs: Iterable[int]) -> Rows:
+        if len(self.features) * self.size > MOST_VALUES:
+            raise InputError(f"rows times inputs and categories can be at most {MOST_VALUES:,}")
+        targets = np.array([self.targets(output) for output in outputs])
+        return rows_of(self.features, targets, self.weights, loss, precision)
+
+    @cached_property
+    def precision(self) -> str:
+        """float32, unless it would blur or overflow some column."""
+        columns = [cells.values for cells in self.cells if cells.categories is None]
+        for column in [*columns, self.answers]:
+            low, high = np.fmin.reduce(column), np.fmax.reduce(column)
+            size = max(-low, high)
+            if size > 0 and not FLOAT32_SIZES[0] <= size <= FLOAT32_SIZES[1]:
+                return "float64"
+            if 0 < (high - low) * FLOAT32_OFFSET < size:
+                return "float64"
+        return "float32"
+
+    @cached_property
+    def rounding(self) -> float:
+        """The error in the target that float64 leaves."""
+        spread, size = np.ptp(self.answers), np.abs(self.answers).max()
+        return 0.0 if self.classes else float(EXACT * spread / 4 + 2e-16 * size)
+
+    def least_loss(self, loss: object) -> float:
+        """A loss this low is an exact fit."""
+        return self.rounding**2 if loss == "mse" else self.rounding if loss == "mae" else 0.0
+
+    def treatment(self) -> dict[str, str]:
+        """How each column was used."""
+        found = {}
+        for name, encoding in zip(self.inputs, self.vocabulary.encodings, strict=True):
+            if encoding.categories is None:
+                gaps = f"; an empty cell counts as the median, {encoding.fill:g}"
+                found[name] = "numbers" + gaps * encoding.has_gaps
+            else:
+                gaps = "; an empty cell is in none"
+                found[name] = f"{len(encoding.categories)} categories" + gaps * encoding.has_gaps
+        return found | {name: f"left out: {reason}" for name, reason in self.left_out.items()}

@@ -1,0 +1,139 @@
+"""The names that a problem's programs may use, and the token that stands for each."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+from gpu_gp.errors import InputError, brief
+from gpu_gp.programs.tokens import (
+    BOOLEAN_TOKENS,
+    FIRST_INPUT,
+    FIRST_MACRO,
+    FIRST_NUMBER,
+    MACROS_AN_ARITY,
+    PRIMITIVE_TOKENS,
+    token_number,
+)
+
+QUOTED = r'"(?:[^"\\\n]|\\.)*+"'
+PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+RESERVED = {*PRIMITIVE_TOKENS, "is", "missing", "else"}
+
+
+def quote(text: str) -> str:
+    return json.dumps(text, ensure_ascii=not text.isprintable())
+
+
+def spell(name: str) -> str:
+    """A user's name as program text has it: quoted, as in JSON, unless it is plain."""
+    return name if PLAIN_NAME.fullmatch(name) and name not in RESERVED else quote(name)
+
+
+def unspell(word: str) -> str:
+    try:
+        return str(json.loads(word)) if word[0] == '"' else word
+    except ValueError:
+        raise InputError(f"the name {brief(word)} is not quoted as in JSON") from None
+
+
+class Encoding(NamedTuple):
+    """How an input's cells become numbers."""
+
+    categories: tuple[str, ...] | None = None  # None for an input of numbers
+    fill: float = 0.0  # the number that stands in for an empty cell
+    has_gaps: bool = False  # then programs may ask whether a cell was empty
+
+
+class Feature(NamedTuple):
+    """A leaf of a numeric program: an input's number, or a test on its cell."""
+
+    input: int
+    test: str | None = None  # "is" or "missing"
+    category: int = 0
+
+
+class Macro(NamedTuple):
+    """A user's own primitive, as a tree of built-in ones whose inputs are its arguments."""
+
+    name: str
+    formula: str
+    arity: int
+    body: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    inputs: tuple[str, ...]
+    encodings: tuple[Encoding, ...] = ()  # one for each input, or none if programs are Boolean
+    macros: tuple[Macro, ...] = ()
+
+    @property
+    def is_numeric(self) -> bool:
+        return bool(self.encodings)
+
+    @property
+    def token_type(self) -> str:
+        return "uint64" if self.is_numeric else "uint16"
+
+    @cached_property
+    def features(self) -> list[Feature]:
+        """Feature i has the token FIRST_INPUT + i."""
+        features = []
+        for at, encoding in enumerate(self.encodings or [Encoding()] * len(self.inputs)):
+            features += [Feature(at)] * (encoding.categories is None)
+            features += [Feature(at, "is", i) for i in range(len(encoding.categories or ()))]
+            features += [Feature(at, "missing")] * encoding.has_gaps
+        return features
+
+    def category(self, feature: Feature) -> str:
+        return (self.encodings[feature.input].categories or ())[feature.category]
+
+    @cached_property
+    def macro_of(self) -> dict[int, Macro]:
+        """By token."""
+        by_token = {}
+        for arity in 1, 2, 3:
+            macros = [macro for macro in self.macros if macro.arity == arity]
+            if len(macros) > MACROS_AN_ARITY:
+                raise InputError(f"at most {MACROS_AN_ARITY} own primitives can share an arity")
+            by_token |= dict(enumerate(macros, FIRST_MACRO + MACROS_AN_ARITY * (arity - 1)))
+        return by_token
+
+    def knowing(self, macros: Sequence[Macro]) -> "Vocabulary":
+        known = {macro.name: macro for macro in self.macros}
+        for macro in macros:
+            if known.setdefault(macro.name, macro).body != macro.body:
+                raise InputError(f"the primitive {macro.name!r} has two different formulas")
+        return replace(self, macros=tuple(known.values()))
+
+    @cached_property
+    def functions(self) -> dict[str, int]:
+        """With false and true."""
+        if not self.is_numeric:
+            return BOOLEAN_TOKENS
+        return PRIMITIVE_TOKENS | {macro.name: token for token, macro in self.macro_of.items()}
+
+    @cached_property
+    def leaves(self) -> dict[str, int]:
+        return {self._text(each): FIRST_INPUT + at for at, each in enumerate(self.features)}
+
+    @cached_property
+    def tokens(self) -> dict[str, int]:
+        return self.leaves | self.functions
+
+    @cached_property
+    def _spellings(self) -> dict[int, str]:
+        return {token: name for name, token in self.tokens.items()}
+
+    def spelling(self, token: int) -> str:
+        return repr(token_number(token)) if token >= FIRST_NUMBER else self._spellings[token]
+
+    def _text(self, feature: Feature) -> str:
+        name = self.inputs[feature.input]
+        name = quote(name) if name in self.functions else spell(name)
+        if feature.test == "is":
+            return f"is({name}, {quote(self.category(feature))})"
+        return f"missing({name})" if feature.test else name

@@ -1,0 +1,115 @@
+"""The one table reader: a file's lines in, a header and columns out."""
+
+from array import array
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain, islice
+
+from gpu_gp.errors import InputError, brief
+from gpu_gp.readers.column import MANY_TEXTS, Column, ColumnBuilder
+from gpu_gp.readers.files import FileName
+from gpu_gp.readers.lines import Line, delimited_lines, is_spreadsheet, sheet_lines
+from gpu_gp.readers.numerals import evidence, marks_of
+from gpu_gp.readers.settings import Layout
+from gpu_gp.readers.table import Table, numbered_names
+
+MOST_CELLS = 500_000_000
+MOST_TITLE_ROWS = 50
+ROWS_A_BLOCK = 512  # its strings stay in the cache
+
+
+def read_table(path: FileName, layout: Layout) -> Table:
+    """With `no_header` unset, a first row that looks like data is refused."""
+    if is_spreadsheet(path):
+        rows, decimal = sheet_lines(path, layout.sheet), layout.decimal or "point"
+    elif layout.sheet is not None:
+        raise InputError(f"sheet is for spreadsheet files, and {path} is none")
+    else:
+        rows, decimal = delimited_lines(path), layout.decimal
+    head = list(islice(rows, MOST_TITLE_ROWS))
+    head = head if layout.no_header else _without_title(head)
+    if layout.no_header is None and head and _looks_like_data([row for _, row in head[:2]]):
+        raise InputError(
+            f"{path}, line {head[0][0]}: the first row looks like data; "
+            "give --no-header, or --header if it does name the columns"
+        )
+    if not (body := head if layout.no_header else head[1:]):
+        raise InputError(f"{path}: there are no rows of data")
+    columns, lines = _columns(path, head[0], chain(body, rows), decimal)
+    header = head[0][1]
+    kept = [at for at, name in enumerate(header) if name.strip() or any(columns[at].texts)]
+    names = tuple(header[at].strip() or f"column {at + 1}" for at in kept)
+    names = numbered_names(len(kept)) if layout.no_header else names
+    columns = [columns[at] for at in kept]
+    columns = columns if decimal else _with_decimal_marks(path, names, columns)
+    return Table(str(path), names, columns, lines, is_named=not layout.no_header)
+
+
+def _columns(
+    path: FileName, first: Line, rows: Iterator[Line], decimal: str | None
+) -> tuple[list[Column], "array[int]"]:
+    (first_line, header), lines = first, array("I")
+    width, builders = len(header), [ColumnBuilder(decimal) for _ in header]
+    while True:
+        cells: list[str] = []
+        for line, row in islice(rows, ROWS_A_BLOCK):
+            if len(row) != width:
+                if any(row[width:]) or any(header[len(row) :]):
+                    raise InputError(
+                        f"{path}, line {line}: expected {width} cells, "
+                        f"as on line {first_line}, but found {len(row)}"
+                    )
+                row = (row + [""] * width)[:width]
+            cells += row
+            lines.append(line)
+        if not cells:
+            return [builder.finish() for builder in builders], lines
+        if len(lines) * width > MOST_CELLS:
+            raise InputError(f"{path}: a table can have at most {MOST_CELLS:,} cells")
+        for at, builder in enumerate(builders):
+            builder.add(cells[at::width])
+
+
+def _without_title(head: list[Line]) -> list[Line]:
+    """A title fills one cell, or fewer cells than a row of names that has numbers below it."""
+    filled = [sum(map(bool, row)) for _, row in head]
+    first = next((at for at, count in enumerate(filled) if count > 1), 0)
+    numbers = next((at for at, (_, row) in enumerate(head) if at and _is_mostly_data(row)), 0)
+    is_header = numbers > first + 1 and not any(map(_is_value, head[numbers - 1][1]))
+    if is_header and max(filled[: numbers - 1]) < filled[numbers - 1]:
+        return head[numbers - 1 :]
+    return head[first:]
+
+
+def _is_value(cell: str) -> bool:
+    return bool(marks_of(cell.strip())) or cell.strip().lower() in ("true", "false", "yes", "no")
+
+
+def _is_mostly_data(row: list[str]) -> bool:
+    return 2 * sum(map(_is_value, row)) > max(2, sum(map(bool, row)))
+
+
+def _looks_like_data(rows: list[list[str]]) -> bool:
+    """Whether the first row holds only values, or has them wherever the next does."""
+    first, second = ([_is_value(cell) for cell in row] for row in (rows[0], rows[-1]))
+    is_alike = any(first) and all(one >= other for one, other in zip(first, second, strict=False))
+    return is_alike or all(map(_is_value, filter(None, rows[0])))
+
+
+def _with_decimal_marks(
+    path: FileName, names: tuple[str, ...], columns: list[Column]
+) -> list[Column]:
+    """A column's own numbers settle its mark. Failing that, a comma follows the other columns."""
+    found = [evidence(column.texts[:MANY_TEXTS]) for column in columns]
+    of_file = {mark for needed, _ in found for mark in needed}
+    settled = []
+    for name, column, (needed, ambiguous) in zip(names, columns, found, strict=True):
+        if not needed and ambiguous:
+            needed = of_file if "," in ambiguous else of_file | {"point"}
+        if ambiguous and len(needed) != 1:
+            raise InputError(
+                f"{path}, column {brief(name)}: {brief(ambiguous)} could hold a decimal mark or a "
+                "thousands mark; give --decimal point or --decimal comma"
+            )
+        settled.append(replace(column, decimal=column.decimal or max(needed, default=None)))
+    return settled

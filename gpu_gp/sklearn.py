@@ -1,0 +1,133 @@
+"""Estimators for scikit-learn. They need the `sklearn` extra."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import check_array, check_random_state, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from gpu_gp.api.model import FormulaModel
+from gpu_gp.api.running import run
+from gpu_gp.readers.column import NO_VALUE
+from gpu_gp.readers.settings import Roles
+from gpu_gp.readers.sources import from_arrays
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class _Symbolic(BaseEstimator):  # type: ignore[misc]
+    """Parameters are options of `gpu_gp.run`, where None is the default. `options` holds any others.
+
+    Fitting sets `program_`, `formula_`, `front_`, `model_` and `result_`.
+    """
+
+    time_limit: float | None = None
+    generations: int | None = None
+    evaluations: int | None = None
+    stagnation: int | None = None
+    population: int | None = None
+    max_nodes: int | None = None
+    max_depth: int | None = None
+    functions: Any = None
+    loss: Any = None
+    preset: str | None = None
+    backend: str = "auto"
+    threads: int | None = None
+    random_state: Any = None
+    options: dict[str, Any] | None = None
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
+        return tags
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, task: str) -> Self:
+        options = self.get_params(deep=False)
+        state, others = options.pop("random_state"), options.pop("options") or {}
+        is_seed = isinstance(state, int | np.integer)
+        options["seed"] = state if is_seed else check_random_state(state).randint(2**31 - 1)
+        if sample_weight is not None:
+            sample_weight = check_array(sample_weight, ensure_2d=False, input_name="sample_weight")
+        problem = from_arrays(self._table(X, reset=True), y, sample_weight, Roles(task=task))
+        self.result_ = run(problem, **(options | others))
+        if self.result_.stop_reason == "interrupted":  # so that a grid search stops too
+            raise KeyboardInterrupt
+        return self
+
+    def _table(self, X: Any, reset: bool) -> Any:
+        """A DataFrame stays one, so that each column keeps its name and its type."""
+        is_frame = hasattr(X, "columns")
+        checks = (
+            {"skip_check_array": True} if is_frame else {"dtype": None, "ensure_all_finite": False}
+        )
+        if isinstance(X, list):
+            X = np.array(X, object if np.asarray(X).dtype.kind == "U" else None)
+        X = validate_data(self, X, reset=reset, **checks)
+        if not reset and not is_frame and hasattr(self, "feature_names_in_"):
+            return X[:, np.isin(self.feature_names_in_, self.model_.inputs)]
+        return X if hasattr(self, "feature_names_in_") else np.asarray(X)
+
+    def _targets(self, y: Any) -> NDArray[Any]:
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None"
+            )
+        y = column_or_1d(y, warn=True)
+        return np.asarray(check_array(y, ensure_2d=False, dtype=None, input_name="y"))
+
+    @property
+    def model_(self) -> FormulaModel:
+        check_is_fitted(self)
+        assert isinstance(self.result_.model, FormulaModel)
+        return self.result_.model
+
+    @property
+    def program_(self) -> str:
+        return self.model_.program
+
+    @property
+    def formula_(self) -> str:
+        return self.model_.formula
+
+    @property
+    def front_(self) -> list[dict[str, Any]]:
+        check_is_fitted(self)
+        return list(self.result_.front)
+
+
+class SymbolicRegressor(RegressorMixin, _Symbolic):  # type: ignore[misc]
+    __doc__ = f"Finds a formula for a number.\n\n    {_Symbolic.__doc__}"
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        return self._fit(X, self._targets(y), sample_weight, "regression")
+
+    def predict(self, X: Any) -> NDArray[np.float64]:
+        return self.model_.predict(self._table(X, reset=False))
+
+
+class SymbolicClassifier(ClassifierMixin, _Symbolic):  # type: ignore[misc]
+    __doc__ = f"Finds a formula for the log-odds of each class.\n\n    {_Symbolic.__doc__}"
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        check_classification_targets(y := self._targets(y))
+        self.classes_, places = np.unique(y, return_inverse=True)
+        # Positions stand in for labels that the table reader would change or take for empty cells.
+        texts = [str(label) for label in self.classes_]
+        is_plain = all(x == x.strip() and x.lower() not in NO_VALUE for x in texts)
+        names = texts if is_plain else [str(at) for at in range(len(texts))]
+        self._fit(X, np.array(names)[places], sample_weight, "classification")
+        self._columns = [names.index(str(label)) for label in self.model_.classes]
+        return self
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        found = self.model_.predict_proba(self._table(X, reset=False))
+        chances = np.zeros((len(found), len(self.classes_)))  # a class may have had no weight
+        chances[:, self._columns] = found
+        return chances
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return np.asarray(self.classes_[likeliest])

@@ -1,0 +1,138 @@
+// Programs on numbers. Whatever T is, sums are in float64 and in an order that the rows alone fix.
+// The preamble defines the loss by LOSS_VALUE, LOSS_WEIGHT and LOSS_RESIDUAL.
+//
+// leaves: [tile][leaf][A_TILE], laid out so that a lane's value i is of the tile's row
+// i * LANES + lane. answers: [weights, targets...][tiles * A_TILE], in the rows' own order.
+
+__device__ __forceinline__ const Part* tile_of(const Part* leaves, unsigned leaf_count, size_t tile) {
+    return leaves + tile * leaf_count * PARTS * LANES + threadIdx.x % LANES;
+}
+
+__device__ __forceinline__ size_t row_of(size_t tile, int i) {
+    return tile * A_TILE + i * LANES + threadIdx.x % LANES;
+}
+
+#ifndef MOMENTS
+
+// Programs run along grid x, and chunks of tiles along y.
+// results: for LOSSES [chunk][program] as doubles; else [program][size] as T.
+extern "C" __global__ void evaluate(const Program* __restrict__ programs,
+                                    const uint2* __restrict__ entries,
+                                    const Part* __restrict__ leaves,
+                                    const double* __restrict__ answers, void* results,
+                                    unsigned program_count, unsigned leaf_count, unsigned tiles,
+                                    unsigned size, unsigned tiles_a_chunk, unsigned first_chunk) {
+    const unsigned row = warp_number(), chunk = first_chunk + blockIdx.y;
+    if (row >= program_count) return;
+    const Program program = programs[row];
+
+    [[maybe_unused]] double loss = 0;
+    for (size_t tile = chunk * tiles_a_chunk; tile < (chunk + 1) * tiles_a_chunk; tile++) {
+        if (tile >= tiles || program.length == 0) break;
+        Value output = run(program, entries, tile_of(leaves, leaf_count, tile));
+        FOR_LANE {
+            const size_t at = row_of(tile, i);
+#ifdef LOSSES
+            const double f = output[i], y = answers[(size_t)(1 + program.target) * tiles * A_TILE + at];
+            loss += answers[at] * (LOSS_VALUE);
+#else
+            if (at < size) ((T*)results)[(size_t)row * size + at] = output[i];
+#endif
+        }
+    }
+#ifdef LOSSES
+    loss = warp_total(loss);
+    if (threadIdx.x % LANES == 0) ((double*)results)[(size_t)chunk * program_count + row] = loss;
+#endif
+}
+
+#else
+
+struct Sum {
+    word block;  // where its moments start
+    unsigned first_term, terms;
+    double intercept;
+};
+
+struct Term {
+    double weight;
+    word free;
+};
+
+// A warp takes one sum over `tile_count` tiles. gpu_gp/programs/sums.py describes the results.
+extern "C" __global__ void evaluate(const Program* __restrict__ programs,
+                                    const uint2* __restrict__ entries,
+                                    const Part* __restrict__ leaves,
+                                    const double* __restrict__ answers, double* results,
+                                    const Sum* __restrict__ sums, const Term* __restrict__ terms,
+                                    double tiny, unsigned sum_count, unsigned leaf_count,
+                                    unsigned tiles, unsigned tile_count, unsigned first_tile) {
+    if (warp_number() >= sum_count) return;
+    const Sum sum = sums[warp_number()];
+    const bool is_writer = threadIdx.x % LANES == 0;
+    double* block = results + sum.block;
+    int count = 2;
+    for (unsigned term = 0; term < sum.terms; term++) count += 1 + terms[sum.first_term + term].free;
+
+    Value columns[MOST_COLUMNS];
+    double shifts[MOST_COLUMNS];
+    FOR_LANE columns[0][i] = 1;
+    shifts[0] = 0;
+    for (size_t tile = first_tile; tile < first_tile + tile_count && tile < tiles; tile++) {
+        auto add = [&](int place, double part) {
+            part = warp_total(part);
+            if (is_writer) block[place] = tile ? block[place] + part : part;
+        };
+
+        double model[A_LANE];
+        FOR_LANE model[i] = sum.intercept;
+        int column = 1;
+        for (unsigned row = sum.first_term; row < sum.first_term + sum.terms; row++) {
+            const Program program = programs[row];
+            const double* constants = (const double*)entries + program.first_entry + program.length + 1;
+            for (int base = column, nudged = -1; nudged < (int)terms[row].free; nudged++, column++) {
+                Nudge nudge = {};
+                if (nudged >= 0) {
+                    const double size = fabs(constants[nudged]);
+                    nudge = {(unsigned)(FIRST_CONSTANT + nudged), NUDGE * (size > LEAST_NUDGED ? size : 1)};
+                }
+                Value output = run(program, entries, tile_of(leaves, leaf_count, tile), nudge);
+                if (nudged < 0) FOR_LANE model[i] += terms[row].weight * output[i];
+                else FOR_LANE output[i] -= columns[base][i];
+                columns[column] = output;
+                double& kept = block[column * (count + 1) + count];
+                if (tile == 0) {
+                    shifts[column] = __shfl_sync(~0u, (double)output[0], LANES - 1);
+                    if (is_writer) kept = shifts[column];
+                } else if (first_tile) {
+                    shifts[column] = kept;
+                }
+            }
+        }
+
+        double weight[A_LANE], residual[A_LANE], loss = 0;
+        FOR_LANE {
+            const size_t at = row_of(tile, i);
+            const double f = model[i], y = answers[(size_t)tiles * A_TILE + at];
+            loss += answers[at] * (LOSS_VALUE);
+            weight[i] = answers[at] * (LOSS_WEIGHT);
+            residual[i] = LOSS_RESIDUAL;
+        }
+        add(count, loss);
+
+        auto entry = [&](int column, int i) {
+            return column == count - 1 ? residual[i] : columns[column][i] - shifts[column];
+        };
+        for (int one = 0; one < count; one++) {
+            double weighted[A_LANE];
+            FOR_LANE weighted[i] = weight[i] * entry(one, i);
+            for (int other = 0; other <= one; other++) {
+                double product = 0;
+                FOR_LANE product += weighted[i] * entry(other, i);
+                add(one * (count + 1) + other, product);
+            }
+        }
+    }
+}
+
+#endif
