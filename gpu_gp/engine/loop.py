@@ -44,7 +44,7 @@ class Search(Protocol[Memory]):
 class State(Generic[Memory]):
     latest: Generation[Memory]
     progress: Progress
-    improved_at: int  # the last generation that lowered the loss
+    improved_at: int  # the last generation with a new best
     scored_at: int  # the last generation that evaluated anything
 
 
@@ -70,6 +70,6 @@ def _advance(
     return State(
         latest,
         Progress(number, evaluations, seconds, latest.loss, latest.best, latest.statistics),
-        improved_at=state.improved_at if state and latest.loss >= state.latest.loss else number,
+        improved_at=state.improved_at if state and latest.loss == state.latest.loss else number,
         scored_at=state.scored_at if state and not latest.evaluations else number,
     )

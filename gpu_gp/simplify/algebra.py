@@ -3,44 +3,49 @@
 A result is equal wherever the original is finite, up to rounding.
 """
 
-import math
+from collections import Counter
 from collections.abc import Container, Sequence
 from contextlib import suppress
 
 from gpu_gp.primitives import FUNCTIONS, OPERATIONS
 from gpu_gp.programs.computing import compute
-from gpu_gp.programs.tokens import FIRST_NUMBER, number_token, token_number
+from gpu_gp.programs.tokens import FIRST_NUMBER, token_number
 from gpu_gp.programs.tree import Tree, fold
+from gpu_gp.simplify.polynomials import (
+    ADD,
+    DIV,
+    EXP,
+    EXPONENTS,
+    LOG,
+    MUL,
+    POW,
+    SUB,
+    Polynomial,
+    Product,
+    Writer,
+    number,
+)
 
-Tokens = tuple[int, ...]
-Product = tuple[tuple[Tokens, float], ...]  # factors and their exponents, sorted; () is 1
-Polynomial = dict[Product, float]  # with coefficients
-
-ADD, SUB, MUL, DIV, POW = (FUNCTIONS[name] for name in ("add", "sub", "mul", "div", "pow"))
-SQUARE, SQRT, EXP, LOG, NEG = (FUNCTIONS[name] for name in ("square", "sqrt", "exp", "log", "neg"))
-_EXPONENTS = {SQUARE: 2.0, SQRT: 0.5, FUNCTIONS["inv"]: -1.0}
+_MIRRORED = {FUNCTIONS[name]: sign for name, sign in {"sin": -1, "tanh": -1, "cos": 1}.items()}
 MOST_NODES = 2000  # the work grows with the square
 
 
-def simplify_formula(tree: Tree, functions: Container[str], may_lose_signs: bool = False) -> Tree:
+def simplify_formula(
+    tree: Tree, functions: Container[str], factoring: bool = False, may_lose_signs: bool = False
+) -> Tree:
     """In `functions`, add and mul where it can be; never larger, unless to keep to those.
 
-    With `may_lose_signs` every factor is taken to be positive, so the caller must check the result.
+    `factoring` takes what terms share out of their sum. With `may_lose_signs` every factor is
+    taken to be positive, so the caller must check the result.
     """
-    allowed = {token for name, token in tree.vocabulary.tokens.items() if name in functions}
-    algebra = _Algebra(tree, allowed, may_lose_signs)
+    allowed = {token for name, token in tree.vocabulary.functions.items() if name in functions}
+    algebra = _Algebra(tree, Writer(allowed, factoring), may_lose_signs)
     with suppress(ArithmeticError):
         if len(tree) <= MOST_NODES:
             tokens = algebra.write(fold(tree.tokens, algebra.leaf, algebra.node))
             if len(tokens) <= len(tree) or (POW in tree.tokens and POW not in allowed):
                 return Tree(tokens, tree.vocabulary)
     return tree
-
-
-def _number(value: float) -> Tokens:
-    if not math.isfinite(value):
-        raise OverflowError
-    return (number_token(value + 0.0),)
 
 
 def _scaled(polynomial: Polynomial, factor: float) -> Polynomial:
@@ -56,9 +61,12 @@ def _is_logarithm(product: Product) -> bool:
 
 
 class _Algebra:
-    def __init__(self, tree: Tree, allowed: set[int], may_lose_signs: bool) -> None:
-        self.may_lose_signs = may_lose_signs
-        self.vocabulary, self.allowed = tree.vocabulary, allowed
+    def __init__(self, tree: Tree, writer: Writer, may_lose_signs: bool) -> None:
+        self.vocabulary, self.write, self.may_lose_signs = (
+            tree.vocabulary,
+            writer.sum,
+            may_lose_signs,
+        )
 
     def leaf(self, token: int) -> Polynomial:
         if token >= FIRST_NUMBER:
@@ -72,34 +80,45 @@ class _Algebra:
             for product, weight in last.items():
                 total[product] = total.get(product, 0.0) + (weight if opcode == ADD else -weight)
             return {product: weight for product, weight in total.items() if weight}
-        if opcode == NEG:
+        if opcode == FUNCTIONS["neg"]:
             return _scaled(first, -1.0)
         if opcode in (MUL, DIV):
             return self._times(first, last if opcode == MUL else self._power(last, -1.0))
-        if opcode in _EXPONENTS or (opcode == POW and _is_number(last)):
-            return self._power(first, _EXPONENTS.get(opcode, last.get((), 0.0)))
+        if opcode in EXPONENTS or (opcode == POW and _is_number(last)):
+            return self._power(first, EXPONENTS.get(opcode, last.get((), 0.0)))
         if opcode == EXP and any(map(_is_logarithm, first)):
             return self._exponential(first)
+        if (
+            opcode in _MIRRORED
+            and first
+            and max(w for x, w in first.items() if x or _is_number(first)) < 0
+        ):
+            return _scaled(self.node(opcode, [_scaled(first, -1.0)]), _MIRRORED[opcode])
         tokens = (*(token for each in operands for token in self.write(each)), opcode)
         is_arithmetic = opcode >= len(OPERATIONS) or OPERATIONS[opcode].gives == "n"
         if is_arithmetic and all(map(_is_number, operands)):
-            return self.leaf(_number(compute(Tree(tokens, self.vocabulary), [], 1).item())[0])
+            return self.leaf(number(compute(Tree(tokens, self.vocabulary), [], 1).item())[0])
         if tokens[-2:] == (EXP, LOG):
             return fold(tokens[:-2], self.leaf, self.node)
         return {((tokens, 1.0),): 1.0}
 
     def _exponential(self, exponent: Polynomial) -> Polynomial:
         """Each logarithm in it becomes a factor."""
-        result = self.node(EXP, [{x: weight for x, weight in exponent.items() if not _is_logarithm(x)}])
+        result = self.node(EXP, [{x: w for x, w in exponent.items() if not _is_logarithm(x)}])
         for product in filter(_is_logarithm, exponent):
             base = fold(product[0][0][:-1], self.leaf, self.node)
             result = self._times(result, self._power(base, exponent[product]))
         return result
 
     def _as_product(self, polynomial: Polynomial) -> tuple[Product, float]:
-        if len(polynomial) > 1:
-            return ((self.write(polynomial), 1.0),), 1.0
-        return next(iter(polynomial.items()), ((), 0.0))
+        """A sum becomes a factor in which as many weights as can be are 1."""
+        if len(polynomial) <= 1:
+            return next(iter(polynomial.items()), ((), 0.0))
+        weights = Counter(abs(weight) for product, weight in polynomial.items() if product)
+        scale = max(weights, key=lambda weight: (weights[weight], weight == 1))
+        scale = scale if max(polynomial.values()) > 0 else -scale
+        unscaled = {product: weight / scale for product, weight in polynomial.items()}
+        return ((self.write(unscaled), 1.0),), scale
 
     def _times(self, one: Polynomial, other: Polynomial) -> Polynomial:
         (left, left_weight), (right, right_weight) = map(self._as_product, (one, other))
@@ -107,8 +126,7 @@ class _Algebra:
         for factor, exponent in right:
             exponents[factor] = exponents.get(factor, 0.0) + exponent
         product = tuple(sorted(pair for pair in exponents.items() if pair[1]))
-        weight = left_weight * right_weight
-        whole = _scaled({product: 1.0}, weight)
+        whole = _scaled({product: 1.0}, left_weight * right_weight)
         if _is_number(one) or _is_number(other):  # a factor may melt into a sum's own weights
             spread = _scaled(other, left_weight) if _is_number(one) else _scaled(one, right_weight)
             if len(spread) > 1 and len(self.write(spread)) <= len(self.write(whole)):
@@ -119,43 +137,7 @@ class _Algebra:
         if exponent in (0, 1):
             return base if exponent else {(): 1.0}
         product, weight = self._as_product(base)
-        is_lone = self.may_lose_signs or [power for _, power in product] in ([], [1])
-        if not exponent.is_integer() and not (weight > 0 and is_lone):  # signs might be lost
+        is_safe = self.may_lose_signs or [power for _, power in product] in ([], [1])
+        if not exponent.is_integer() and not (weight > 0 and is_safe):
             product, weight = ((self.write(base), 1.0),), 1.0
         return {tuple((factor, power * exponent) for factor, power in product): weight**exponent}
-
-    def write(self, polynomial: Polynomial) -> Tokens:
-        terms = sorted(polynomial.items(), key=lambda term: (term[1] < 0, not term[0], term[0]))
-        tokens = self._term(*terms[0]) if terms else _number(0.0)
-        for product, weight in terms[1:]:
-            is_subtracted = weight < 0 and SUB in self.allowed
-            tokens += self._term(product, -weight if is_subtracted else weight)
-            tokens += (SUB if is_subtracted else ADD,)
-        return tokens
-
-    def _term(self, product: Product, weight: float) -> Tokens:
-        is_ratio = DIV in self.allowed or POW not in self.allowed
-        above = [pair for pair in product if pair[1] > 0 or not is_ratio]
-        below = [(factor, -power) for factor, power in product if power < 0 and is_ratio]
-        tokens = self._factors(above, _number(weight) * (weight != 1 or not above))
-        return tokens + (*self._factors(below, ()), DIV) * bool(below)
-
-    def _factors(self, pairs: list[tuple[Tokens, float]], tokens: Tokens) -> Tokens:
-        for factor, exponent in pairs:
-            tokens += self._raised(factor, exponent) + (MUL,) * bool(tokens)
-        return tokens
-
-    def _raised(self, factor: Tokens, exponent: float) -> Tokens:
-        if exponent == 1:
-            return factor
-        for opcode in self.allowed & {SQUARE, SQRT}:
-            if exponent == _EXPONENTS[opcode]:
-                return (*factor, opcode)
-        if POW not in self.allowed:
-            if exponent.is_integer() and 0 < exponent <= 16:
-                return (*self._raised(factor, exponent - 1), *factor, MUL)
-            if SQRT in self.allowed and (2 * exponent).is_integer() and 0 < exponent <= 8:
-                return (*self._raised(factor, exponent - 0.5), *factor, SQRT, MUL)
-            if {EXP, LOG} <= self.allowed:
-                return (*_number(exponent), *factor, LOG, MUL, EXP)
-        return (*factor, *_number(exponent), POW)

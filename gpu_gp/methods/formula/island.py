@@ -1,5 +1,6 @@
 """One pool under one link, and a generation of it."""
 
+import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -45,6 +46,7 @@ class Island:
     epoch: int = 0  # restarts so far
     mark: float = np.inf  # the pool's standing when it last made headway
     idle: int = 0  # generations since
+    is_nearly_exact: bool = False
     credit: float = 0.0  # toward its next turn
     seen: frozenset[float] = frozenset()  # the losses of those that the front was last offered
 
@@ -60,7 +62,7 @@ class Breeder:
     @cached_property
     def kit(self) -> Kit:
         samples, grammar = self.judge.samples, self.judge.grammar
-        inputs = FIRST_INPUT + np.flatnonzero(np.ptp(samples.features, axis=1))
+        inputs = FIRST_INPUT + samples.useful
         mix = {} if callable(self.settings.mutation) else self.settings.mutation
 
         def allowed(*tokens: int) -> NDArray[np.uint16]:
@@ -98,11 +100,14 @@ class Breeder:
         return {"mse": error**2, "mae": error}.get(self.judge.objective.built_in, 0.0)
 
     def unexplained(self, island: Island) -> float:
-        """The share of the variance that the best leaves; 1 under other kinds of loss."""
+        return self.share_of_variance(island.pool.losses.min())
+
+    def share_of_variance(self, loss: float) -> float:
+        """1 under a loss that is no distance."""
         if self.judge.objective.own or self.judge.samples.is_class:
             return 1.0
-        loss = island.pool.losses.min() ** (2 if self.judge.objective.built_in == "mae" else 1)
-        return float(loss / (self._spread**2 + 1e-300))
+        distance = loss if self.judge.objective.built_in == "mae" else math.sqrt(loss)
+        return min(1.0, float(distance) / (self._spread + 1e-300)) ** 2
 
     def scores(self, island: Island) -> Numbers:
         return np.asarray(
@@ -150,8 +155,7 @@ class Breeder:
         sums, losses = sums.only(staying[staying >= 0]), losses[staying[staying >= 0]]
         if self.unexplained(island) > CLEAN:
             probes = self.judge.samples.probes(island.precision, self.link)
-            doubts = occam.doubts(self.judge.fitter.outputs(sums, probes), probes, losses)
-            losses = losses * doubts
+            losses = occam.doubted(losses, self.judge.fitter.outputs(sums, probes), probes)
         return replace(island, pool=pool.admitting(sums, losses, largest))
 
     def refitted(self, island: Island, sums: Sums) -> Island:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -58,15 +58,26 @@ class Judge:
         losses = self.fitter.fit(sums, rows, goal)
         return [self.tree(sums.one(at).tokens()) for at in np.flatnonzero(losses < np.inf).tolist()]
 
-    def rounded(self, trees: Sequence[Tree]) -> list[Tree]:
-        """With no more digits than the data support."""
+    def tidied(self, trees: Sequence[Tree]) -> list[Tree]:
+        """Factored, and with no more digits than the data support. Each can make way for the other."""
+        trees = self._rounded(self._factored(trees))
+        for _ in range(2):
+            pairs = enumerate(zip(trees, self._factored(trees), strict=True))
+            if not (smaller := {at: new for at, (old, new) in pairs if len(new) < len(old)}):
+                break
+            for at, tree in zip(smaller, self._rounded(list(smaller.values())), strict=True):
+                trees[at] = tree
+        return trees
+
+    def _factored(self, trees: Sequence[Tree]) -> list[Tree]:
+        return [simplify_formula(tree, self.functions, factoring=True) for tree in trees]
+
+    def _rounded(self, trees: Sequence[Tree]) -> list[Tree]:
         rows, programs = self.quick_rows, self.packed(trees)
         share, amount = self.occam.savings(1.0)
         a_nat = share * self.losses(programs, rows) + amount
-        rounded = round_numbers(
-            trees, programs, lambda x: self.losses(x, rows), a_nat, self.objective.least
-        )
-        return self.simplified(rounded)
+        losses_of = partial(self.losses, rows=rows)
+        return round_numbers(trees, programs, losses_of, a_nat, self.objective.least)
 
     def packed(self, trees: Sequence[Tree]) -> Programs:
         stacked = stack_trees([tree.tokens for tree in trees], np.uint64)
@@ -82,8 +93,8 @@ class Judge:
         trees = [tree for tree in dict.fromkeys(trees) if self._is_allowed(tree)]
         programs, probes = self.packed(trees), self.samples.probes("float64", IDENTITY)
         losses = self.losses(programs, self.samples.all_rows)
-        doubts = self.occam.doubts(self.fitter.backend.values(programs, probes), probes, losses)
-        misfits = self.occam.misfit(losses * np.where(losses > self.objective.least, doubts, 1))
+        outputs = self.fitter.backend.values(programs, probes)
+        misfits = self.occam.misfit(self.occam.doubted(losses, outputs, probes))
         return [
             Candidate(tree, loss, misfit, price or self.occam.price(tree.tokens), link)
             for tree, loss, misfit in zip(trees, losses.tolist(), misfits.tolist(), strict=True)

@@ -1,45 +1,78 @@
 """Ridge regression, so that no result is worse than a linear fit for want of search or room."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gpu_gp.methods.formula.samples import Samples
-from gpu_gp.methods.formula.sums import Sum
+from gpu_gp.methods.formula.sums import ADD, Sum
+from gpu_gp.primitives import FUNCTIONS
 from gpu_gp.problems.rows import Numbers
-from gpu_gp.programs.tokens import FIRST_INPUT
+from gpu_gp.programs.tokens import FIRST_INPUT, number_token
 
-MOST_FEATURES, MOST_VALUES = 1000, 2**20
-PENALTIES = 10.0 ** np.arange(-12, 1.1, 0.25)
+MOST_FEATURES, MOST_VALUES = 1000, 2**19
+PENALTIES = 10.0 ** np.arange(-12, 1.1, 0.25)[:, None]
 NEWTON_STEPS = 8
 SIGNIFICANCES = 1, 2  # in standard errors
+SKEWED = 2.0
+FLAG_SCALE = 0.5  # whatever its share of 1s, so that rare categories are shrunk most
+
+
+class _Ridge(NamedTuple):
+    intercept: float
+    slopes: Numbers
+    freedom: float
+    significances: Numbers
 
 
 def linear_fits(samples: Samples) -> Iterator[tuple[Sum, float]]:
-    """On all features, then on those that matter; each with its degrees of freedom."""
-    used = np.flatnonzero(np.ptp(samples.features, axis=1))
-    if not 0 < len(used) <= MOST_FEATURES or samples.worth < 3:
+    """With their degrees of freedom: on all features, then on those that matter."""
+    if not 0 < len(samples.useful) <= MOST_FEATURES or samples.worth < 3:
         return
-    fit, freedom, significance = _ridge(samples, used)
-    yield fit, freedom
-    for least in SIGNIFICANCES:
-        if 0 < (count := np.count_nonzero(significance > least)) < len(used):
-            fit, freedom, _ = _ridge(samples, used[significance > least])
-            yield fit, freedom + min(len(used) - count, least**2 * count) / 2  # they were picked
+    for trees, x in _bases(samples):
+        everything = _ridge(samples, x)
+        choices = [everything.significances > least for least in SIGNIFICANCES]
+        for is_used in np.unique([np.ones(len(trees), bool), *choices], axis=0):
+            if count := int(is_used.sum()):
+                fit = everything if count == len(trees) else _ridge(samples, x[:, is_used])
+                used = (trees[at] for at in np.flatnonzero(is_used))
+                terms = list(zip(fit.slopes.tolist(), used, strict=True))
+                picking = min(len(trees) - count, 2 * count) / 2
+                if np.isfinite(fit.slopes.sum() + fit.intercept):
+                    yield Sum(fit.intercept, terms), fit.freedom + picking
+
+
+def _bases(samples: Samples) -> Iterator[tuple[list[tuple[int, ...]], Numbers]]:
+    """Terms, and their (rows, terms) values: the features; then with logarithms of skewed ones."""
+    count = max(8 * len(samples.useful), MOST_VALUES // len(samples.useful))
+    x = samples.features[samples.useful, :count].T
+    plain = [(FIRST_INPUT + at,) for at in samples.useful.tolist()]
+    yield list(plain), x
+    trees, x, weights = list[tuple[int, ...]](plain), x.copy(), samples.weights[:count]
+    for at, column in enumerate(x.T):
+        if column.min() < 0 or len(values := np.unique(column)) <= 2:
+            continue
+        centred = (column - np.average(column, weights=weights)) / values[-1]
+        second, third = (np.average(centred**power, weights=weights) for power in (2, 3))
+        if third > SKEWED * second**1.5:
+            shift = float(f"{np.quantile(values, 0.25):.1g}")
+            column[:] = np.log(column + shift)
+            trees[at] += number_token(shift), ADD, FUNCTIONS["log"]
+    if trees != plain:
+        yield trees, x
 
 
 @np.errstate(all="ignore")
-def _ridge(samples: Samples, used: NDArray[np.intp]) -> tuple[Sum, float, Numbers]:
-    """The penalty is chosen by generalised cross-validation; for a class, under Newton's method."""
-    count = max(8 * len(used), MOST_VALUES // len(used))
-    x, y, given = samples.features[used, :count].T, samples.targets[:count], samples.weights[:count]
-    given, rows = given / given.sum(), samples.worth * len(y) / samples.size
+def _ridge(samples: Samples, x: Numbers) -> _Ridge:
+    """For a class, each step of Newton's method is such a fit."""
+    y, given = samples.targets[: len(x)], samples.weights[: len(x)]
+    given, rows = given / given.sum(), samples.worth * len(x) / samples.size
     scales = np.abs(x - x[0]).max(axis=0) + 1e-300
     scales *= np.sqrt(given @ np.square((x - given @ x) / scales)) + 1e-9
-    x, outputs = x / scales, np.zeros(len(y))
+    scales[((x == 0) | (x == 1)).all(axis=0)] = FLAG_SCALE
+    x, outputs, weights, z = x / scales, np.zeros(len(y)), given, y
     for _ in range(NEWTON_STEPS if samples.is_class else 1):
-        weights, z = given, y
         if samples.is_class:
             chance = np.clip(1 / (1 + np.exp(-outputs)), 1e-4, 1 - 1e-4)
             weights, z = (
@@ -49,19 +82,17 @@ def _ridge(samples: Samples, used: NDArray[np.intp]) -> tuple[Sum, float, Number
         centre, level = weights @ x / weights.sum(), weights @ z / weights.sum()
         weighted = (x - centre).T * weights
         strengths, axes = np.linalg.eigh(np.nan_to_num(weighted @ (x - centre)))
-        pulls, strengths = axes.T @ weighted @ (z - level), np.maximum(strengths, 0)
-        inverses = 1 / (
-            strengths + (np.array([[1 / rows]]) if samples.is_class else PENALTIES[:, None])
-        )
-        freedoms = 1 + inverses @ strengths
-        errors = weights @ np.square(z - level) - (2 - inverses * strengths) * inverses @ pulls**2
-        best = (np.maximum(errors, 0) / np.maximum(rows - 1.4 * freedoms, 1e-9) ** 2).argmin()
+        pulls, strengths = axes.T @ (weighted @ (z - level)), np.maximum(strengths, 0)
+        inverses = 1 / (strengths + PENALTIES)
+        # The penalty that makes the data likeliest (MacKay, 1992).
+        errors = np.maximum(weights @ np.square(z - level) - inverses @ pulls**2, 1e-300)
+        misfits = rows * errors if samples.is_class else (rows - 1) * np.log(errors)
+        best = (misfits + np.log1p(strengths / PENALTIES).sum(axis=1)).argmin()
         slopes = axes @ (inverses[best] * pulls)
         outputs = level + (x - centre) @ slopes
-    noise = (1 if samples.is_class else max(errors[best], 0)) / max(rows - freedoms[best], 1)
+    noise = (1 if samples.is_class else errors[best]) / rows
     spreads = np.sqrt(noise * np.square(axes) @ (inverses[best] ** 2 * strengths))
-    terms = [
-        (float(a), (FIRST_INPUT + int(at),)) for a, at in zip(slopes / scales, used, strict=True)
-    ]
-    fit = Sum(float(level - centre @ slopes), terms)
-    return fit, float(freedoms[best]), np.abs(slopes) / spreads
+    freedom = 1 + float(inverses[best] @ strengths)
+    return _Ridge(
+        float(level - centre @ slopes), slopes / scales, freedom, np.abs(slopes) / spreads
+    )

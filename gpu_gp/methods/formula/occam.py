@@ -7,13 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from gpu_gp.methods.formula.probes import wildness
 from gpu_gp.methods.formula.sums import ADD, MUL, SUB
 from gpu_gp.problems.rows import Numbers, Rows
 from gpu_gp.programs.tokens import FIRST_LEAF, FIRST_NUMBER
 
-NODE_PRICE = 0.8  # of an average node, where the tree itself is not at hand
-NUMBER_PRICE, INPUT_PRICE, FUNCTION_PRICE = 1.0, 0.6, 1.5  # an input's is times log(inputs)
-WORST_DOUBT = 4.0
+NODE_PRICE = 1.3  # of an average node, where the tree itself is not at hand
+NUMBER_PRICE, INPUT_PRICE, FUNCTION_PRICE = 1.3, 1.0, 2.5  # an input's is times log(inputs)
+LINEAR_TERM_PRICE = 0.5
+DOUBT = 20.0  # in nats: past this, wildness counts only by its logarithm
 
 
 @dataclass(frozen=True)
@@ -44,15 +46,21 @@ class Occam:
         functions = sum(token < FIRST_LEAF and token not in (ADD, SUB, MUL) for token in tokens)
         products = max(0, tokens.count(MUL) - numbers)
         nats = NUMBER_PRICE * numbers + FUNCTION_PRICE * (functions + products)
-        return (nats + INPUT_PRICE * math.log(1 + self.inputs) * inputs) * self.crowding(numbers)
+        return (nats + INPUT_PRICE * math.log(1 + self.inputs) * inputs) * self._crowding(numbers)
 
-    def crowding(self, parameters: float) -> float:
+    def linear_price(self, terms: int, freedom: float) -> float:
+        """Less than other formulas pay, since no search picked it out of millions."""
+        return freedom * self._crowding(freedom) + LINEAR_TERM_PRICE * terms
+
+    def _crowding(self, parameters: float) -> float:
         """Hurvich and Tsai's correction for few rows."""
         return self.worth / max(self.worth - parameters - 1, 1)
 
-    def doubts(self, outputs: Numbers, probes: Rows, losses: Numbers) -> Numbers:
-        """Factors on the losses, for running wild between the rows, as a pole does."""
-        low, high = probes.targets[:, 0]
-        with np.errstate(all="ignore"):
-            beyond = np.abs(outputs - np.clip(outputs, low, high)) ** self._power
-            return np.asarray(np.fmin(1 + beyond.mean(axis=1) / (losses + 1e-300), WORST_DOUBT))
+    @np.errstate(all="ignore")
+    def doubted(self, losses: Numbers, outputs: Numbers, probes: Rows) -> Numbers:
+        """The losses, raised for wildness on the probes. Enough evidence outweighs any doubt."""
+        share, amount = self.savings(1.0)
+        nats = wildness(outputs, probes, self.loss) / (share * losses + amount)
+        limit = min(DOUBT, self.worth / 4)
+        nats = limit * np.log1p(np.where(nats < np.inf, nats, 1e6 * limit) / limit)
+        return np.where(losses > self.least, losses * np.exp(share * nats) + amount * nats, losses)

@@ -9,7 +9,14 @@ from gpu_gp.methods.formula.front import Candidate
 from gpu_gp.methods.formula.judge import Judge
 from gpu_gp.methods.formula.links import IDENTITY
 from gpu_gp.programs.computing import compute
-from gpu_gp.programs.tokens import ARITIES, FIRST_LEAF, FIRST_NUMBER, number_token, span, token_number
+from gpu_gp.programs.tokens import (
+    ARITIES,
+    FIRST_LEAF,
+    FIRST_NUMBER,
+    number_token,
+    span,
+    token_number,
+)
 from gpu_gp.programs.tree import Tree
 from gpu_gp.simplify.algebra import simplify_formula
 
@@ -28,7 +35,7 @@ def pruned(best: Candidate, judge: Judge) -> list[Candidate]:
         losses = judge.losses(judge.packed(trees), rows)
         close = np.flatnonzero(losses <= 2 * best.loss + judge.objective.least)
         trees = sorted(judge.simplified([trees[at] for at in close]), key=len)[:TRIED]
-        trees = judge.rounded(judge.refitted(trees, judge.quick_rows, FIT_STEPS))
+        trees = judge.tidied(judge.refitted(trees, judge.quick_rows, FIT_STEPS))
         better = [x for x in judge.candidates(trees, best.link) if _rank(x) < _rank(best)]
         if not better:
             break
@@ -40,17 +47,25 @@ def _rank(candidate: Candidate) -> tuple[int, int]:
     return round(2 * candidate.score), len(candidate.tree)
 
 
+def _snapped(token: int, reach: float) -> int:
+    """A small number within reach of a multiple of a half becomes it."""
+    if token < FIRST_NUMBER or not 0.25 < abs(number := token_number(token)) < 10:
+        return token
+    half = round(2 * number) / 2
+    return number_token(half) if abs(number - half) <= reach else token
+
+
 def _smaller(tree: Tree, judge: Judge) -> Iterator[Tree]:
     """A function gives way to an argument or to a number; a number becomes a multiple of a half."""
     tokens, first_row = tree.tokens, judge.samples.features[:, :1]
-    yield simplify_formula(tree, judge.functions, may_lose_signs=True)
+    for each in tree, judge.tree([_snapped(token, 0.01) for token in tokens]):
+        yield simplify_formula(each, judge.functions, may_lose_signs=True)
     for node, token in enumerate(tokens):
         place = span(tokens, node)
         before, after = tokens[: place.start], tokens[place.stop :]
         if token >= FIRST_NUMBER:
-            if 0 < abs(number := token_number(token)) < 10 and number % 0.5:
-                changed = judge.tree((*before, number_token(round(2 * number) / 2), *after))
-                yield simplify_formula(changed, judge.functions)
+            if (snapped := _snapped(token, 0.25)) != token:
+                yield simplify_formula(judge.tree((*before, snapped, *after)), judge.functions)
             continue
         if np.isfinite(value := compute(judge.tree(tokens[place]), first_row, 1).item()):
             yield judge.tree((*before, number_token(value), *after))

@@ -25,13 +25,15 @@ def round_numbers(
     """All trees at once, a number at a time. `a_nat` is that much of each one's loss."""
     counts = np.array([sum(token >= FIRST_NUMBER for token in tree.tokens) for tree in trees])
     losses, constants = losses_of(programs), programs.constants
+    ceilings = losses + NATS_FOR_NODES * a_nat
     for index in range(min(counts.max(initial=0), MOST_NUMBERS)):
         rows = np.flatnonzero((counts > index) & (losses < np.inf))
         numbers = np.array([_roundings(x) for x in constants[rows, index]]).reshape(-1, len(DIGITS))
         trials = programs.only(rows.repeat(len(DIGITS)))
         trials.constants[:, index] = numbers.ravel()
         found = losses_of(trials).reshape(numbers.shape)
-        nats = np.where(np.isin(numbers, (-1, 0, 1)), NATS_FOR_NODES, NATS_FOR_DIGITS)
+        saves_nodes = np.isin(numbers, (-1, 0, 1)) & (found <= ceilings[rows, None])
+        nats = np.where(saves_nodes, NATS_FOR_NODES, NATS_FOR_DIGITS)
         change = np.abs(found - losses[rows, None])
         is_fine = (change <= nats * a_nat[rows, None]) | (found <= least * EXACT_SHARES)
         moves, choices = is_fine.any(axis=1), is_fine.argmax(axis=1)

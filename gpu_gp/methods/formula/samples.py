@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.methods.formula.links import IDENTITY, Link
+from gpu_gp.methods.formula.probes import PROBES, probe_features
 from gpu_gp.methods.scoring import Objective
 from gpu_gp.native.streams import generator
 from gpu_gp.problems.numeric import NumericProblem
@@ -15,8 +16,6 @@ from gpu_gp.problems.rows import Numbers, Rows, rows_of
 
 MOST_ROWS, MOST_VALUES = 2**16, 2**23
 MOST_REPEATS = 10  # whole weights up to this count as repeated rows
-PROBES = 1024
-OUTREACH = 0.15  # how far past a row a probe may lie, as a share of the way to another
 SLACK = 0.25  # how far past the targets' range an output may lie, as a share of it
 
 
@@ -48,6 +47,18 @@ class Samples:
         self.rows: Callable[[int, str, Link], Rows] = lru_cache(12)(self._rows)
         self.probes: Callable[[str, Link], Rows] = lru_cache(8)(self._probes)
 
+    @cached_property
+    def useful(self) -> NDArray[np.intp]:
+        """The features that vary, less those that only repeat a two-valued one, or its opposite."""
+        first_by_pattern: dict[bytes | int, int] = {}
+        for at, column in enumerate(self.features):
+            if (differs := column != column[0]).any():
+                is_two_valued = np.ptp(column[differs]) == 0
+                first_by_pattern.setdefault(
+                    np.packbits(differs).tobytes() if is_two_valued else at, at
+                )
+        return np.array(sorted(first_by_pattern.values()), np.intp)
+
     @property
     def all_rows(self) -> Rows:
         return self.rows(self.size, "float64", IDENTITY)
@@ -59,26 +70,15 @@ class Samples:
         )
 
     def _probes(self, precision: str, link: Link) -> Rows:
-        """Made-up rows between and just beyond the real ones. Their two targets are bounds."""
+        """Their two targets are the bounds of a plausible output."""
         targets = link.forward(self.targets)
-        slack = np.inf if self.is_class else SLACK * np.ptp(targets)
-        bounds = np.array([[targets.min() - slack], [targets.max() + slack]]).repeat(PROBES, 1)
-        return rows_of(self._probe_features, bounds, np.ones(PROBES), self.loss, precision)
-
-    @cached_property
-    def is_flag(self) -> NDArray[np.bool_]:
-        return np.asarray(((self.features == 0) | (self.features == 1)).all(axis=1))
+        slack = 1e100 if self.is_class else SLACK * np.ptp(targets)
+        bounds = np.array([[targets.min() - slack], [targets.max() + slack]]).repeat(4 * PROBES, 1)
+        return rows_of(self._probe_features, bounds, np.ones(4 * PROBES), self.loss, precision)
 
     @cached_property
     def _probe_features(self) -> Numbers:
-        rng = generator(0)
-        one, other = self.features[:, rng.integers(self.size, size=(2, PROBES))].swapaxes(0, 1)
-        shares = rng.uniform(-OUTREACH, 0.5, PROBES) + rng.uniform(-0.05, 0.05, one.shape)
-        shares[self.is_flag] = 0
-        low, high = (extreme(self.features, axis=1, keepdims=True) for extreme in (np.min, np.max))
-        # An input that keeps one sign is taken to need it.
-        low, high = np.where(low >= 0, low * 0.6, -np.inf), np.where(high <= 0, high * 0.6, np.inf)
-        return np.asarray(np.clip(one + shares * (other - one), low, high))
+        return probe_features(self.features, self.worth)
 
 
 def _thinned(problem: NumericProblem, count: int) -> NumericProblem:

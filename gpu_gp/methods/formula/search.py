@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
-import numpy as np
-
 from gpu_gp.backends.base import Backend
+from gpu_gp.engine.deadline import is_overdue
 from gpu_gp.engine.loop import Finalist, Generation
+from gpu_gp.methods.formula import turns
 from gpu_gp.methods.formula.finishing import finish
 from gpu_gp.methods.formula.fitting import Fitter
 from gpu_gp.methods.formula.front import Candidate, Front
@@ -15,10 +15,10 @@ from gpu_gp.methods.formula.island import CLEAN, Breeder, Island
 from gpu_gp.methods.formula.judge import Judge
 from gpu_gp.methods.formula.linear import linear_fits
 from gpu_gp.methods.formula.links import IDENTITY, OTHER_LINKS
-from gpu_gp.methods.formula.pool import Pool
 from gpu_gp.methods.formula.pruning import pruned
 from gpu_gp.methods.formula.samples import Samples
 from gpu_gp.methods.formula.sums import MOST_TERMS, Sum, Sums
+from gpu_gp.methods.formula.turns import TURN
 from gpu_gp.methods.scoring import Objective
 from gpu_gp.methods.tree.grammar import Grammar
 from gpu_gp.methods.tree.settings import TreeSettings
@@ -26,16 +26,13 @@ from gpu_gp.native.streams import generator
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.programs.circuit import Circuit
 from gpu_gp.programs.computing import compute
-from gpu_gp.programs.tokens import number_token
+from gpu_gp.programs.tokens import FIRST_LEAF, FIRST_NUMBER, number_token
 from gpu_gp.programs.tree import Tree
 
-TURN = 8  # generations
-FIRST_ROWS, FIRST_CLASS_ROWS, AMPLE_ROWS = 256, 1024, 4096
+FIRST_ROWS, FIRST_CLASS_ROWS = 256, 1024
 NEARLY_EXACT = 1e-9  # of the variance: float32 has little more to tell
-CLEAN_SIZES = 44, 64, 36, 52, 256  # by epoch: without noise, size has no bound of its own
-PATIENCE, CLEAN_PATIENCE = 40, 12  # idle generations before a restart
-CLEAN_HEADWAY = 0.05
-
+OPENING = 8 * TURN  # generations in which no island leads
+PARTING = range(2**32, 2**32 + 6 * TURN)  # generations that look for a neater exact fit
 
 
 class Memory(NamedTuple):
@@ -77,34 +74,39 @@ class FormulaSearch:
         links = [IDENTITY, *(link for link in others if link.suits(samples.targets, self._names))]
         return [Breeder(link, self.judge, settings) for link in links]
 
+    @cached_property
+    def _precision(self) -> str:
+        return self.settings.precision or self.problem.precision
+
     def start(self) -> Generation[Memory]:
         judge, samples = self.judge, self.judge.samples
         rows = FIRST_CLASS_ROWS if samples.is_class else FIRST_ROWS
         rows = samples.size if judge.objective.own else min(samples.size, rows)
-        islands = [Island(rows, self.settings.precision or self.problem.precision)] * len(
-            self.breeders
-        )
+        islands = [Island(rows, self._precision)] * len(self.breeders)
         zero = [judge.tree([number_token(0.0)])]
-        found = judge.candidates(
-            zero + judge.simplified(judge.refitted(zero, samples.all_rows, 20))
-        )
-        starts = [Sum(0.0, [])]
+        found = judge.candidates(zero + judge.refitted(zero, samples.all_rows, 20))
         for fit, freedom in linear_fits(samples):
-            price = freedom * judge.occam.crowding(freedom)
-            found += judge.candidates([judge.tree(fit.tokens())], price=price)
+            price = judge.occam.linear_price(len(fit.terms), freedom)
+            found += judge.candidates(judge.simplified([judge.tree(fit.tokens())]), price=price)
         if self.start_from:
             found += judge.candidates([self.start_from])
-            starts += [
-                each for each in [Sum.of(self.start_from.tokens)] if len(each.terms) <= MOST_TERMS
-            ]
-            islands[0] = self.breeders[0].refitted(islands[0], Sums.of(starts))
+            if len((start := Sum.of(self.start_from.tokens)).terms) <= MOST_TERMS:
+                islands[0] = self.breeders[0].refitted(islands[0], Sums.of([start]))
         return self._advance(Memory(tuple(islands), 0, Front().admitting(found)), 0)
 
     def step(self, previous: Generation[Memory], number: int) -> Generation[Memory]:
         return self._advance(previous.memory, number)
 
     def finish(self, last: Generation[Memory]) -> list[list[Finalist]]:
-        islands, current, front = last.memory
+        memory = last.memory
+        for number in PARTING:
+            choice = memory.front.choice
+            inputs = [token for token in choice.tree.tokens if FIRST_LEAF <= token < FIRST_NUMBER]
+            is_neat = len(set(inputs)) == len(inputs)
+            if is_neat or choice.loss > self.judge.objective.least or is_overdue():
+                break
+            memory = self._advance(memory, number).memory
+        islands, current, front = memory
         front = front.admitting(self._harvest(islands[current], current, front.choice)[1])
         return [finish(front, self.judge, generator(self.seed, self.output))]
 
@@ -112,63 +114,35 @@ class FormulaSearch:
         (islands, current, front), rng = memory, generator(self.seed, self.output, number)
         breeder, island = self.breeders[current], islands[current]
         is_clean = min(map(Breeder.unexplained, self.breeders, islands)) < CLEAN
-        largest = breeder.largest(island)
-        if is_clean:
-            largest = min(largest, CLEAN_SIZES[island.epoch % len(CLEAN_SIZES)])
+        is_clean |= self.breeders[0].share_of_variance(front.choice.loss) < CLEAN
+        largest = turns.largest(breeder, island, is_clean)
         island, evaluations, statistics = breeder.advance(island, largest, rng)
-        is_nearly_exact = breeder.unexplained(island) < NEARLY_EXACT
-        if is_nearly_exact and island.precision == "float32" and not self.settings.precision:
-            island = breeder.refitted(replace(island, precision="float64"), island.pool.sums)
-        island = self._noting_headway(breeder, island, is_clean)
-        ends_turn = number % TURN == TURN - 1
-        if ends_turn or is_nearly_exact or number < TURN:
+        turns_exact = breeder.unexplained(island) < NEARLY_EXACT and not island.is_nearly_exact
+        if turns_exact:
+            precision = self.settings.precision or "float64"
+            island = replace(island, precision=precision, is_nearly_exact=True)
+            island = breeder.refitted(island, island.pool.sums)
+        island, ends_turn = (
+            turns.noting_headway(breeder, island, is_clean),
+            (number + 1) % TURN == 0,
+        )
+        if ends_turn or turns_exact or number < TURN:
             island, found = self._harvest(island, current, front.choice)
             front = front.admitting(found)
         if ends_turn:
-            island = self._renewed(breeder, island, is_clean)
+            island = turns.renewed(breeder, island, is_clean, self._precision)
         islands = (*islands[:current], island, *islands[current + 1 :])
         if ends_turn:
-            islands, current = self._next_turn(islands, front.choice.link, is_clean or number < 64)
+            leader = None if is_clean or number < OPENING else front.choice.link
+            islands, current = turns.next_turn(self.breeders, islands, leader)
         best = Circuit((self.problem.outputs[self.output],), (front.choice.tree,))
-        memory = Memory(islands, current, front)
-        return Generation(memory, evaluations, best, front.choice.loss, statistics)
+        return Generation(
+            Memory(islands, current, front), evaluations, best, front.choice.loss, statistics
+        )
 
-    def _noting_headway(self, breeder: Breeder, island: Island, is_clean: bool) -> Island:
-        """In nats, or without noise in nats a row."""
-        standing = float(breeder.scores(island).min())
-        needed = CLEAN_HEADWAY * breeder.occam(island).worth if is_clean else 0.5
-        if standing < island.mark - needed:
-            return replace(island, mark=standing, idle=0)
-        return replace(island, idle=island.idle + 1)
-
-    def _renewed(self, breeder: Breeder, island: Island, is_clean: bool) -> Island:
-        """Noise calls for more rows. With all of them, or no noise, an idle island starts over."""
-        is_idle = island.idle >= (CLEAN_PATIENCE if is_clean else PATIENCE)
-        size = self.judge.samples.size
-        wants_rows = is_idle and island.epoch % len(CLEAN_SIZES) == len(CLEAN_SIZES) - 1
-        if not is_clean:
-            wants_rows = island.idle >= (2 if island.rows < AMPLE_ROWS else PATIENCE // 4)
-        if island.rows < size and wants_rows and not is_clean:
-            rows = size if size < 3 * island.rows else 2 * island.rows
-            return breeder.refitted(replace(island, rows=rows), island.pool.sums)
-        if is_idle:
-            return replace(island, pool=Pool.bare(), epoch=island.epoch + 1, mark=np.inf, idle=0)
-        return island
-
-    def _next_turn(
-        self, islands: tuple[Island, ...], leader: int, is_open: bool
-    ) -> tuple[tuple[Island, ...], int]:
-        """Each island earns its share, and the richest goes next."""
-        shares = np.array([x.link.share if is_open else x.link.share / 8 for x in self.breeders])
-        if not is_open:
-            shares[0] += 0.5
-            shares[leader] += 0.4
-        credits = np.array([island.credit for island in islands]) + shares / shares.sum()
-        credits[current := int(credits.argmax())] -= 1
-        pairs = zip(islands, credits.tolist(), strict=True)
-        return tuple(replace(island, credit=credit) for island, credit in pairs), current
-
-    def _harvest(self, island: Island, index: int, choice: Candidate) -> tuple[Island, list[Candidate]]:
+    def _harvest(
+        self, island: Island, index: int, choice: Candidate
+    ) -> tuple[Island, list[Candidate]]:
         """Candidates from those of the pool's front that are new."""
         judge, breeder, pool = self.judge, self.breeders[index], island.pool
         leaders, first_row = pool.front(), judge.samples.features[:, :1]
@@ -179,14 +153,13 @@ class FormulaSearch:
 
         formulas = (x for at in new for x in breeder.link.formulas(pool.sums.one(at), is_negative))
         trees = judge.simplified([judge.tree(tokens) for tokens in dict.fromkeys(formulas)])
-        is_nearly_exact = breeder.unexplained(island) < NEARLY_EXACT
-        if index or is_nearly_exact:
+        if index or island.is_nearly_exact:
             trees += judge.simplified(
-                judge.refitted(trees, judge.quick_rows, 3 + 9 * is_nearly_exact)
+                judge.refitted(trees, judge.quick_rows, 3 + 9 * island.is_nearly_exact)
             )
         found = judge.candidates(trees, index)
-        if is_nearly_exact and found:
+        if island.is_nearly_exact and found:
             best = min(found, key=lambda each: each.score)
-            if best.score < choice.score:
+            if best.score < choice.score or best.loss <= judge.objective.least:
                 found += pruned(best, judge)
         return replace(island, seen=frozenset(pool.losses[leaders].tolist())), found

@@ -43,7 +43,7 @@ def on_numbers(preset: str, features: int) -> dict[str, Any]:
     """A published preset keeps its setting, but not its Boolean functions."""
     if preset != "auto":
         return {name: value for name, value in PRESETS[preset].items() if name != "functions"}
-    room = max(128, 4 * features + 1)  # for a linear fit
+    room = max(128, 5 * features)  # for a linear fit
     return {
         "population": None,
         "max_nodes": room,
@@ -52,6 +52,6 @@ def on_numbers(preset: str, features: int) -> dict[str, Any]:
         "tournament_size": 2,
         "mutation": "point=0.4,unwrap=0.3,shrink=0.1,subtree=0.1,hoist=0.1",
         "max_mutation_depth": 2,
-        "stagnation": 500,
+        "stagnation": 300,
         "time_limit": 60,
     }
