@@ -30,5 +30,15 @@ def repeated(names: Iterable[str]) -> str | None:
     return next((name for name, count in Counter(names).most_common(1) if count > 1), None)
 
 
+def category_key(text: str) -> str:
+    """Equal for Male, male and MALE, but not for codes such as Aa and AA, or mW and MW."""
+    is_word = len(text) > 2 or text.lower() == "no"
+    return (
+        text.lower()
+        if is_word and text in (text.upper(), text.title(), text.capitalize())
+        else text
+    )
+
+
 def printable(text: str) -> str:
     return "".join(each if each.isprintable() else " " for each in text)

@@ -1,7 +1,7 @@
 """Each operation, defined once. Every backend and export renders its code from these formulas.
 
 Formulas are over a, b and c, in the syntax that Python and C share. Those on numbers may call
-`LIBRARY`, which each target supplies. Among numbers a Boolean is 0 or 1, and anything above 0 is true.
+`LIBRARY`, which each target supplies. Among numbers a Boolean is 0 or 1, and all above 0 is true.
 """
 
 from collections.abc import Callable, Mapping

@@ -1,6 +1,6 @@
 """Estimators for scikit-learn. They need the `sklearn` extra."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +12,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gpu_gp.api.model import FormulaModel
 from gpu_gp.api.running import run
+from gpu_gp.names import category_key
+from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.readers.column import NO_VALUE
 from gpu_gp.readers.settings import Roles
 from gpu_gp.readers.sources import from_arrays
@@ -19,7 +21,7 @@ from gpu_gp.readers.sources import from_arrays
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class _Symbolic(BaseEstimator):  # type: ignore[misc]
-    """Parameters are options of `gpu_gp.run`, where None is the default. `options` holds any others.
+    """Parameters are options of `gpu_gp.run`, where None is the default; `options` has others.
 
     Fitting sets `program_`, `formula_`, `front_`, `model_` and `result_`.
     """
@@ -44,7 +46,7 @@ class _Symbolic(BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
         return tags
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, task: str) -> Self:
+    def _fit(self, X: Any, y: Any, given_y: Any, sample_weight: Any, task: str) -> Self:
         options = self.get_params(deep=False)
         state, others = options.pop("random_state"), options.pop("options") or {}
         is_seed = isinstance(state, int | np.integer)
@@ -52,6 +54,11 @@ class _Symbolic(BaseEstimator):  # type: ignore[misc]
         if sample_weight is not None:
             sample_weight = check_array(sample_weight, ensure_2d=False, input_name="sample_weight")
         problem = from_arrays(self._table(X, reset=True), y, sample_weight, Roles(task=task))
+        if isinstance(name := getattr(given_y, "name", None), str):
+            assert isinstance(problem, NumericProblem)
+            problem = replace(
+                problem, target=name, outputs=problem.outputs if problem.classes else (name,)
+            )
         self.result_ = run(problem, **(options | others))
         if self.result_.stop_reason == "interrupted":  # so that a grid search stops too
             raise KeyboardInterrupt
@@ -102,7 +109,7 @@ class SymbolicRegressor(RegressorMixin, _Symbolic):  # type: ignore[misc]
     __doc__ = f"Finds a formula for a number.\n\n    {_Symbolic.__doc__}"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        return self._fit(X, self._targets(y), sample_weight, "regression")
+        return self._fit(X, self._targets(y), y, sample_weight, "regression")
 
     def predict(self, X: Any) -> NDArray[np.float64]:
         return self.model_.predict(self._table(X, reset=False))
@@ -112,13 +119,14 @@ class SymbolicClassifier(ClassifierMixin, _Symbolic):  # type: ignore[misc]
     __doc__ = f"Finds a formula for the log-odds of each class.\n\n    {_Symbolic.__doc__}"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        check_classification_targets(y := self._targets(y))
-        self.classes_, places = np.unique(y, return_inverse=True)
+        check_classification_targets(labels := self._targets(y))
+        self.classes_, places = np.unique(labels, return_inverse=True)
         # Positions stand in for labels that the table reader would change or take for empty cells.
         texts = [str(label) for label in self.classes_]
         is_plain = all(x == x.strip() and x.lower() not in NO_VALUE for x in texts)
+        is_plain &= len(set(map(category_key, texts))) == len(texts)
         names = texts if is_plain else [str(at) for at in range(len(texts))]
-        self._fit(X, np.array(names)[places], sample_weight, "classification")
+        self._fit(X, np.array(names)[places], y, sample_weight, "classification")
         self._columns = [names.index(str(label)) for label in self.model_.classes]
         return self
 

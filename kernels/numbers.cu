@@ -28,7 +28,7 @@ extern "C" __global__ void evaluate(const Program* __restrict__ programs,
 
     [[maybe_unused]] double loss = 0;
     for (size_t tile = chunk * tiles_a_chunk; tile < (chunk + 1) * tiles_a_chunk; tile++) {
-        if (tile >= tiles || program.length == 0) break;
+        if (tile >= tiles || program.length == 0 || !isfinite(loss)) break;
         Value output = run(program, entries, tile_of(leaves, leaf_count, tile));
         FOR_LANE {
             const size_t at = row_of(tile, i);

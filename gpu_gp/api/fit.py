@@ -85,9 +85,8 @@ class Fit:
     ) -> "Fit":
         figures = measure(model, problem, loss)
         is_exact = figures["loss"] <= problem.least_loss(loss)
-        front = finalists and [
-            entry for pair in enumerate(finalists) for entry in _front(problem, loss, *pair)
-        ]
+        each = enumerate(finalists or [])
+        front = [entry for pair in each for entry in _front(problem, loss, *pair)]
         return cls(
             problem.name,
             backend,

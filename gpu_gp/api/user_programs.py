@@ -24,10 +24,8 @@ def read_program(given: object) -> Model | str:
     if not isinstance(given, str | os.PathLike):
         raise InputError(f"a program is text, a file, a model or a tree, not {brief(given)}")
     # Unlike Path's, these take text that is too long for a file name.
-    is_folder = os.path.isdir(given)  # noqa: PTH112
-    if isinstance(given, str) and not (
-        os.path.exists(given) or _LIKE_A_PATH.fullmatch(given[:4096])
-    ):
+    exists, is_folder = os.path.exists(given), os.path.isdir(given)  # noqa: PTH110, PTH112
+    if isinstance(given, str) and not (exists or _LIKE_A_PATH.fullmatch(given[:4096])):
         return given
     if is_folder or Path(given).suffix.lower() == ".json":
         return load(given)

@@ -40,7 +40,7 @@ def chunk_rows(rows: int) -> int:
 
 def total_losses(parts: Numbers) -> Numbers:
     """From (chunks, programs)."""
-    losses = parts[0].copy()
+    losses: Numbers = parts[0].copy()
     with np.errstate(all="ignore"):
         for part in parts[1:]:
             losses += part

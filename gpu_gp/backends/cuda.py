@@ -18,13 +18,13 @@ from gpu_gp.backends.staging import TILE_WORDS, tile_count
 from gpu_gp.native.compiler import compiling
 from gpu_gp.problems.cases import Cases, Words
 from gpu_gp.problems.rows import Numbers, Rows
-from gpu_gp.programs.packed import Programs, check_bounds
+from gpu_gp.programs.packed import Programs
 from gpu_gp.programs.sums import Moments, PackedSums, block_starts
 
 WARPS_A_BLOCK = 4
 MOST_TILES_A_LAUNCH = 65_535  # CUDA's limit on grid y
 MOST_ENTRY_TILES_A_LAUNCH = 2**28  # a display's watchdog kills a launch that takes seconds
-KEPT_CASES = 4  # a search for a formula moves between a few sets of rows
+KEPT_CASES = 8  # a search for a formula moves between a few sets of rows
 
 
 class Mirror:
@@ -153,10 +153,8 @@ class CudaBackend:
     def _stage(
         self, programs: Programs, rows: NDArray[np.intp], cases: Cases | Rows, spare: int = 0
     ) -> tuple[int, int]:
-        # An illegal access would ruin the CUDA context for the rest of the process.
-        check_bounds(programs, len(cases.leaves), len(cases.targets))
         room = self._programs.reserve(staging.room_for_programs(programs, rows) + spare)
-        return staging.stage_programs(programs, rows, room)
+        return staging.stage_programs(programs, rows, cases, room)
 
     def _upload_programs(self, count: int, words: int) -> tuple[Any, Any]:
         """The structs and the entries, on the device."""

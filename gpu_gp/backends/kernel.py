@@ -20,10 +20,9 @@ def _mask(names: str) -> int:
     return sum(1 << OPCODES[name] for name in names.split())
 
 
-# An operation that no program uses still costs tests and registers, so a kernel holds the first
-# of these sets that will do.
+# On numbers, an operation that no program uses still costs tests and registers, so a kernel holds
+# the first of these sets that will do.
 _ARITHMETIC = _mask("copy add sub mul div")
-_BOOLEAN_SETS = _mask("copy not and or if"), BOOLEAN_OPCODES
 _NUMERIC_SETS = _ARITHMETIC, _ARITHMETIC | _mask("square sqrt exp log sin cos"), NUMERIC_OPCODES
 
 
@@ -34,8 +33,9 @@ class Variant(NamedTuple):
     loss: int = 0
 
     def rounded_up(self) -> "Variant":
-        sets = _BOOLEAN_SETS if self.dtype == "uint64" else _NUMERIC_SETS
-        sets = sets[-1:] if self.result == "MOMENTS" else sets
+        if self.dtype == "uint64":
+            return self._replace(opcodes=BOOLEAN_OPCODES)
+        sets = _NUMERIC_SETS[-1:] if self.result == "MOMENTS" else _NUMERIC_SETS
         return self._replace(opcodes=next(each for each in sets if not self.opcodes & ~each))
 
 

@@ -53,9 +53,9 @@ class NumpyBackend:
         return Moments(np.concatenate([[], *blocks]), block_starts(sums, chosen))
 
 
-def _run(programs: Programs, row: int, leaves: NDArray[Any], nudges: Any = 0) -> NDArray[Any]:
+def _run(programs: Programs, row: int, leaves: NDArray[Any], nudges: Any = -0.0) -> NDArray[Any]:
     slots: list[NDArray[Any]] = [leaves[0]] * SLOTS
-    constants = programs.constants[row] + nudges
+    constants = programs.constants[row] + nudges  # adding +0 would lose the sign of -0
 
     def fetch(operand: int) -> Any:
         if operand >= FIRST_CONSTANT:

@@ -10,7 +10,7 @@ from gpu_gp.native.compiler import compiled
 from gpu_gp.native.intrinsics import move
 from gpu_gp.problems.cases import Cases
 from gpu_gp.problems.rows import Rows
-from gpu_gp.programs.packed import FIRST_CONSTANT, A, B, C, Programs
+from gpu_gp.programs.packed import Bounds, Programs, refuse_row, survey
 from gpu_gp.programs.sums import PackedSums
 
 Staged = NDArray[np.int64]
@@ -23,36 +23,42 @@ def tile_count(cases: Cases | Rows) -> int:
 
 
 def room_for_programs(programs: Programs, rows: NDArray[np.intp]) -> int:
-    return int(programs.lengths[rows].sum()) + len(rows) * (4 + programs.constants.shape[1])
+    return int(programs.lengths[rows].sum() + len(rows) * (4 + programs.constants.shape[1]))
 
 
-def stage_programs(programs: Programs, rows: NDArray[np.intp], staged: Staged) -> tuple[int, int]:
+def stage_programs(
+    programs: Programs, rows: NDArray[np.intp], cases: Cases | Rows, staged: Staged
+) -> tuple[int, int]:
     """Zeroed error counts, `Program` structs, then each one's entries and constants, unpadded.
 
-    Returns the words written, and a bit mask of the opcodes met.
+    Returns the words written, and a bit mask of the opcodes met. It checks the bounds, since an
+    illegal access would ruin the CUDA context for the rest of the process.
     """
-    return _stage(programs, rows, programs.constants.view(np.int64), staged)
+    bounds = Bounds.of(programs, len(cases.leaves), len(cases.targets))
+    words, opcodes, stray = _stage(
+        programs, rows, programs.constants.view(np.int64), bounds, staged
+    )
+    refuse_row(stray)
+    return words, opcodes
 
 
 @compiled
 def _stage(
-    programs: Programs, rows: NDArray[np.intp], constants: Staged, staged: Staged
-) -> tuple[int, int]:
+    programs: Programs, rows: NDArray[np.intp], constants: Staged, bounds: Bounds, staged: Staged
+) -> tuple[int, int, int]:
     count, first, opcodes = len(rows), 0, 0
     for at, row in enumerate(rows):
-        length, entries, highest = programs.lengths[row], programs.entries[row], FIRST_CONSTANT - 1
+        length, (own_opcodes, used) = programs.lengths[row], survey(programs, row, bounds)
+        if own_opcodes < 0:
+            return 0, 0, row
+        opcodes |= own_opcodes
         staged[at] = 0
         staged[count + 2 * at] = first
         staged[count + 2 * at + 1] = length | np.int64(programs.targets[row]) << 32
-        for index in range(np.uintp(length)):
-            entry = entries[index]
-            opcodes |= 1 << (entry & 63)
-            highest = max(highest, entry >> A & 0xFFFF, entry >> B & 0xFFFF, entry >> C & 0xFFFF)
-        used = highest + 1 - FIRST_CONSTANT
-        move(staged, 3 * count + first, entries, 0, length)
+        move(staged, 3 * count + first, programs.entries[row], 0, length)
         move(staged, 3 * count + first + length + 1, constants[row], 0, used)
         first += length + 1 + used
-    return 3 * count + first, opcodes
+    return 3 * count + first, opcodes, -1
 
 
 def term_rows(sums: PackedSums, chosen: NDArray[np.intp]) -> NDArray[np.intp]:

@@ -52,7 +52,7 @@ def _front(front: list[dict[str, Any]], loss_name: str) -> str:
     """Evenly thinned."""
     step = -(-len(front) // FRONT_ROWS)
     keys = ["size", "loss", *["r2"] * ("r2" in front[0])]
-    rows = [["", "nodes", loss_name, "R-square"][: 1 + len(keys)] + ["formula"]]
+    rows = [["", "nodes", loss_name, *["R-square"] * ("r2" in keys), "formula"]]
     for at, each in enumerate(front):
         if at % step == 0 or each["chosen"] or each is front[-1]:
             text = each["formula"]

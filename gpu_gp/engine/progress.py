@@ -65,6 +65,7 @@ class Progress:
 
     def __repr__(self) -> str:
         return (
-            f"generation {self.generation}: loss {self.loss:.7g} (median {self.population.median:g}), "
+            f"generation {self.generation}: loss {self.loss:.7g} "
+            f"(median {self.population.median:g}), "
             f"{self.size} nodes, {self.evaluations:,} evaluations"
         )

@@ -1,7 +1,10 @@
 """A Python module that needs only NumPy."""
 
+import inspect
+
 from gpu_gp.export.signals import used_features, wire
 from gpu_gp.export.stored import StoredCircuit, StoredFormula
+from gpu_gp.names import category_key
 from gpu_gp.primitives import LIBRARY
 from gpu_gp.readers.column import NO_NUMBER
 
@@ -22,9 +25,11 @@ def numbers(column):
     return np.array([float(words.get(cell.lower(), cell)) for cell in map(text, column)])
 
 
+{inspect.getsource(category_key)}
+
 def positions(column, categories):
-    known = {{category: at for at, category in enumerate(categories)}}
-    return np.array([known.get(text(cell), np.nan) for cell in column])
+    known = {{category_key(category): at for at, category in enumerate(categories)}}
+    return np.array([known.get(category_key(text(cell)), np.nan) for cell in column])
 
 """
 _REGRESSION = """
@@ -108,7 +113,7 @@ def _on_numbers(model: StoredFormula) -> list[str]:
         _HELPERS,
         '@np.errstate(all="ignore")',
         "def outputs(X):",
-        '    """X has a row for each case and a column for each of INPUTS; None or NaN is empty."""',
+        '    """X has a row for each case and a column for each of INPUTS; NaN is empty."""',
         "    X = X if isinstance(X, np.ndarray) else np.asarray(X, object)",
         "    if X.ndim != 2 or X.shape[1] != len(INPUTS):",
         '        raise ValueError(f"X must have {len(INPUTS)} columns")',

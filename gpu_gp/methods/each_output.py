@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from gpu_gp.engine.deadline import is_overdue
 from gpu_gp.engine.loop import Finalist, Generation, Search
 from gpu_gp.engine.progress import Statistics
 from gpu_gp.programs.circuit import Circuit
@@ -21,14 +22,11 @@ class EachOutput:
         return _together([search.start() for search in self.searches])
 
     def step(self, previous: Generation[Parts], number: int) -> Generation[Parts]:
-        return _together(
-            [
-                search.step(part, number) if part.loss > floor else part._replace(evaluations=0)
-                for search, part, floor in zip(
-                    self.searches, previous.memory, self.floors, strict=True
-                )
-            ]
-        )
+        parts = []
+        for search, part, floor in zip(self.searches, previous.memory, self.floors, strict=True):
+            goes_on = part.loss > floor and not is_overdue()
+            parts.append(search.step(part, number) if goes_on else part._replace(evaluations=0))
+        return _together(parts)
 
     def finish(self, last: Generation[Parts]) -> list[list[Finalist]]:
         pairs = zip(self.searches, last.memory, strict=True)

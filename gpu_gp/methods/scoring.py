@@ -25,7 +25,7 @@ VALUES_AT_A_TIME = 2**22
 class OwnLoss:
     """`function(outputs, targets, weights)`, or as many of those as it asks for.
 
-    It always gets all the problem's rows, in order. A class's outputs are probabilities.
+    Rows keep the table's order. A class's outputs are probabilities.
     """
 
     function: Callable[..., Any]
@@ -43,6 +43,11 @@ class OwnLoss:
         for each in arguments:
             each.flags.writeable = False
         return arguments[: count - 1]
+
+    @property
+    def needs_all_rows(self) -> bool:
+        """One that takes no targets must have its own."""
+        return not self._arguments
 
     def __call__(self, outputs: Numbers) -> float:
         if not np.isfinite(outputs).all():

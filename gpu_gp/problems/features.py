@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gpu_gp.names import category_key
 from gpu_gp.problems.rows import Numbers
 from gpu_gp.programs.circuit import Circuit
 from gpu_gp.programs.computing import compute
@@ -39,8 +40,10 @@ class Cells(NamedTuple):
         """With that encoding's categories. One that it has not seen becomes an empty cell."""
         if self.categories is None or self.categories == encoding.categories:
             return self
-        known = {category: at for at, category in enumerate(encoding.categories or ())}
-        places = np.array([*(known.get(each, np.nan) for each in self.categories), np.nan])
+        known = {category_key(each): at for at, each in enumerate(encoding.categories or ())}
+        places = np.array(
+            [*(known.get(category_key(each), np.nan) for each in self.categories), np.nan]
+        )
         positions = np.nan_to_num(self.values, nan=-1).astype(np.intp)
         return Cells(places[positions], encoding.categories)
 

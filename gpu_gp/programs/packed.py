@@ -7,12 +7,13 @@ from numpy.typing import NDArray
 
 from gpu_gp.errors import InputError
 from gpu_gp.native.compiler import compiled, inlined
+from gpu_gp.native.intrinsics import prefetch
 from gpu_gp.primitives import COPY, GATES, OPERATIONS
 from gpu_gp.programs.tokens import FIRST_LEAF, padded_width
 
 # An entry is four 16-bit fields, lowest first: opcode | destination << 8, then operands a, b, c.
-# A destination is a slot. An operand is a slot, a leaf's token, or FIRST_CONSTANT plus an index into
-# the row's constants. Unused operands repeat the last.
+# A destination is a slot. An operand is a slot, a leaf's token, or FIRST_CONSTANT plus an index
+# into the row's constants. Unused operands repeat the last.
 # Slot 0 is the running value, which only the very next entry may read.
 RUNNING = 0
 SLOTS = 32
@@ -20,6 +21,9 @@ DESTINATION, A, B, C = 8, 16, 32, 48  # where each field starts
 FIRST_CONSTANT = MOST_CONSTANTS = 2**15
 NUMERIC_OPCODES = 2 ** len(OPERATIONS) - 1  # as bit masks
 BOOLEAN_OPCODES = sum(1 << opcode for opcode in (COPY, *GATES.values()))
+
+_EACH = 1 | 1 << 16 | 1 << 32  # repeats a number for each operand
+_BAD_HEAD = 0xC0 | (0x100 - SLOTS) << DESTINATION
 
 Entries = NDArray[np.int64]  # one program; its last entry leaves the result as the running value
 
@@ -67,40 +71,66 @@ def checked(programs: Programs, leaves: int, outputs: int, is_numeric: bool) -> 
         raise InputError(f"packed program {lengths.argmin()} is empty")
     if is_numeric != bool(constants.shape[1]):
         raise InputError("these programs were packed for another kind of problem; pack them again")
-    check_bounds(programs, leaves, outputs)
+    refuse_row(_first_out_of_bounds(programs, Bounds.of(programs, leaves, outputs)))
     return programs
 
 
-def check_bounds(programs: Programs, leaves: int, outputs: int) -> None:
-    """Refuse what would make a backend read or write outside its buffers."""
-    opcodes = NUMERIC_OPCODES if programs.constants.shape[1] else BOOLEAN_OPCODES
-    if (row := _first_out_of_bounds(programs, opcodes, FIRST_LEAF + leaves, outputs)) >= 0:
+class Bounds(NamedTuple):
+    """What would make a backend read or write outside its buffers.
+
+    Adding `leaves` or `constants` to an entry sets the top bit of each operand past the end.
+    """
+
+    opcodes: int
+    leaves: int
+    constants: int
+    outputs: int
+
+    @classmethod
+    def of(cls, programs: Programs, leaves: int, outputs: int) -> "Bounds":
+        constants = min(programs.constants.shape[1], MOST_CONSTANTS)
+        opcodes = NUMERIC_OPCODES if constants else BOOLEAN_OPCODES
+        leaves, constants = (_EACH * (FIRST_CONSTANT - x) for x in (FIRST_LEAF + leaves, constants))
+        return cls(opcodes, leaves, constants, outputs)
+
+
+def refuse_row(row: int) -> None:
+    if row >= 0:
         raise InputError(f"packed program {row} does not fit this problem; pack it again")
 
 
 @compiled
-def _first_out_of_bounds(programs: Programs, opcodes: int, operands: int, outputs: int) -> int:
-    past_constants = FIRST_CONSTANT + programs.constants.shape[1]
+def _first_out_of_bounds(programs: Programs, bounds: Bounds) -> int:
     for row in range(len(programs.lengths)):
-        length = programs.lengths[row]
-        if not (0 <= length <= programs.entries.shape[1] and 0 <= programs.targets[row] < outputs):
-            return row
-        entries, bad = programs.entries[row], 0
-        for at in range(np.uintp(length)):
-            entry = entries[at]
-            bad |= ~opcodes >> min(entry & 0xFF, 63) & 1 | (entry >> DESTINATION & 0xFF >= SLOTS)
-            bad |= _is_stray(entry >> A & 0xFFFF, operands, past_constants)
-            bad |= _is_stray(entry >> B & 0xFFFF, operands, past_constants)
-            bad |= _is_stray(entry >> C & 0xFFFF, operands, past_constants)
-        if bad:
+        if survey(programs, row, bounds)[0] < 0:
             return row
     return -1
 
 
 @inlined
-def _is_stray(operand: int, past_leaves: int, past_constants: int) -> bool:
-    return (
-        (operand >= SLOTS) & (operand < FIRST_LEAF)
-        | (operand >= past_leaves) & (operand < FIRST_CONSTANT)
-        | (operand >= past_constants)
-    )
+def survey(programs: Programs, row: int, bounds: Bounds) -> tuple[int, int]:
+    """A bit for each opcode in a row, or -1 if it is out of bounds; and constants enough for it.
+
+    All three operands are tested at once, with no branch.
+    """
+    length, entries = programs.lengths[row], programs.entries[row]
+    if not (0 <= length <= len(entries) and 0 <= programs.targets[row] < bounds.outputs):
+        return -1, 0
+    prefetch(programs.entries[min(row + 2, len(programs.lengths) - 1)], False)
+    strays = opcodes = heads = indices = 0
+    for at in range(np.uintp(length)):
+        entry = entries[at]
+        operands = entry >> A
+        low = operands & _EACH * (FIRST_CONSTANT - 1)
+        in_gap = low + _EACH * (FIRST_CONSTANT - SLOTS) & ~(
+            low + _EACH * (FIRST_CONSTANT - FIRST_LEAF)
+        )
+        strays |= (low + bounds.leaves | in_gap) & ~operands | low + bounds.constants & operands
+        tops = operands & _EACH * FIRST_CONSTANT
+        indices |= low & tops - (tops >> 15)
+        heads |= entry
+        opcodes |= 1 << (entry & 63)
+    if strays & _EACH * FIRST_CONSTANT or heads & _BAD_HEAD or opcodes & ~bounds.opcodes:
+        return -1, 0
+    highest = (indices | indices >> 16 | indices >> 32) & 0xFFFF
+    return opcodes, min(highest + 1, programs.constants.shape[1])

@@ -94,7 +94,7 @@ class Vocabulary:
     @cached_property
     def macro_of(self) -> dict[int, Macro]:
         """By token."""
-        by_token = {}
+        by_token: dict[int, Macro] = {}
         for arity in 1, 2, 3:
             macros = [macro for macro in self.macros if macro.arity == arity]
             if len(macros) > MACROS_AN_ARITY:

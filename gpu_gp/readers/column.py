@@ -1,4 +1,4 @@
-"""One column of a table. Its cells are kept as distinct texts, or as numbers where those are many."""
+"""One column of a table. Kept as distinct texts or, where those are many, as numbers."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gpu_gp.names import category_key
 from gpu_gp.problems.rows import Numbers
 from gpu_gp.programs.infix import number_text
 from gpu_gp.readers.numerals import evidence, to_numbers
@@ -37,7 +38,7 @@ class Column:
     def text(self, row: int) -> str:
         if self.codes is None or self.codes[row] == PLAIN:
             return number_text(float(self.numbers[row]))
-        return self.texts[self.codes[row]]
+        return self.texts[int(self.codes[row])]
 
     @cached_property
     def text_numbers(self) -> Numbers:
@@ -65,19 +66,26 @@ class Column:
     @property
     def is_word(self) -> NDArray[np.bool_]:
         """(rows,): where a cell is neither a number nor stands for the lack of one."""
-        return self.by_text(np.isnan(self.text_numbers), False) & ~self._is_among(NO_NUMBER)
+        is_no_number = self.by_text(np.isnan(self.text_numbers), False)
+        return np.asarray(is_no_number & ~self._is_among(NO_NUMBER))
 
     def categories(self) -> tuple[list[str], Numbers]:
         """The distinct cells in order, and each row's position among them; NaN if it is empty."""
         texts = self.texts
         codes = np.full(len(self), PLAIN) if self.codes is None else self.codes.copy()
         if (is_plain := codes == PLAIN).any():
-            distinct, places = np.unique(self.numbers[is_plain], return_inverse=True)
-            codes[is_plain] = len(texts) + places
+            distinct, ranks = np.unique(self.numbers[is_plain], return_inverse=True)
+            codes[is_plain] = len(texts) + ranks
             texts = texts + [number_text(number) for number in distinct.tolist()]
-        ordered = sorted({text for text in texts if text.lower() not in NO_VALUE})
-        place_of = {text: at for at, text in enumerate(ordered)}
-        return ordered, np.array([place_of.get(text, np.nan) for text in texts], np.float64)[codes]
+        spellings: dict[str, str] = {}  # of each key, the commonest
+        uses = np.bincount(codes, minlength=len(texts)).tolist()
+        for _, text in sorted(zip(uses, texts, strict=True)):
+            if text.lower() not in NO_VALUE:
+                spellings[category_key(text)] = text
+        ordered = sorted(spellings.values())
+        place_of = {category_key(text): at for at, text in enumerate(ordered)}
+        places = [place_of.get(category_key(text), np.nan) for text in texts]
+        return ordered, np.array(places, np.float64)[codes]
 
     def _is_among(self, words: tuple[str, ...]) -> NDArray[np.bool_]:
         return self.by_text(np.array([text.lower() in words for text in self.texts], bool), False)

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from gpu_gp.errors import InputError, brief
-from gpu_gp.names import match_names
+from gpu_gp.names import category_key, match_names
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.problem import Label
 from gpu_gp.programs.vocabulary import Vocabulary
@@ -50,12 +50,12 @@ def in_terms_of(
         known |= {label: at for at, label in enumerate(classes) if isinstance(label, str)}
         found = [known.get(label, known.get(_key(label), -1)) for label in problem.classes]
         answers = np.array(found, np.float64)[answers.astype(np.intp)]
-    changes = {"inputs": vocabulary.inputs, "given_vocabulary": vocabulary, "macros": ()}
-    return replace(problem, cells=cells, answers=answers, classes=tuple(classes), **changes)
+    problem = replace(problem, inputs=vocabulary.inputs, given_vocabulary=vocabulary, macros=())
+    return replace(problem, cells=cells, answers=answers, classes=tuple(classes))
 
 
 def _key(label: Label) -> Label:
     """Equal for 1 and "1.0", and for "TRUE" and "true"."""
     with suppress(ValueError):
         return float(label)
-    return {"false": 0.0, "true": 1.0}.get(str(label).lower(), label)
+    return {"false": 0.0, "true": 1.0}.get(str(label).lower(), category_key(str(label)))

@@ -68,9 +68,10 @@ def numeric_problem(
     if dropped := int(np.count_nonzero(np.isnan(answers) & (weights > 0))):
         log.info("%s: rows with no target are dropped (%d)", name, dropped)
     kind = f"classification into {len(classes):,} classes" if classes else "regression"
+    roles = f"{listed([target])} from {listed(list(cells))}"
     return NumericProblem(
         name=name,
-        description=f"{listed([target])} from {listed(list(cells))}; {kind}, {is_kept.sum():,} rows",
+        description=f"{roles}; {kind}, {is_kept.sum():,} rows",
         inputs=tuple(cells),
         outputs=tuple(map(str, classes[len(classes) == 2 :])) or (target,),
         target=target,

@@ -10,7 +10,8 @@ from gpu_gp.readers.table import Table
 MOST_CATEGORIES = 1000
 FEW = 10
 _DATE = re.compile(
-    r"\d{4}([-/.])\d\d?(\1\d\d?)?([ T].*)?|\d\d?([-/.])\d\d?\4\d{2,4}( .*)?|\d\d?:\d\d(:\d\d)?.{0,9}"
+    r"\d{4}([-/.])\d\d?(\1\d\d?)?([ T].*)?|\d\d?([-/.])\d\d?\4\d{2,4}( .*)?"
+    r"|\d\d?:\d\d(:\d\d)?.{0,9}"
     r"|(\w+,? )?(\d\d?[-. ]+)?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-., ]+\d.*",
     re.IGNORECASE,
 )

@@ -20,12 +20,13 @@ ROWS_A_BLOCK = 512  # its strings stay in the cache
 
 def read_table(path: FileName, layout: Layout) -> Table:
     """With `no_header` unset, a first row that looks like data is refused."""
+    decimal = layout.decimal
     if is_spreadsheet(path):
-        rows, decimal = sheet_lines(path, layout.sheet), layout.decimal or "point"
+        rows, decimal = sheet_lines(path, layout.sheet), "point"
     elif layout.sheet is not None:
         raise InputError(f"sheet is for spreadsheet files, and {path} is none")
     else:
-        rows, decimal = delimited_lines(path), layout.decimal
+        rows = delimited_lines(path)
     head = list(islice(rows, MOST_TITLE_ROWS))
     head = head if layout.no_header else _without_title(head)
     if layout.no_header is None and head and _looks_like_data([row for _, row in head[:2]]):

@@ -118,7 +118,7 @@ def _first_draft(
 @inlined
 def _bare_term(pool: Sums, at: int, term: int, wrapper: int) -> tuple[int, int]:
     stop = np.intp(pool.ends[at, term + 1])
-    return np.intp(pool.ends[at, term]), stop - (np.intp(pool.tokens[at, stop - 1]) == wrapper)
+    return int(np.intp(pool.ends[at, term])), stop - (np.intp(pool.tokens[at, stop - 1]) == wrapper)
 
 
 @inlined

@@ -173,7 +173,7 @@ def _with_condition(kit: Kit, bench: Bench, size: int) -> int:
     room[0] = pick(stream, booleans if is_flag else kit.inputs)
     if length == 3:
         threshold = typical(stream, kit.examples, room[:1], bench.values)[0]
-        with_number(room, 1, threshold, np.intp(pick(stream, kit.comparisons)))
+        with_number(room, 1, threshold, int(np.intp(pick(stream, kit.comparisons))))
         room[1] = room[1] if uniform(stream) < 0.8 else pick(stream, kit.inputs)
     return size + length
 

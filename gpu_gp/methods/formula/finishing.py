@@ -8,6 +8,7 @@ from gpu_gp.methods.formula.judge import Judge
 from gpu_gp.methods.formula.outliers import sturdiest
 from gpu_gp.methods.formula.own_loss import polished
 from gpu_gp.problems.rows import Numbers, rows_of
+from gpu_gp.programs.computing import compute
 
 FIT_STEPS, FIT_ROWS = 30, 2**20  # the second bounds steps times rows times formulas
 LAST_FIT_STEPS, LAST_FIT_VALUES = 1, 2**25
@@ -18,7 +19,9 @@ VALUES_AT_A_TIME = 2**21
 
 def finish(front: Front, judge: Judge, rng: np.random.Generator) -> list[Finalist]:
     front = front.admitting(_fitted(front, judge, rng))
-    front = _rounded(_with_more_rows(front, judge) if judge.samples.is_thinned else front, judge)
+    if judge.samples.is_thinned and not judge.objective.own:
+        front = _with_more_rows(front, judge)
+    front = _rounded(front, judge)
     losses, scores = _on_every_row(front, judge), np.array([each.score for each in front])
     if judge.samples.is_thinned:  # a formula may fail on a row that the search never saw
         seen = judge.occam.misfit(np.array([each.loss for each in front]))
@@ -65,10 +68,11 @@ def _rounded(front: Front, judge: Judge) -> Front:
 
 
 def _on_every_row(front: Front, judge: Judge) -> Numbers:
-    objective, programs = judge.objective, judge.packed([each.tree for each in front])
-    if objective.own:
-        return np.array([each.loss for each in front])
+    objective, programs = judge.samples.whole, judge.packed([each.tree for each in front])
     problem, losses = objective.problem, np.zeros(len(front))
+    if objective.own:
+        outputs = (compute(each.tree, problem.features, problem.size) for each in front)
+        return np.array([objective.own(each) for each in outputs])
     targets, shares = problem.targets(objective.output), problem.shares
     step = max(1024, VALUES_AT_A_TIME // len(problem.features))
     for first in range(0, problem.size, step):

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.backends.base import Backend
+from gpu_gp.engine.deadline import is_overdue
 from gpu_gp.losses import LOSS_CODES
 from gpu_gp.methods.formula import solver
 from gpu_gp.methods.formula.lowering import lower, outputs
@@ -32,6 +33,7 @@ class Goal:
     node_price: float = 0.0  # see `Rules`
     least_saving: float = 0.0
     bars: Numbers | None = None  # by size: only a sum that promises less takes a further step
+    heeds_time: bool = False
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ class Fitter:
             if goal.bars is not None:
                 bars = np.minimum(bars, goal.bars.take(fits.sizes[chosen], mode="clip"))
             chosen = chosen[promises[chosen] < bars]
-            if not len(chosen):
+            if not len(chosen) or (goal.heeds_time and is_overdue()):
                 break
         _drop_weightless(sums, losses)
         return losses

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.engine.progress import Statistics
-from gpu_gp.methods.formula.breeding import breed
+from gpu_gp.methods.formula.breeding import LONGEST_TERM, breed
 from gpu_gp.methods.formula.edits import Kit
 from gpu_gp.methods.formula.fitting import Goal
 from gpu_gp.methods.formula.judge import Judge
@@ -18,6 +18,7 @@ from gpu_gp.methods.formula.own_loss import shaken
 from gpu_gp.methods.formula.own_operators import own_children, own_parents
 from gpu_gp.methods.formula.pool import Pool
 from gpu_gp.methods.formula.sums import DIV, MUL, Sums
+from gpu_gp.methods.scoring import OwnLoss
 from gpu_gp.methods.tree.mutation import mutation_weights
 from gpu_gp.methods.tree.numbers import Types
 from gpu_gp.methods.tree.settings import TreeSettings
@@ -26,7 +27,7 @@ from gpu_gp.primitives import FUNCTIONS
 from gpu_gp.problems.rows import Numbers, Rows
 from gpu_gp.programs.tokens import FIRST_INPUT
 
-CHILDREN, FEWEST_CHILDREN, OWN_CHILDREN = 2000, 100, 200
+CHILDREN, FEWEST_CHILDREN, OWN_CHILDREN = 2000, 32, 200
 CHILD_ROWS = 2**21  # a generation's work, at most, where the population adapts
 FIT_STEPS = 4
 PRUNING_PRICE = 0.5
@@ -70,7 +71,7 @@ class Breeder:
 
         products = np.append(np.uint16(MUL), allowed(MUL, DIV)[-1:])
         return Kit(
-            grammar,
+            grammar._replace(max_nodes=4 * LONGEST_TERM, max_depth=4 * LONGEST_TERM),
             Types.of(grammar),
             np.array(inputs if len(inputs) else [FIRST_INPUT], np.uint16),
             products,
@@ -140,8 +141,7 @@ class Breeder:
         losses = self._fit(children, island, None if own else bars)
         if own:
             children = children.joined(shaken(pool.sums.only(parents[::2]), self._spread, rng))
-            outputs = self.judge.fitter.outputs(children, self.rows(island))
-            losses = np.array([own(each) for each in outputs])
+            losses = self._own_losses(own, children, island)
         sizes = children.sizes
         entrants = np.flatnonzero(losses < bars.take(sizes, mode="clip"))
         island = self.admitting(island, children.only(entrants), losses[entrants], largest)
@@ -162,16 +162,24 @@ class Breeder:
         """With these in place of its pool."""
         losses = self._fit(sums, island, None)
         if own := self.judge.objective.own:
-            losses = np.array([own(x) for x in self.judge.fitter.outputs(sums, self.rows(island))])
+            losses = self._own_losses(own, sums, island)
         fresh, valid = (
             replace(island, pool=Pool.bare(), mark=np.inf),
             np.flatnonzero(losses < np.inf),
         )
         return self.admitting(fresh, sums.only(valid), losses[valid], LARGEST)
 
+    def _own_losses(self, own: OwnLoss, sums: Sums, island: Island) -> Numbers:
+        count, rows = len(sums.counts), self.rows(island)
+        batches = np.array_split(np.arange(count), min(count, count * rows.size // CHILD_ROWS + 1))
+        outputs = (self.judge.fitter.outputs(sums.only(batch), rows) for batch in batches)
+        return np.array([own(each) for batch in outputs for each in batch])
+
     def _fit(self, sums: Sums, island: Island, bars: Numbers | None) -> Numbers:
         occam = replace(self.occam(island), loss=self.judge.objective.built_in)
         share, amount = occam.savings(PRUNING_PRICE)
         gain = min(0.003, 0.3 / occam.worth)
-        goal = Goal(FIT_STEPS, gain, share, amount + self.resolution(island) / 10, bars)
+        goal = Goal(
+            FIT_STEPS, gain, share, amount + self.resolution(island) / 10, bars, heeds_time=True
+        )
         return self.judge.fitter.fit(sums, self.rows(island), goal)

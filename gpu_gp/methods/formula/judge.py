@@ -29,10 +29,13 @@ LONGEST_REFITTED = 1000
 @dataclass(frozen=True)
 class Judge:
     samples: Samples
-    objective: Objective
     fitter: Fitter
     grammar: Grammar
     functions: tuple[str, ...]
+
+    @property
+    def objective(self) -> Objective:
+        return self.samples.objective
 
     @cached_property
     def occam(self) -> Occam:
@@ -59,7 +62,7 @@ class Judge:
         return [self.tree(sums.one(at).tokens()) for at in np.flatnonzero(losses < np.inf).tolist()]
 
     def tidied(self, trees: Sequence[Tree]) -> list[Tree]:
-        """Factored, and with no more digits than the data support. Each can make way for the other."""
+        """Factored, and with no more digits than the data support. Each helps the other."""
         trees = self._rounded(self._factored(trees))
         for _ in range(2):
             pairs = enumerate(zip(trees, self._factored(trees), strict=True))

@@ -45,10 +45,10 @@ class Pool(NamedTuple):
         """Who would make the next pool, numbering its members and then these; with their ranks."""
         sizes, losses = np.concatenate([self.sizes, sizes]), np.concatenate([self.losses, losses])
         grades = np.rint(np.log(losses + 1e-300) / SAME_LOSS)
-        order = np.lexsort([losses, sizes, grades])
+        order = np.lexsort((losses, sizes, grades))
         is_distinct = np.append(True, grades[order[1:]] != grades[order[:-1]])
         order = order[is_distinct & ((sizes[order] <= largest) | (sizes[order] == 1))]
-        order = order[np.lexsort([losses[order], sizes[order]])]
+        order = order[np.lexsort((losses[order], sizes[order]))]
         ranks = np.arange(len(order)) - np.searchsorted(sizes[order], sizes[order])
         bars = np.minimum.accumulate(np.where(ranks == PLACES - 1, losses[order], np.inf))
         stays = losses[order] <= bars
@@ -63,4 +63,4 @@ class Pool(NamedTuple):
         with np.errstate(invalid="ignore"):
             behind = (self.losses + 1e-300) / (np.minimum.accumulate(self.losses) + 1e-300)
         entrants = rng.integers(len(behind), size=(size, count))
-        return entrants[behind[entrants].argmin(axis=0), np.arange(count)]
+        return np.asarray(entrants[behind[entrants].argmin(axis=0), np.arange(count)])

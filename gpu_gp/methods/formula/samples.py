@@ -15,6 +15,7 @@ from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.rows import Numbers, Rows, rows_of
 
 MOST_ROWS, MOST_VALUES = 2**16, 2**23
+MOST_LEADING = 32
 MOST_REPEATS = 10  # whole weights up to this count as repeated rows
 SLACK = 0.25  # how far past the targets' range an output may lie, as a share of it
 
@@ -26,19 +27,24 @@ class Samples:
     table nor writing repeats as weights changes a run.
     """
 
-    def __init__(self, problem: NumericProblem, output: int, objective: Objective) -> None:
-        self.loss, self.is_class = objective.built_in, bool(problem.classes)
-        most = max(1024, min(MOST_ROWS, MOST_VALUES // len(problem.features)))
-        self.is_thinned = problem.size > most and not objective.own
-        if self.is_thinned:
-            problem = _thinned(problem, most)
+    def __init__(self, whole: Objective) -> None:
+        problem, output, own = whole.problem, whole.output, whole.own
+        most = max(1024, MOST_VALUES // len(problem.features) // len(problem.outputs))
+        most = min(most, MOST_ROWS // 8 if own else MOST_ROWS)
+        self.is_thinned = problem.size > most and not (own and own.needs_all_rows)
+        problem = _thinned(problem, most) if self.is_thinned else problem
+        self.whole, self.objective = (
+            whole,
+            Objective.of(own.function, problem, output) if own else whole,
+        )
+        self.loss, self.is_class = whole.built_in, bool(problem.classes)
         weights = problem.weights / problem.weights.max()
         is_counts = problem.weights.max() <= MOST_REPEATS and not (problem.weights % 1).any()
         # How many rows' worth of evidence there is; Kish's, for weights in general.
         self.worth = float(
             problem.weights.sum() if is_counts else weights.sum() ** 2 / np.square(weights).sum()
         )
-        rows, self.weights = _merged(problem, bool(objective.own))
+        rows, self.weights = _merged(problem, bool(own))
         features = problem.features.take(rows)
         self.features = np.array([features[at] for at in range(len(features))])
         self.targets, self.size = problem.targets(output)[rows], len(rows)
@@ -82,12 +88,21 @@ class Samples:
 
 
 def _thinned(problem: NumericProblem, count: int) -> NumericProblem:
-    rows = np.sort(generator(0).choice(problem.size, count, replace=False))
+    """With each input's extremes, where a formula is likeliest to fail."""
+    ends = _extreme_rows(problem, np.nanargmin) + _extreme_rows(problem, np.nanargmax)
+    rows = np.union1d(
+        generator(0).choice(problem.size, count, replace=False), np.array(ends, np.intp)
+    )
     return replace(problem.take(rows), given_vocabulary=problem.vocabulary)
 
 
+def _extreme_rows(problem: NumericProblem, find: Callable[[Numbers], np.intp]) -> list[np.intp]:
+    columns = (cells.values for cells in problem.cells if cells.categories is None)
+    return [find(column) for column in columns if not np.isnan(column).all()]
+
+
 def _merged(problem: NumericProblem, keeps_order: bool) -> tuple[NDArray[np.intp], Numbers]:
-    """One of each distinct row, and its weight."""
+    """One of each distinct row, and its weight. Inputs' minima lead, as most domains end there."""
     if keeps_order:
         return np.arange(problem.size), problem.weights
     digests = np.zeros(problem.size, np.uint64)
@@ -96,4 +111,7 @@ def _merged(problem: NumericProblem, keeps_order: bool) -> tuple[NDArray[np.intp
         for _ in range(2):
             digests = (digests ^ digests >> 31) * 0x9E3779B97F4A7C15
     _, firsts, groups = np.unique(digests, return_index=True, return_inverse=True)
-    return firsts, np.asarray(np.bincount(groups, problem.weights), np.float64)
+    order = np.arange(len(firsts))
+    lowest = _extreme_rows(problem.take(firsts), np.nanargmin)[:MOST_LEADING]
+    order = order[np.argsort(~np.isin(order, lowest), kind="stable")]
+    return firsts[order], np.asarray(np.bincount(groups, problem.weights), np.float64)[order]

@@ -55,23 +55,20 @@ class FormulaSearch:
 
     @cached_property
     def judge(self) -> Judge:
-        objective = Objective.of(self.settings.loss, self.problem, self.output)
-        samples = Samples(self.problem, self.output, objective)
+        samples = Samples(Objective.of(self.settings.loss, self.problem, self.output))
         fitter = Fitter(self.problem.vocabulary, self.backend, self.threads)
-        return Judge(
-            samples, objective, fitter, Grammar.of(self.settings, self.problem), self._names
-        )
-
-    @property
-    def _names(self) -> tuple[str, ...]:
-        return self.settings.function_names
+        grammar = Grammar.of(self.settings, self.problem)
+        return Judge(samples, fitter, grammar, self.settings.function_names)
 
     @cached_property
     def breeders(self) -> list[Breeder]:
         samples, settings = self.judge.samples, self.settings
         is_plain = not any(map(callable, (settings.loss, settings.selection, settings.mutation)))
         others = OTHER_LINKS if is_plain and not samples.is_class else ()
-        links = [IDENTITY, *(link for link in others if link.suits(samples.targets, self._names))]
+        links = [
+            IDENTITY,
+            *(link for link in others if link.suits(samples.targets, self.judge.functions)),
+        ]
         return [Breeder(link, self.judge, settings) for link in links]
 
     @cached_property

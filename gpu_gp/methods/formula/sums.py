@@ -100,8 +100,8 @@ class Sums(NamedTuple):
         tokens = Sums.empty(count + len(more.counts), max(lengths)).tokens
         tokens[:count, : lengths[0]] = self.tokens[:, : lengths[0]]
         tokens[count:, : lengths[1]] = more.tokens[:, : lengths[1]]
-        ends, counts, weights = map(np.concatenate, zip(self[1:], more[1:], strict=True))
-        return Sums(tokens, ends, counts, weights)
+        ends, counts = np.vstack([self.ends, more.ends]), np.append(self.counts, more.counts)
+        return Sums(tokens, ends, counts, np.vstack([self.weights, more.weights]))
 
 
 @inlined

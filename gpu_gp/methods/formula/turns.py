@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from gpu_gp.methods.formula.island import Breeder, Island
-from gpu_gp.methods.formula.pool import Pool
+from gpu_gp.methods.formula.pool import PLACES, Pool
 
 TURN = 8  # generations
 AMPLE_ROWS = 4096  # past these, an island takes more only when it has to
@@ -37,7 +37,8 @@ def renewed(breeder: Breeder, island: Island, is_clean: bool, precision: str) ->
     wants_rows = not is_clean and island.idle >= (2 if island.rows < AMPLE_ROWS else PATIENCE // 4)
     if island.rows < size and wants_rows:
         rows = size if size < 3 * island.rows else 2 * island.rows
-        return breeder.refitted(replace(island, rows=rows), island.pool.sums)
+        moving = np.flatnonzero(island.pool.ranks <= PLACES * AMPLE_ROWS // (2 * rows))
+        return breeder.refitted(replace(island, rows=rows), island.pool.sums.only(moving))
     is_exact = island.pool.losses.min() <= breeder.resolution(island)
     if is_exact or island.idle >= (CLEAN_PATIENCE if is_clean else PATIENCE):
         epoch = island.epoch + 1
@@ -50,7 +51,7 @@ def renewed(breeder: Breeder, island: Island, is_clean: bool, precision: str) ->
 def next_turn(
     breeders: Sequence[Breeder], islands: Sequence[Island], leader: int | None
 ) -> tuple[tuple[Island, ...], int]:
-    """Each island earns its share, and the richest goes next. The first and any leader earn most."""
+    """Each island earns its share, and the richest goes next. The first and a leader earn most."""
     shares = np.array([breeder.link.share for breeder in breeders])
     if leader is not None:
         shares[0] += 4

@@ -110,14 +110,14 @@ def _retype(stream: Stream, grammar: Grammar, types: Types, tree: Tokens, wanted
     waiting, wanted[0] = 1, NUMBER
     for at in range(len(tree) - 1, -1, -1):
         waiting -= 1
-        asker, token = wanted[waiting], np.intp(min(tree[at], np.uint64(FIRST_NUMBER)))
+        asker, token = wanted[waiting], int(np.intp(min(tree[at], np.uint64(FIRST_NUMBER))))
         count, attempts = arity(token), 0
         while arity(token) != count or not _suits(types, token, asker != NUMBER):
             attempts += 1
             if attempts > ATTEMPTS and (count or asker != NUMBER):
                 return at if asker == NUMBER else int(asker)
             if count == 0 and asker != NUMBER and len(types.booleans):
-                token = np.intp(types.booleans[below(stream, len(types.booleans))])
+                token = int(np.intp(types.booleans[below(stream, len(types.booleans))]))
             else:
                 token = random_primitive(stream, grammar, 0, len(grammar.primitives))
             tree[at] = tree[at] if arity(token) != count else np.uint64(token)

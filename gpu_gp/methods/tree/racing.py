@@ -106,13 +106,13 @@ class RacingSearch(BooleanSearch):
         leader: Tree = finalists[places[fits.index(lead)]]
         best, loss = (previous.best, previous.loss) if previous else (self.circuit(leader), lead[0])
         for place, fit in zip(places, fits, strict=True):
-            if self._prefers(fit, Fit(loss, best.size)):
+            if self._prefers(fit, Fit(int(loss), best.size)):
                 best, loss = self.circuit(finalists[place]), fit.errors
 
         if loss == 0 and (found := self.counterexamples(best.trees[0], rng)):
             reference, pace = reference.joined(found), pace.restated(number)
             leader, loss = best.trees[0], found.size
-            lead = Fit(loss, best.size)
+            lead = Fit(int(loss), best.size)
         if pace.needs_hard_cases(self._rate(lead.errors)) and not self._floor:
             mender = None if final.mender is None else finalists[final.mender]
             hard = refreshed(hard, leader, mender, reference, self.backend, rng)

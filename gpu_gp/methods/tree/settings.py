@@ -116,7 +116,7 @@ class TreeSettings(Options):
             if name not in FUNCTIONS and name not in CONSTANTS and "=" not in name:
                 raise unknown("function", name, [*FUNCTIONS, *CONSTANTS])
         if set(self.functions) <= set(CONSTANTS):
-            raise InputError("functions needs at least one that takes arguments")
+            raise InputError("functions needs at least one of those that take arguments")
         if self.min_initial_depth > self.max_initial_depth:
             raise InputError(
                 f"min_initial_depth is {self.min_initial_depth}, "

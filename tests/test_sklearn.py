@@ -1,0 +1,54 @@
+import pickle
+
+import numpy as np
+import pandas
+import pytest
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import (
+    check_dataframe_column_names_consistency,
+    parametrize_with_checks,
+)
+from support.numbers import sample
+
+from gpu_gp.sklearn import SymbolicClassifier, SymbolicRegressor
+
+QUICK = {"generations": 5, "population": 300, "backend": "cpu", "random_state": 0}
+
+
+@parametrize_with_checks([SymbolicRegressor(**QUICK), SymbolicClassifier(**QUICK)])
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("kind", [SymbolicRegressor, SymbolicClassifier])
+def test_column_names_are_checked(kind):
+    check_dataframe_column_names_consistency(kind.__name__, kind(**QUICK))
+
+
+def test_a_grid_search_over_a_pipeline_in_two_processes():
+    X = sample(60, 2)
+    pipeline = make_pipeline(StandardScaler(), SymbolicRegressor(**QUICK, threads=1))
+    grid = {"symbolicregressor__max_nodes": [1, 30]}
+    search = GridSearchCV(pipeline, grid, cv=2, n_jobs=2).fit(X, X[:, 0] * X[:, 1])
+    assert (
+        search.best_params_ == {"symbolicregressor__max_nodes": 30} and search.best_score_ > 0.999
+    )
+
+
+def test_a_dataframe_keeps_its_names_and_types_under_pickle():
+    X = pandas.DataFrame({"id": range(60), "rate %": sample(60, 1)[:, 0], "kind": ["a", "b"] * 30})
+    X = X.astype({"kind": "category", "rate %": "Float64"})
+    y = (X["rate %"] * np.where(X["kind"] == "a", 2, 3)).rename("cost").astype(float)
+    fitted = pickle.loads(pickle.dumps(SymbolicRegressor(**QUICK).fit(X, y)))
+    assert '"rate %"' in fitted.program_ and "kind ==" in fitted.formula_
+    assert fitted.model_.outputs == ("cost",)
+    np.testing.assert_allclose(fitted.predict(X), y)
+
+
+@pytest.mark.parametrize("labels", [["?", "NA", " a"], ["Low", "LOW", "low"], [True, False]])
+def test_any_labels_come_back(labels):
+    x = np.arange(60) % len(labels)
+    y = np.array(labels)[x]
+    assert SymbolicClassifier(**QUICK).fit(x[:, None], y).predict(x[:, None]).tolist() == y.tolist()
