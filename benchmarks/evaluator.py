@@ -11,7 +11,7 @@ from pathlib import Path
 from statistics import median
 
 import numpy as np
-from common import fast_backends, timed
+from common import fast_backends, kernel_seconds, timed
 
 import gpu_gp
 
@@ -49,6 +49,9 @@ def main(folder):
         line = (
             f"  {backend}, {threads or 'all'} thread(s): {rate / 1e12:.2f}e12 node-cases a second"
         )
+        if backend == "cuda":  # the baseline times its kernel alone
+            rate *= seconds / kernel_seconds(evaluator.losses, programs)
+            line += f"; the kernel alone {rate / 1e12:.0f}e12"
         if folder and (threads or backend == "cuda"):
             line += f", {rate / baseline_rate(folder, backend):.1f}x the baseline"
         print(line)

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from statistics import median
 
 import numpy as np
-from common import fast_backends, timed
+from common import fast_backends, kernel_seconds, timed
 
 import gpu_gp
 
@@ -40,7 +40,7 @@ def make_evaluator(table, backend):
 def finite_trees(evaluator, count, unary, rng):
     found = []
     while len(found) < min(count, 500):
-        texts = [random_tree(NODES, unary, rng) for _ in range(500)]
+        texts = [random_tree(NODES, unary, rng) for _ in range(min(count, 500))]
         found += [x for x, loss in zip(texts, evaluator.losses(texts), strict=True) if loss < 1e30]
     return (found * count)[:count]
 
@@ -66,7 +66,9 @@ def measure(backend, count, rows):
         seconds = median(timed(evaluator.losses, programs) for _ in range(5))
         line = f"{backend}, {count} trees, {rows:,} rows, {' '.join([*SIGNS.values(), *unary])}: "
         line += f"{nodes * rows / seconds:.2e} node-cases a second, {seconds * 1000:.2f} ms"
-        if backend == "cpu" and find_spec("pyoperon"):
+        if backend == "cuda":
+            line += f"; the kernel alone {nodes * rows / kernel_seconds(evaluator.losses, programs):.2e}"
+        elif find_spec("pyoperon"):
             line += f", {operon_seconds(texts, table) / seconds:.1f}x Operon"
         print(line, flush=True)
 
@@ -74,5 +76,5 @@ def measure(backend, count, rows):
 if __name__ == "__main__":
     for backend in fast_backends():
         large = (4000, 131_072) if backend == "cuda" else (1000, 16_384)
-        for count, rows in (4000, 10), (4000, 1000), large:
+        for count, rows in (4000, 10), (4000, 1000), large, (20, 10**7):
             measure(backend, count, rows)

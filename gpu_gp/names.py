@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from unicodedata import normalize
 
 from gpu_gp.errors import InputError, brief, way_out
 
@@ -31,13 +32,12 @@ def repeated(names: Iterable[str]) -> str | None:
 
 
 def category_key(text: str) -> str:
-    """Equal for Male, male and MALE, but not for codes such as Aa and AA, or mW and MW."""
-    is_word = len(text) > 2 or text.lower() == "no"
-    return (
-        text.lower()
-        if is_word and text in (text.upper(), text.title(), text.capitalize())
-        else text
-    )
+    """Equal for Male, male and "MALE.", but not for codes such as Aa and AA, or mW and MW."""
+    text = normalize("NFKC", text)
+    word = text.removesuffix(".")
+    is_word = len(word) > 2 or word.lower() == "no"
+    spellings = word.lower(), word.upper(), word.title(), word.capitalize()
+    return word.lower() if is_word and word in spellings else text
 
 
 def printable(text: str) -> str:

@@ -89,6 +89,7 @@ def test_inputs_and_programs_bring_a_column_back(record, file):
         ("seq", np.arange(40), False),
         ("seq", np.arange(40) * 7 % 40, False),
         ("patientId", np.arange(40) ** 2, False),
+        ("Sale date", 39397 + np.arange(40) % 9, False),
         ("when", [f"{at % 28 + 1} March 2020" for at in range(40)], False),
     ],
 )
@@ -100,7 +101,7 @@ def test_a_variable_is_told_from_a_counter(name, values, is_kept):
 def test_an_unseen_category_counts_as_missing_and_case_does_not_count():
     frame = survey()
     model = gpu_gp.run(Problem.from_arrays(frame[["town", "size"]], frame["answer"]), **QUICK).model
-    new = pandas.DataFrame({"size": 2.5, "town": ["Rome", None, " OSLO", "Oslo"]})
+    new = pandas.DataFrame({"size": 2.5, "town": ["Rome", None, " OSLO.", "Oslo"]})
     unseen, empty, shouted, plain = model.predict_proba(new).tolist()
     assert unseen == empty != plain == shouted
 

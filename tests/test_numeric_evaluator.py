@@ -47,7 +47,7 @@ def test_functions_are_right_to_a_few_units_in_the_last_place(backend, precision
 
 
 @settings(max_examples=60)
-@given(numbers.trees(["x0", "x1"], numbers.SMOOTH + ["min", "if", "abs"]))
+@given(numbers.trees(["x0", "x1"], [*numbers.SMOOTH, "min", "if", "abs"]))
 def test_random_trees_match_the_oracle(backend, tree):
     X, y = sample(37, 2), np.arange(37.0)
     evaluator, text = Evaluator(problem(X, y), backend, precision="float64"), numbers.text(tree)
@@ -153,7 +153,7 @@ def test_an_own_loss_gets_outputs_and_targets(backend):
 def test_programs_packed_for_another_problem_are_refused(backend):
     narrow, wide = (Evaluator(problem(sample(4, columns)), backend) for columns in (1, 3))
     for programs in wide.pack("x2"), Evaluator("mux6", backend).pack("a0"):
-        with pytest.raises(InputError, match="pack .* again"):
+        with pytest.raises(InputError, match=r"pack .* again"):
             narrow.losses(programs)
     programs = narrow.pack("x0 + 1 + 2")
     with pytest.raises(InputError, match="pack it again"):

@@ -21,6 +21,8 @@ SAVED_AS = {
     "empty rows": CLEAN.replace("\n", "\n,,\n\n"),
     "padded": CLEAN.replace(",", " ,  "),
     "typeset minus": CLEAN.replace("-", "\u2212"),
+    "ledger minus": CLEAN.replace("-2", "(2)").replace("-4.5", "4.5-"),
+    "totals": CLEAN + "Total,1205.5,-1.25\n",
     "exponents": CLEAN.replace("0.125", "1.25E-1"),
 }
 
@@ -73,6 +75,7 @@ def test_an_ambiguous_mark_is_asked_for(file, refusal):
         (CLEAN + "1,1,1e200\n", [], "too large to square"),
         ("5.1,3.5,setosa\n4.9,3.0,setosa\n", [], "the first row looks like data"),
         ("p,y\n" + "".join(f"${at}.50,{at}\n" for at in range(20)), [], "'$0.50' has a unit"),
+        (CLEAN.encode("utf-16-le"), [], "NUL bytes"),
         (CLEAN, ["--weights", "depth"], "line 2, column 'depth': '-2' is no weight"),
         (CLEAN, ["--target", "y,depth"], "only a table of bits can have several targets"),
         ("x,y\n1,a\n2,b\n", ["--task", "regression"], "line 2, column 'y': 'a' is no number"),

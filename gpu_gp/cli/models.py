@@ -1,6 +1,7 @@
 """`gpu-gp predict` and `gpu-gp export`."""
 
 import csv
+import io
 import re
 import sys
 from functools import cache
@@ -31,6 +32,8 @@ def predict(model: str, file: str, **layout: Any) -> None:
     columns = [
         map(_inert, cells) if isinstance(cells[0], str) else cells for cells in answers.values()
     ]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # as tables are read, whatever the locale
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(map(_inert, answers))
     writer.writerows(zip(*columns, strict=True))

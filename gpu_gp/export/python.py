@@ -103,6 +103,8 @@ def _on_numbers(model: StoredFormula) -> list[str]:
     return [
         f'"""A {model.task} model, exported by gpu-gp."""',
         "",
+        "from unicodedata import normalize",
+        "",
         "import numpy as np",
         f"from numpy import {', '.join(sorted(set(LIBRARY) - {'where'}))}",
         "from numpy import float64 as number",

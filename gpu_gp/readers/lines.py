@@ -28,6 +28,8 @@ def delimited_lines(path: FileName) -> Iterator[Line]:
 
     with open_text(path) as file:
         start = file.readlines(SNIFFED_CHARACTERS)
+        if any("\0" in text for text in start):
+            raise InputError(f"{path}: it holds NUL bytes; save it as UTF-8 text")
         dialect = Sniffer().sniff("".join(start)[: 4 * SNIFFED_CHARACTERS], DELIMITERS)
         delimiter, line = (dialect and dialect.delimiter) or ",", 1
         rows = csv.reader(
@@ -48,11 +50,12 @@ def sheet_lines(path: FileName, sheet: str | None) -> Iterator[Line]:
     with using_file(path, CalamineError), CalamineWorkbook.from_path(str(path)) as book:
         if sheet is not None and sheet not in book.sheet_names:
             raise unknown("sheet", sheet, book.sheet_names)
-        sheets = map(book.get_sheet_by_name, book.sheet_names if sheet is None else [sheet])
+        names = book.sheet_names if sheet is None else [sheet]
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
         filled = [each for each in sheets if each.height]
         if len(filled) > 1:
-            names = ", ".join(brief(each.name) for each in filled)
-            raise InputError(f"{path} has the sheets {names}; choose one with --sheet")
+            listed = ", ".join(brief(each.name) for each in filled)
+            raise InputError(f"{path} has the sheets {listed}; choose one with --sheet")
         rows = filled[0].to_python(skip_empty_area=False) if filled else []
     for line, cells in enumerate(rows, 1):
         if "".join(row := list(map(cell_text, cells))).strip():

@@ -1,7 +1,8 @@
-"""Numbers as people write them: 1.5, 1,5, 1,234.5 or 1.234,5."""
+"""Numbers as people write them: 1.5, 1,5, 1,234.5, 1.234,5, or (1.5) for -1.5."""
 
 import re
 from collections.abc import Iterable
+from unicodedata import normalize
 
 import numpy as np
 from fastnumbers import try_array
@@ -9,12 +10,17 @@ from fastnumbers import try_array
 from gpu_gp.problems.rows import Numbers
 
 _SWAP = str.maketrans(",.", ".,")
-_SPACES = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
-_SIGN = "[-+\N{MINUS SIGN}]?"
-_TIDY = str.maketrans("\N{MINUS SIGN}", "-", f",{_SPACES}")
+_UNGROUPED = str.maketrans("", "", ", '")
+_LEDGER_NEGATIVE = re.compile(r"\(([\d., ']+)\)|([\d., ']+)-")
 _WITH_POINT = re.compile(
-    rf"{_SIGN}([1-9]\d{{0,2}}([,{_SPACES}]\d{{3}})+|\d+|(?=\.\d))(\.\d*)?([eE][-+]?\d+)?", re.ASCII
+    r"[-+]?([1-9]\d{0,2}([, ']\d{3})+|\d+|(?=\.\d))(\.\d*)?([eE][-+]?\d+)?", re.ASCII
 )
+
+
+def _tidy(text: str) -> str:
+    """With plain digits and spaces, and a plain minus in front."""
+    text = normalize("NFKC", text).strip().replace("\N{MINUS SIGN}", "-")
+    return f"-{found[1] or found[2]}" if (found := _LEDGER_NEGATIVE.fullmatch(text)) else text
 
 
 def to_numbers(texts: list[str], decimal: str | None) -> Numbers:
@@ -23,15 +29,15 @@ def to_numbers(texts: list[str], decimal: str | None) -> Numbers:
         texts = [text.translate(_SWAP) if "." in text else text.replace(",", ".") for text in texts]
     numbers: Numbers = try_array(texts, on_fail=np.nan)
     for at in np.flatnonzero(np.isnan(numbers)).tolist():
-        text = texts[at].strip()
+        text = _tidy(texts[at])
         if _WITH_POINT.fullmatch(text) and (decimal or "," not in text):
-            numbers[at] = float(text.translate(_TIDY))
+            numbers[at] = float(text.translate(_UNGROUPED))
     return numbers
 
 
 def marks_of(text: str) -> set[str]:
     """The decimal marks under which `text` is a number."""
-    spellings = {"point": text, "comma": text.translate(_SWAP)}
+    spellings = {"point": _tidy(text), "comma": _tidy(text).translate(_SWAP)}
     return {mark for mark, spelling in spellings.items() if _WITH_POINT.fullmatch(spelling)}
 
 

@@ -9,6 +9,7 @@ from gpu_gp.readers.table import Table
 
 MOST_CATEGORIES = 1000
 FEW = 10
+FIRST_DATE_SERIAL = 10_000  # a spreadsheet's days; 20240131 and Unix times are larger still
 _DATE = re.compile(
     r"\d{4}([-/.])\d\d?(\1\d\d?)?([ T].*)?|\d\d?([-/.])\d\d?\4\d{2,4}( .*)?"
     r"|\d\d?:\d\d(:\d\d)?.{0,9}"
@@ -51,6 +52,8 @@ def reason_to_leave_out(table: Table, at: int) -> str | None:
             return "empty"
         if numbers.min() == numbers.max() and len(numbers) == len(column):
             return "the same in every row"
+        if "date" in (words[0], words[-1]) and numbers.min() > FIRST_DATE_SERIAL:
+            return "dates or times"
         is_whole = np.array_equal(numbers[:FEW], np.rint(numbers[:FEW]))
         if not table.is_named or not is_whole or _VARIABLE.fullmatch(name):
             return None

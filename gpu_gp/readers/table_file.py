@@ -1,5 +1,7 @@
 """The one table reader: a file's lines in, a header and columns out."""
 
+import logging
+import re
 from array import array
 from collections.abc import Iterator
 from dataclasses import replace
@@ -16,6 +18,8 @@ from gpu_gp.readers.table import Table, numbered_names
 MOST_CELLS = 500_000_000
 MOST_TITLE_ROWS = 50
 ROWS_A_BLOCK = 512  # its strings stay in the cache
+_TOTALS = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
+log = logging.getLogger(__name__)
 
 
 def read_table(path: FileName, layout: Layout) -> Table:
@@ -36,7 +40,7 @@ def read_table(path: FileName, layout: Layout) -> Table:
         )
     if not (body := head if layout.no_header else head[1:]):
         raise InputError(f"{path}: there are no rows of data")
-    columns, lines = _columns(path, head[0], chain(body, rows), decimal)
+    columns, lines = _columns(path, head[0], _without_totals(path, chain(body, rows)), decimal)
     header = head[0][1]
     kept = [at for at, name in enumerate(header) if name.strip() or any(columns[at].texts)]
     names = tuple(header[at].strip() or f"column {at + 1}" for at in kept)
@@ -69,6 +73,21 @@ def _columns(
             raise InputError(f"{path}: a table can have at most {MOST_CELLS:,} cells")
         for at, builder in enumerate(builders):
             builder.add(cells[at::width])
+
+
+def _without_totals(path: FileName, rows: Iterator[Line]) -> Iterator[Line]:
+    """A last row is one of totals if it starts by saying so, and no other row says the same."""
+    last, first_cells = next(rows), set[str]()
+    for following in rows:
+        yield last
+        if len(first_cells) < MANY_TEXTS:
+            first_cells.add(last[1][0])
+        last = following
+    label = next(cell for cell in last[1] if cell.strip())
+    if _TOTALS.fullmatch(label.strip()) and first_cells and label not in first_cells:
+        log.info("%s, line %d: a row of totals is passed over", path, last[0])
+    else:
+        yield last
 
 
 def _without_title(head: list[Line]) -> list[Line]:

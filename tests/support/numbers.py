@@ -1,4 +1,4 @@
-"""Numeric programs as nested tuples, and a scalar evaluator that shares no code with the product."""
+"""Numeric programs as nested tuples, and an independent scalar evaluator."""
 
 import math
 

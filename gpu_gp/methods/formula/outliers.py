@@ -39,8 +39,6 @@ def sturdiest(ranked: Sequence[Candidate], judge: Judge) -> int:
         gains = by_row(outputs[at], targets) - by_row(outputs[0], targets)
         gain, usual = shares @ gains, gains.argsort()[:-HANDFUL]
         error = np.sqrt(shares @ np.square(gains - gain) / samples.worth)
-        if at == 0 or (
-            gain <= STANDARD_ERRORS * error and score_on(usual, at) < score_on(usual, 0)
-        ):
+        if gain <= STANDARD_ERRORS * error and score_on(usual, at) <= score_on(usual, 0):
             return at
     return 0

@@ -102,7 +102,7 @@ def _extreme_rows(problem: NumericProblem, find: Callable[[Numbers], np.intp]) -
 
 
 def _merged(problem: NumericProblem, keeps_order: bool) -> tuple[NDArray[np.intp], Numbers]:
-    """One of each distinct row, and its weight. Inputs' minima lead, as most domains end there."""
+    """Each distinct row, and its weight. Inputs' minima lead, as most domains end there."""
     if keeps_order:
         return np.arange(problem.size), problem.weights
     digests = np.zeros(problem.size, np.uint64)
