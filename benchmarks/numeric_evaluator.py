@@ -67,7 +67,8 @@ def measure(backend, count, rows):
         line = f"{backend}, {count} trees, {rows:,} rows, {' '.join([*SIGNS.values(), *unary])}: "
         line += f"{nodes * rows / seconds:.2e} node-cases a second, {seconds * 1000:.2f} ms"
         if backend == "cuda":
-            line += f"; the kernel alone {nodes * rows / kernel_seconds(evaluator.losses, programs):.2e}"
+            alone = kernel_seconds(evaluator.losses, programs)
+            line += f"; the kernel alone {nodes * rows / alone:.2e}"
         elif find_spec("pyoperon"):
             line += f", {operon_seconds(texts, table) / seconds:.1f}x Operon"
         print(line, flush=True)

@@ -87,6 +87,13 @@ def test_fifty_rows_are_not_overfitted(seed):
     assert np.mean((result.model.predict(fresh) - 3 * fresh[:, 0]) ** 2) < 0.4
 
 
+def test_a_files_rounding_is_not_fitted():
+    X = sample(300, 3)
+    table = np.char.mod("%.6g", np.c_[X, 9.81 * X[:, 0] ** 2 / X[:, 1]]).astype(float)
+    result = gpu_gp.run(problem(table[:, :3], table[:, 3]), seed=1, generations=60)
+    assert result.size == 6 and float(result.formula.split("*")[0]) == pytest.approx(9.81, 1e-6)
+
+
 def test_a_few_wild_rows_earn_no_nodes():
     X = sample(200, 4)
     y = 5 * X[:, 0] + np.random.default_rng(1).normal(0, 0.01, 200) + 4 * (np.arange(200) < 2)

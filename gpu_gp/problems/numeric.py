@@ -94,10 +94,10 @@ class NumericProblem(Problem):
     @cached_property
     def flags(self) -> list[int]:
         """The features that hold only 0 and 1."""
+        first = self.features.take(slice(64))  # most fail at once
 
         def is_flag(at: int) -> bool:
-            rows = self.features.take(slice(64)), self.features  # most fail at once
-            return all(np.isin(each[at], (0, 1)).all() for each in rows)
+            return all(((each[at] == 0) | (each[at] == 1)).all() for each in (first, self.features))
 
         return [at for at, x in enumerate(self.vocabulary.features) if x.test or is_flag(at)]
 

@@ -87,9 +87,8 @@ class Breeder:
     def occam(self, island: Island) -> Occam:
         whole = self.judge.occam
         least = self.resolution(island) if not self.judge.objective.own else 0.0
-        return replace(
-            whole, worth=whole.worth * island.rows / self.judge.samples.size, least=least
-        )
+        worth = whole.worth * island.rows / self.judge.samples.size
+        return replace(whole, worth=worth, least=least, fine=0.0)
 
     @cached_property
     def _spread(self) -> float:

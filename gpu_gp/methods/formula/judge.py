@@ -22,6 +22,7 @@ from gpu_gp.programs.tokens import FIRST_NUMBER, stack_trees
 from gpu_gp.programs.tree import Tree
 from gpu_gp.simplify.algebra import simplify_formula
 
+FINE = 1e-4  # of the target's spread
 QUICK_ROWS = 2048
 LONGEST_REFITTED = 1000
 
@@ -39,8 +40,10 @@ class Judge:
 
     @cached_property
     def occam(self) -> Occam:
-        loss = "mse" if self.objective.own else self.objective.built_in
-        return Occam(loss, self.samples.worth, len(self.samples.features), self.objective.least)
+        samples, loss = self.samples, "mse" if self.objective.own else self.objective.built_in
+        error = 0 if self.objective.own else FINE * float(np.std(samples.targets))
+        fine = error if loss == "mae" else error**2
+        return Occam(loss, samples.worth, len(samples.features), self.objective.least, fine)
 
     @property
     def quick_rows(self) -> Rows:
@@ -63,13 +66,14 @@ class Judge:
 
     def tidied(self, trees: Sequence[Tree]) -> list[Tree]:
         """Factored, and with no more digits than the data support. Each helps the other."""
-        trees = self._rounded(self._factored(trees))
-        for _ in range(2):
-            pairs = enumerate(zip(trees, self._factored(trees), strict=True))
-            if not (smaller := {at: new for at, (old, new) in pairs if len(new) < len(old)}):
-                break
-            for at, tree in zip(smaller, self._rounded(list(smaller.values())), strict=True):
-                trees[at] = tree
+        trees = self._factored(trees)
+        changing = list(range(len(trees)))
+        while changing:
+            rounded = self._rounded([trees[at] for at in changing])
+            steps, changing = zip(changing, rounded, self._factored(rounded), strict=True), []
+            for at, tree, factored in steps:
+                trees[at] = min(tree, factored, key=len)
+                changing += [at] * (len(factored) < len(tree))
         return trees
 
     def _factored(self, trees: Sequence[Tree]) -> list[Tree]:

@@ -10,12 +10,15 @@ import numpy as np
 from gpu_gp.methods.formula.probes import wildness
 from gpu_gp.methods.formula.sums import ADD, MUL, SUB
 from gpu_gp.problems.rows import Numbers, Rows
-from gpu_gp.programs.tokens import FIRST_LEAF, FIRST_NUMBER
+from gpu_gp.programs.tokens import FIRST_NUMBER
+from gpu_gp.programs.tree import fold
 
 NODE_PRICE = 1.3  # of an average node, where the tree itself is not at hand
-NUMBER_PRICE, INPUT_PRICE, FUNCTION_PRICE = 1.3, 1.0, 2.5  # an input's is times log(inputs)
+NUMBER_PRICE, INPUT_PRICE, FUNCTION_PRICE = 1.3, 1.0, 2.0  # an input's is times log(inputs)
 LINEAR_TERM_PRICE = 0.5
+FINE_WEIGHT = 0.15
 DOUBT = 20.0  # in nats: past this, wildness counts only by its logarithm
+UNDEFINED = 14  # times DOUBT, for not being finite on some probe
 
 
 @dataclass(frozen=True)
@@ -24,12 +27,17 @@ class Occam:
     worth: float  # rows of evidence
     inputs: int
     least: float  # losses below this are all the same
+    fine: float = 0.0  # what is left below this is likely a file's rounding, so gains count less
 
     def misfit(self, losses: Any) -> Any:
         """The data's own length, up to a constant."""
         if self.loss == "log_loss":
             return self.worth * losses
-        return self.worth / self._power * np.log(np.maximum(losses, self.least + 1e-300))
+        losses = np.maximum(losses, self.least + 1e-300)
+        logs = FINE_WEIGHT * np.log(losses) + (1 - FINE_WEIGHT) * np.log(
+            np.maximum(losses, self.fine)
+        )
+        return self.worth / self._power * logs
 
     def savings(self, nats: float) -> tuple[float, float]:
         """What is worth that much: a share of the loss, or an amount of it."""
@@ -41,12 +49,19 @@ class Occam:
         return 2 if self.loss == "mse" else 1
 
     def price(self, tokens: Sequence[int]) -> float:
+        """Adding, subtracting and scaling by a number cost nothing beyond their operands."""
         numbers = sum(token >= FIRST_NUMBER for token in tokens)
-        inputs = sum(token >= FIRST_LEAF for token in tokens) - numbers
-        functions = sum(token < FIRST_LEAF and token not in (ADD, SUB, MUL) for token in tokens)
-        products = max(0, tokens.count(MUL) - numbers)
-        nats = NUMBER_PRICE * numbers + FUNCTION_PRICE * (functions + products)
-        return (nats + INPUT_PRICE * math.log(1 + self.inputs) * inputs) * self._crowding(numbers)
+        input_price = INPUT_PRICE * math.log(1 + self.inputs)
+
+        def leaf(token: int) -> tuple[float, bool]:
+            return (NUMBER_PRICE, True) if token >= FIRST_NUMBER else (input_price, False)
+
+        def node(opcode: int, operands: Sequence[tuple[float, bool]]) -> tuple[float, bool]:
+            prices, are_numbers = zip(*operands, strict=True)
+            is_free = opcode in (ADD, SUB) or (opcode == MUL and any(are_numbers))
+            return sum(prices) + FUNCTION_PRICE * (not is_free), False
+
+        return fold(tokens, leaf, node)[0] * self._crowding(numbers)
 
     def linear_price(self, terms: int, freedom: float) -> float:
         """Less than other formulas pay, since no search picked it out of millions."""
@@ -62,5 +77,7 @@ class Occam:
         share, amount = self.savings(1.0)
         nats = wildness(outputs, probes, self.loss) / (share * losses + amount)
         limit = min(DOUBT, self.worth / 4)
-        nats = limit * np.log1p(np.where(nats < np.inf, nats, 1e6 * limit) / limit)
+        nats = limit * (
+            np.log1p(np.fmin(nats / limit, 1e30)) + UNDEFINED * ~np.isfinite(outputs).all(axis=1)
+        )
         return np.where(losses > self.least, losses * np.exp(share * nats) + amount * nats, losses)

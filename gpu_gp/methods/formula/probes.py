@@ -8,7 +8,6 @@ from gpu_gp.problems.rows import Numbers, Rows
 PROBES = 256  # of each of four kinds
 STEP = 0.4  # in standard deviations, over the fourth root of the rows
 OUTREACH = 0.25  # how far past a row a probe may lie, as a share of the way from another
-ROUGHNESS = 1.0
 
 
 def probe_features(features: Numbers, worth: float) -> Numbers:
@@ -30,11 +29,14 @@ def probe_features(features: Numbers, worth: float) -> Numbers:
 
 @np.errstate(all="ignore")
 def wildness(outputs: Numbers, probes: Rows, loss: str) -> Numbers:
-    """For each row of `outputs`, its bends and its excursions past the bounds, as a loss."""
+    """For each row of `outputs`, its bends and its excursions past the bounds, as a loss.
+
+    Outputs that are not finite are passed over.
+    """
     centres, ahead, behind, _ = outputs.reshape(len(outputs), 4, PROBES).swapaxes(0, 1)
     bends, (low, high) = ahead + behind - 2 * centres, probes.targets[:, 0]
     beyond = outputs - np.clip(outputs, low, high)
     if loss == "log_loss":
         bends = bends / np.cosh(np.clip(centres, -6, 6) / 2) / 3
     size = np.abs if loss == "mae" else np.square
-    return np.asarray(ROUGHNESS * size(bends).mean(axis=1) + size(beyond).mean(axis=1))
+    return np.asarray(sum(np.nan_to_num(size(x), posinf=0).mean(axis=1) for x in (bends, beyond)))

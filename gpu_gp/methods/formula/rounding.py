@@ -25,7 +25,7 @@ def round_numbers(
     """All trees at once, a number at a time. `a_nat` is that much of each one's loss."""
     counts = np.array([sum(token >= FIRST_NUMBER for token in tree.tokens) for tree in trees])
     losses, constants = losses_of(programs), programs.constants
-    ceilings = losses + NATS_FOR_NODES * a_nat
+    ceilings = losses + NATS_FOR_NODES * a_nat * [len(tree) > 1 for tree in trees]
     for index in range(min(counts.max(initial=0), MOST_NUMBERS)):
         rows = np.flatnonzero((counts > index) & (losses < np.inf))
         numbers = np.array([_roundings(x) for x in constants[rows, index]]).reshape(-1, len(DIGITS))
