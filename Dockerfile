@@ -18,6 +18,8 @@ ENV PATH=/opt/gpu-gp/bin:$PATH \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility
 RUN gpu-gp run mux11 --seed 1 --backend cpu \
     && gpu-gp run mux20 --seed 1 --backend cpu \
+    && printf 'x,y\n1,3\n2,5\n4,9\n5,11\n' >/tmp/line.csv && gpu-gp run /tmp/line.csv --backend cpu \
+    && rm /tmp/line.csv \
     && chmod -R a+rX /opt/gpu-gp/cache \
     && install -d -o 10001 -g 10001 /data
 

@@ -41,10 +41,8 @@ def main(folder):
     print("| file | inputs | outputs | proved | median s | slowest s | gates | ANDs | ABC's ANDs |")
     for path in sorted(folder.glob("*.pla")):
         runs = gpu_gp.run_many(path, runs=5, seed=1)
-        shape, seconds = (
-            (len(runs[0].model.inputs), len(runs[0].model.outputs)),
-            [x.seconds for x in runs],
-        )
+        shape = (len(runs[0].model.inputs), len(runs[0].model.outputs))
+        seconds = [x.seconds for x in runs]
         ours = [and_gates(run.model.export("blif", allow_inexact=True), ".blif") for run in runs]
         row = [path.stem, *shape, sum(run.proved for run in runs)]
         row += [f"{median(seconds):.2f}", f"{max(seconds):.2f}", median(run.gates for run in runs)]

@@ -78,11 +78,9 @@ def test_a_target_with_no_variance_gives_its_value(X):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_fifty_rows_are_not_overfitted(seed):
-    X, fresh, noise = (
-        sample(50, 5, seed),
-        sample(500, 5, 9),
-        np.random.default_rng(seed).normal(size=50),
-    )
+    X = sample(50, 5, seed)
+    fresh = sample(500, 5, 9)
+    noise = np.random.default_rng(seed).normal(size=50)
     result = gpu_gp.run(problem(X, 3 * X[:, 0] + noise), seed=1, generations=100)
     assert np.mean((result.model.predict(fresh) - 3 * fresh[:, 0]) ** 2) < 0.4
 
@@ -216,6 +214,19 @@ def test_absolute_error_shrugs_off_outliers():
     np.testing.assert_allclose(model.predict(x), 2 * x + 1, 0.01)
 
 
+def test_an_own_loss_of_another_scale_still_allows_curves():
+    x = sample(200, 1)[:, 0]
+    y = 1000 * (4 + np.sin(3 * x) + np.random.default_rng(1).normal(0, 0.1, 200))
+    result = gpu_gp.run(problem(x, y), loss=lambda f, y: np.mean((f / y - 1) ** 2), **QUICK)
+    assert result.r2 > 0.95
+
+
+def test_simplifying_brings_in_no_other_function():
+    x = sample(50, 1)[:, 0]
+    result = gpu_gp.run(problem(x, 2 / x + 1), functions="inv", **QUICK)
+    assert result.solved and "div" not in result.program
+
+
 def test_an_own_mutation_breeds_formulas():
     X = sample(50, 2)
     result = gpu_gp.run(problem(X, X[:, 0] * X[:, 1] ** 2), mutation=gpu_gp.wrap_mutation, **QUICK)
@@ -227,6 +238,7 @@ def test_an_own_mutation_breeds_formulas():
     [
         ({"loss": "log_loss"}, "takes the loss mse or mae"),
         ({"loss": lambda outputs, targets: -1}, "one number of at least 0"),
+        ({"loss": lambda outputs, targets: np.nan}, "not finite for a constant"),
         ({"parsimony": 1}, "no effect"),
         ({"selection": "lexicase"}, "for Boolean problems"),
         ({"start_from": "abs(x0)"}, "add it to functions"),

@@ -2,20 +2,18 @@
 
 import math
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 
+from gpu_gp.api.judged import Judged
 from gpu_gp.api.model import FormulaModel
 from gpu_gp.engine.loop import Finalist
 from gpu_gp.methods.scoring import Objective
 from gpu_gp.problems.features import probabilities
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.rows import Numbers
-from gpu_gp.programs.circuit import Circuit
 from gpu_gp.programs.infix import infix
-from gpu_gp.programs.tree import Tree
 
 LEAST_CHANCE = 1e-15  # as a true class's probability, in the log loss
 
@@ -53,11 +51,7 @@ def _r_square(squared_error: float, problem: NumericProblem) -> float:
 
 
 @dataclass(frozen=True)
-class Fit:
-    """The keys of `--json` are its attributes."""
-
-    problem: str
-    backend: str
+class Fit(Judged):
     model: FormulaModel = field(repr=False)
     loss_name: str
     loss: float
@@ -90,6 +84,7 @@ class Fit:
         return cls(
             problem.name,
             backend,
+            model.circuit,
             model,
             "own loss" if callable(loss) else loss,
             solved=figures["accuracy"] == 1 if model.classes else is_exact,
@@ -100,15 +95,6 @@ class Fit:
         )
 
     @property
-    def circuit(self) -> Circuit:
-        return self.model.circuit
-
-    @property
-    def tree(self) -> Tree:
-        """Of the first output."""
-        return self.circuit.trees[0]
-
-    @property
     def task(self) -> str:
         return self.model.task
 
@@ -116,21 +102,9 @@ class Fit:
     def classes(self) -> list[Any] | None:
         return self.model.values or None
 
-    @cached_property
-    def program(self) -> str:
-        return self.model.program
-
     @property
     def formula(self) -> str:
         return self.model.formula
-
-    @property
-    def size(self) -> int:
-        return self.circuit.size
-
-    @property
-    def depth(self) -> int:
-        return self.circuit.depth
 
     def as_dict(self) -> dict[str, Any]:
         return {key: value for key in self.JSON_KEYS if (value := getattr(self, key)) is not None}

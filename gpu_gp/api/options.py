@@ -43,7 +43,7 @@ class Split(Options):
 
 @dataclass(frozen=True)
 class Hardware(Options):
-    """None of these changes a result."""
+    """Only the backend can change a result, and only on numbers, through rounding."""
 
     backend: str = option(
         "auto", choice("auto", "cuda", "cpu", "numpy"), "auto takes a usable GPU, else the CPU."

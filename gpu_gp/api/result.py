@@ -64,6 +64,8 @@ class Results(list[Result]):
     def summary(self) -> dict[str, Any]:
         """The success rate, and medians over the solved runs (None if there are none).
 
+        `median_loss` alone is over all runs.
+
         A run that was interrupted is neither a success nor a failure, and is left out.
         """
         finished = [result for result in self if result.stop_reason != "interrupted"]
@@ -76,4 +78,5 @@ class Results(list[Result]):
         for key in "generations", "evaluations", "size", "seconds":
             values = [getattr(result, key) for result in solved]
             summary[f"median_{key}"] = statistics.median(values) if values else None
-        return summary
+        losses = [result.loss for result in finished]
+        return summary | {"median_loss": statistics.median(losses) if losses else None}

@@ -8,13 +8,13 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from gpu_gp.api.judged import Judged
 from gpu_gp.backends.base import Backend
 from gpu_gp.native.streams import generator
 from gpu_gp.problems.boolean import BooleanProblem
 from gpu_gp.problems.cases import Cases, to_bits
 from gpu_gp.programs.circuit import Circuit
 from gpu_gp.programs.pack import pack_circuit
-from gpu_gp.programs.tree import Tree
 
 
 class Score(NamedTuple):
@@ -85,12 +85,7 @@ class Simplification(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Verdict:
-    """The keys of `--json` are its attributes."""
-
-    problem: str
-    backend: str
-    circuit: Circuit
+class Verdict(Judged):
     scores: list[Score] = field(repr=False)
     simplification: Simplification | None = field(repr=False)  # None if `circuit` is simplified
 
@@ -98,23 +93,6 @@ class Verdict:
         *("problem", "backend", "program", "size", "depth", "gates", "loss", "solved", "errors"),
         *("cases", "proved", "counterexample", "simplified", "simplified_size", "outputs"),
     )
-
-    @property
-    def tree(self) -> Tree:
-        """Of the first output."""
-        return self.circuit.trees[0]
-
-    @property
-    def program(self) -> str:
-        return str(self.circuit)
-
-    @property
-    def size(self) -> int:
-        return self.circuit.size
-
-    @property
-    def depth(self) -> int:
-        return self.circuit.depth
 
     @property
     def gates(self) -> int:

@@ -140,10 +140,8 @@ class CudaBackend:
         used, opcodes = self._stage(programs, np.arange(count), rows)
         arrays = (*self._upload_programs(count, used), *cases, self._results.device)
         a_chunk = chunk_rows(rows.size) * rows.leaves.itemsize // TILE_BYTES
-        chunks, step = (
-            -(-tiles // a_chunk),
-            MOST_ENTRY_TILES_A_LAUNCH // (8 * used * a_chunk + 1) + 1,
-        )
+        chunks = -(-tiles // a_chunk)
+        step = MOST_ENTRY_TILES_A_LAUNCH // (8 * used * a_chunk + 1) + 1
         variant = Variant(rows.leaves.dtype.name, result, opcodes, rows.loss * (result == "LOSSES"))
         for first in range(0, chunks, step):
             numbers = map(np.uint32, (count, len(rows.leaves), tiles, rows.size, a_chunk, first))

@@ -86,7 +86,8 @@ def summary(results: Results) -> str:
     figures = results.summary()
     text = f"\nSolved {figures['solved']} of {counted(figures['runs'], 'run')}"
     if not figures["solved"]:
-        return f"{text}."
+        loss = figures["median_loss"]
+        return f"{text}." if loss is None else f"{text}. Their median loss is {figure(loss)}."
     return (
         f"{text} ({figures['success_rate']:.0%}).\n"
         f"Medians of the solved runs: {figures['median_generations']:g} generations, "

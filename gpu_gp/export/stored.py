@@ -141,10 +141,8 @@ def _circuit(record: Record, vocabulary: Vocabulary) -> Circuit:
 
 
 def _encoding(record: Record) -> Encoding:
-    categories, fill = (
-        _field(record, "categories", list | None),
-        _field(record, "fill", int | float),
-    )
+    categories = _field(record, "categories", list | None)
+    fill = _field(record, "fill", int | float)
     if categories and repeated(_list(record, "categories", str)) is not None:
         raise InputError("it has repeated categories")
     if not math.isfinite(fill):

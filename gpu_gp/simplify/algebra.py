@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from gpu_gp.primitives import FUNCTIONS, OPERATIONS
 from gpu_gp.programs.computing import compute
-from gpu_gp.programs.tokens import FIRST_NUMBER, token_number
+from gpu_gp.programs.tokens import FIRST_LEAF, FIRST_NUMBER, token_number
 from gpu_gp.programs.tree import Tree, fold
 from gpu_gp.simplify.polynomials import (
     ADD,
@@ -43,9 +43,14 @@ def simplify_formula(
     with suppress(ArithmeticError):
         if len(tree) <= MOST_NODES:
             tokens = algebra.write(fold(tree.tokens, algebra.leaf, algebra.node))
-            if len(tokens) <= len(tree) or (POW in tree.tokens and POW not in allowed):
+            strays = [_functions_in(each) - allowed - {ADD, MUL} for each in (tokens, tree.tokens)]
+            if strays[0] < strays[1] or (strays[0] == strays[1] and len(tokens) <= len(tree)):
                 return Tree(tokens, tree.vocabulary)
     return tree
+
+
+def _functions_in(tokens: Sequence[int]) -> set[int]:
+    return {token for token in tokens if token < FIRST_LEAF}
 
 
 def _scaled(polynomial: Polynomial, factor: float) -> Polynomial:
@@ -62,11 +67,9 @@ def _is_logarithm(product: Product) -> bool:
 
 class _Algebra:
     def __init__(self, tree: Tree, writer: Writer, may_lose_signs: bool) -> None:
-        self.vocabulary, self.write, self.may_lose_signs = (
-            tree.vocabulary,
-            writer.sum,
-            may_lose_signs,
-        )
+        self.vocabulary = tree.vocabulary
+        self.write = writer.sum
+        self.may_lose_signs = may_lose_signs
 
     def leaf(self, token: int) -> Polynomial:
         if token >= FIRST_NUMBER:

@@ -73,6 +73,7 @@ FUNCTIONS = {
 }
 ARITIES = {name: each.__code__.co_argcount or 1 for name, each in FUNCTIONS.items()}
 SMOOTH = ["add", "sub", "mul", "div", "neg", "inv", "square", "sqrt", "exp", "log", "tanh", "pow"]
+FEW_NUMBERS = strategies.sampled_from([-2.5, -1.0, 0.5, 1.0, 2.0, 3.0])
 SPECIAL = [-8.0, -0.0, 0.0, 0.5, 1.0, 3.0, 1e30, INF, -INF, NAN]
 
 
@@ -90,8 +91,8 @@ def text(tree):
     return f"{tree[0]}({', '.join(map(text, tree[1:]))})" if isinstance(tree, tuple) else str(tree)
 
 
-def trees(inputs, names=FUNCTIONS, numbers=None, most_leaves=12):
-    numbers = numbers or strategies.sampled_from([-2.5, -1.0, 0.5, 1.0, 2.0, 3.0])
+def trees(inputs, names=FUNCTIONS, numbers=FEW_NUMBERS, most_leaves=12):
+
     return strategies.recursive(
         strategies.sampled_from(inputs) | numbers,
         lambda children: strategies.one_of(

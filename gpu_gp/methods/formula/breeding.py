@@ -74,10 +74,8 @@ def _breed(
             giver = parent if uniform(stream) < 0.6 else other
             start, stop = _random_subtree(stream, pool, giver, kit.wrapper)
             at_root = source == MERGED and must_change and uniform(stream) < 0.8
-            size, must_change = (
-                _edit(kit, bench, size, pool.tokens[giver][start:stop], at_root),
-                False,
-            )
+            size = _edit(kit, bench, size, pool.tokens[giver][start:stop], at_root)
+            must_change = False
         size = settle(stream, kit.grammar, kit.types, term, size, bench.stack)
         if kit.wrapper >= 0 and is_wrapped != (uniform(stream) < REWRAP_RATE):
             term[size] = kit.wrapper

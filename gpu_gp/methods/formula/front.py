@@ -13,7 +13,7 @@ class Candidate(NamedTuple):
     loss: float
     misfit: float  # in nats, doubts included
     price: float
-    link: int = 0
+    link: int = 0  # the number of the island that found it
 
     @property
     def score(self) -> float:

@@ -56,6 +56,7 @@ class Island:
 class Breeder:
     """What stays."""
 
+    number: int
     link: Link
     judge: Judge
     settings: TreeSettings
@@ -162,10 +163,8 @@ class Breeder:
         losses = self._fit(sums, island, None)
         if own := self.judge.objective.own:
             losses = self._own_losses(own, sums, island)
-        fresh, valid = (
-            replace(island, pool=Pool.bare(), mark=np.inf),
-            np.flatnonzero(losses < np.inf),
-        )
+        fresh = replace(island, pool=Pool.bare(), mark=np.inf)
+        valid = np.flatnonzero(losses < np.inf)
         return self.admitting(fresh, sums.only(valid), losses[valid], LARGEST)
 
     def _own_losses(self, own: OwnLoss, sums: Sums, island: Island) -> Numbers:

@@ -23,6 +23,7 @@ from gpu_gp.programs.tree import Tree
 from gpu_gp.simplify.algebra import simplify_formula
 
 FINE = 1e-4  # of the target's spread
+LOG_ODDS_SPREAD = 3.0
 QUICK_ROWS = 2048
 LONGEST_REFITTED = 1000
 
@@ -40,10 +41,15 @@ class Judge:
 
     @cached_property
     def occam(self) -> Occam:
-        samples, loss = self.samples, "mse" if self.objective.own else self.objective.built_in
-        error = 0 if self.objective.own else FINE * float(np.std(samples.targets))
-        fine = error if loss == "mae" else error**2
-        return Occam(loss, samples.worth, len(samples.features), self.objective.least, fine)
+        samples, objective = self.samples, self.objective
+        spread, inputs = float(np.std(samples.targets)), len(samples.features)
+        if objective.own:  # taken to behave like a squared error
+            level = 0.0 if samples.is_class else float(np.mean(samples.targets))
+            scale = LOG_ODDS_SPREAD if samples.is_class else spread + 1e-150
+            unit = objective.own(np.full(samples.size, level)) / scale**2
+            return Occam("mse", samples.worth, inputs, 0.0, unit=unit if unit < np.inf else 0.0)
+        fine = FINE * spread if objective.built_in == "mae" else (FINE * spread) ** 2
+        return Occam(objective.built_in, samples.worth, inputs, objective.least, fine)
 
     @property
     def quick_rows(self) -> Rows:

@@ -75,10 +75,8 @@ def _ridge(samples: Samples, x: Numbers) -> _Ridge:
     for _ in range(NEWTON_STEPS if samples.is_class else 1):
         if samples.is_class:
             chance = np.clip(1 / (1 + np.exp(-outputs)), 1e-4, 1 - 1e-4)
-            weights, z = (
-                given * chance * (1 - chance),
-                outputs + (y - chance) / chance / (1 - chance),
-            )
+            weights = given * chance * (1 - chance)
+            z = outputs + (y - chance) / chance / (1 - chance)
         centre, level = weights @ x / weights.sum(), weights @ z / weights.sum()
         weighted = (x - centre).T * weights
         strengths, axes = np.linalg.eigh(np.nan_to_num(weighted @ (x - centre)))

@@ -28,6 +28,7 @@ class Occam:
     inputs: int
     least: float  # losses below this are all the same
     fine: float = 0.0  # what is left below this is likely a file's rounding, so gains count less
+    unit: float = 1.0  # a user's own loss, for each unit of squared error
 
     def misfit(self, losses: Any) -> Any:
         """The data's own length, up to a constant."""
@@ -75,9 +76,7 @@ class Occam:
     def doubted(self, losses: Numbers, outputs: Numbers, probes: Rows) -> Numbers:
         """The losses, raised for wildness on the probes. Enough evidence outweighs any doubt."""
         share, amount = self.savings(1.0)
-        nats = wildness(outputs, probes, self.loss) / (share * losses + amount)
-        limit = min(DOUBT, self.worth / 4)
-        nats = limit * (
-            np.log1p(np.fmin(nats / limit, 1e30)) + UNDEFINED * ~np.isfinite(outputs).all(axis=1)
-        )
+        limit, is_undefined = min(DOUBT, self.worth / 4), ~np.isfinite(outputs).all(axis=1)
+        wild = self.unit * wildness(outputs, probes, self.loss) / (share * losses + amount) / limit
+        nats = limit * (np.log1p(np.fmin(wild, 1e30)) + UNDEFINED * is_undefined)
         return np.where(losses > self.least, losses * np.exp(share * nats) + amount * nats, losses)

@@ -33,10 +33,8 @@ class Samples:
         most = min(most, MOST_ROWS // 8 if own else MOST_ROWS)
         self.is_thinned = problem.size > most and not (own and own.needs_all_rows)
         problem = _thinned(problem, most) if self.is_thinned else problem
-        self.whole, self.objective = (
-            whole,
-            Objective.of(own.function, problem, output) if own else whole,
-        )
+        self.whole = whole
+        self.objective = Objective.of(own.function, problem, output) if own else whole
         self.loss, self.is_class = whole.built_in, bool(problem.classes)
         weights = problem.weights / problem.weights.max()
         is_counts = problem.weights.max() <= MOST_REPEATS and not (problem.weights % 1).any()

@@ -121,8 +121,9 @@ def _sweep(table: Numbers, count: int, pivot: int) -> None:
         row[j] *= inverse
     for i in range(count):
         if i != pivot:
-            factor, table[i, pivot] = table[i, pivot], 0
+            factor = table[i, pivot]
             _subtract_row(0, count, (table[i], row, factor))
+            table[i, pivot] = -factor * inverse  # written first, it would stall the vector's load
 
 
 @inlined

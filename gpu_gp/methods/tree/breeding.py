@@ -52,10 +52,8 @@ class Children(NamedTuple):
 
     @classmethod
     def packing(cls, trees: Trees, twins: NDArray[np.intp], threads: int = 1) -> "Children":
-        new, is_boolean = (
-            Trees(trees.tokens, trees.sizes * (twins == NEW)),
-            trees.tokens.itemsize == 2,
-        )
+        new = Trees(trees.tokens, trees.sizes * (twins == NEW))
+        is_boolean = trees.tokens.itemsize == 2
         programs = pack(new, threads) if is_boolean else empty_programs(len(twins), 0)
         return cls(trees, twins, programs, np.zeros(len(twins), np.bool_))
 

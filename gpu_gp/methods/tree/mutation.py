@@ -125,10 +125,8 @@ def _full(stream: Stream, grammar: Grammar, tree: Tokens, room: Tokens, stack: S
     """Any node gives way to a full tree, as in DEAP; one that breaks a limit is not redrawn."""
     node, least = below(stream, len(tree)), grammar.min_mutation_depth
     depth = least + below(stream, grammar.max_mutation_depth - least + 1)
-    cut, size = (
-        (subtree_start(tree, node), node + 1),
-        grow(stream, grammar, depth, depth, room, stack),
-    )
+    cut = (subtree_start(tree, node), node + 1)
+    size = grow(stream, grammar, depth, depth, room, stack)
     return cut, size * fits(grammar, tree, cut, room[:size], stack)
 
 

@@ -1,4 +1,4 @@
-"""What the searches over plain trees share: the first trees, and each generation's children."""
+"""What the tree searches share: their setting, the first trees, and each generation's children."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -30,7 +30,7 @@ Task = TypeVar("Task", bound=Problem)
 
 
 @dataclass
-class TreeSearch(Generic[Task]):
+class OutputSearch(Generic[Task]):
     """The search for one output of a problem."""
 
     problem: Task
@@ -45,15 +45,19 @@ class TreeSearch(Generic[Task]):
     def grammar(self) -> Grammar:
         return Grammar.of(self.settings, self.problem)
 
-    @cached_property
-    def variation(self) -> Variation:
-        return Variation.of(self.settings)
-
     def rng(self, generation: int) -> np.random.Generator:
         return generator(self.seed, self.output, generation)
 
     def circuit(self, tree: Tree) -> Circuit:
         return Circuit((self.problem.outputs[self.output],), (tree,))
+
+
+class TreeSearch(OutputSearch[Task]):
+    """One that breeds a generation of plain trees."""
+
+    @cached_property
+    def variation(self) -> Variation:
+        return Variation.of(self.settings)
 
     def first_trees(self, count: int, rng: np.random.Generator) -> Children:
         trees = half_and_half(self.grammar, self.settings, count, rng)
