@@ -1,4 +1,4 @@
-"""Five-fold accuracy with default options, beside scikit-learn's gradient boosting.
+"""Three rounds of five-fold accuracy with default options, beside scikit-learn's gradient boosting.
 
 Arguments are pairs of a CSV file and its target. Boosting gets the columns that gpu-gp keeps.
 """
@@ -7,7 +7,7 @@ import sys
 
 import pandas
 from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.model_selection import StratifiedKFold, cross_validate
+from sklearn.model_selection import RepeatedStratifiedKFold, cross_validate
 
 import gpu_gp
 from gpu_gp.sklearn import SymbolicClassifier
@@ -18,7 +18,7 @@ def compare(path, target):
     X, y = table.drop(columns=target), table[target]
     kept = X[list(gpu_gp.Problem.from_file(path, target=target).inputs)]
     kept = kept.astype(dict.fromkeys(kept.select_dtypes(exclude="number"), "category"))
-    folds = StratifiedKFold(5, shuffle=True, random_state=1)
+    folds = RepeatedStratifiedKFold(n_splits=5, n_repeats=3, random_state=1)
     contenders = [
         ("gpu-gp", SymbolicClassifier(random_state=1, backend="cpu"), X),
         ("boosting", HistGradientBoostingClassifier(random_state=1), kept),

@@ -15,6 +15,7 @@ from gpu_gp.programs.tree import fold
 
 NODE_PRICE = 1.3  # of an average node, where the tree itself is not at hand
 NUMBER_PRICE, INPUT_PRICE, FUNCTION_PRICE = 1.3, 1.0, 2.0  # an input's is times log(inputs)
+CLASS_MARKUP = 1.3  # on those prices
 LINEAR_TERM_PRICE = 0.5
 FINE_WEIGHT = 0.15
 DOUBT = 20.0  # in nats: past this, wildness counts only by its logarithm
@@ -62,7 +63,8 @@ class Occam:
             is_free = opcode in (ADD, SUB) or (opcode == MUL and any(are_numbers))
             return sum(prices) + FUNCTION_PRICE * (not is_free), False
 
-        return fold(tokens, leaf, node)[0] * self._crowding(numbers)
+        markup = CLASS_MARKUP if self.loss == "log_loss" else 1.0
+        return fold(tokens, leaf, node)[0] * self._crowding(numbers) * markup
 
     def linear_price(self, terms: int, freedom: float) -> float:
         """Less than other formulas pay, since no search picked it out of millions."""

@@ -38,5 +38,12 @@ def wildness(outputs: Numbers, probes: Rows, loss: str) -> Numbers:
     beyond = outputs - np.clip(outputs, low, high)
     if loss == "log_loss":
         bends = bends / np.cosh(np.clip(centres, -6, 6) / 2) / 3
-    size = np.abs if loss == "mae" else np.square
-    return np.asarray(sum(np.nan_to_num(size(x), posinf=0).mean(axis=1) for x in (bends, beyond)))
+    return _mean_size(bends, loss) + _mean_size(beyond, loss)
+
+
+def _mean_size(errors: Numbers, loss: str) -> Numbers:
+    sizes = np.abs(errors, out=errors) if loss == "mae" else np.square(errors, out=errors)
+    means: Numbers = sizes.mean(axis=1)
+    is_undefined = ~np.isfinite(means)
+    means[is_undefined] = np.nan_to_num(sizes[is_undefined], posinf=0).mean(axis=1)
+    return means
