@@ -51,6 +51,13 @@ def test_a_curved_boundary_is_learnt_on_every_backend(backend):
     assert gpu_gp.run(table, backend=backend, **QUICK | {"population": 100}).accuracy > 0.95
 
 
+@pytest.mark.filterwarnings("error")
+def test_an_own_loss_gets_probabilities():
+    table = Problem.from_arrays([[-1.5], [2.0]], ["no", "yes"])
+    evaluator = gpu_gp.Evaluator(table, loss=lambda chances, targets: abs(chances - targets).sum())
+    assert evaluator.losses(["0", "1000*x0"]).tolist() == [1, 0]
+
+
 def test_columns_are_treated_by_kind_and_the_result_says_how(cli, file, tmp_path, caplog):
     caplog.set_level("INFO", "gpu_gp")
     frame = survey()

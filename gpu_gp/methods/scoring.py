@@ -52,9 +52,10 @@ class OwnLoss:
     def __call__(self, outputs: Numbers) -> float:
         if not np.isfinite(outputs).all():
             return np.inf
+        outputs = outputs.astype(np.float64)
         outputs = probabilities(outputs[None])[1] if self.problem.classes else outputs
         with np.errstate(all="ignore"):
-            returned = self.function(outputs.astype(np.float64), *self._arguments)
+            returned = self.function(outputs, *self._arguments)
         loss = np.asarray(returned)
         if loss.shape or loss.dtype.kind not in "biuf" or loss < 0:
             raise InputError(f"loss must return one number of at least 0, not {brief(returned)}")

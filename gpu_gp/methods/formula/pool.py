@@ -60,7 +60,7 @@ class Pool(NamedTuple):
 
     def parents(self, count: int, size: int, rng: np.random.Generator) -> NDArray[np.intp]:
         """By tournaments of `size` on how far each lies behind the front."""
-        with np.errstate(invalid="ignore"):
+        with np.errstate(all="ignore"):
             behind = (self.losses + 1e-300) / (np.minimum.accumulate(self.losses) + 1e-300)
         entrants = rng.integers(len(behind), size=(size, count))
         return np.asarray(entrants[behind[entrants].argmin(axis=0), np.arange(count)])
