@@ -85,6 +85,11 @@ def test_fifty_rows_are_not_overfitted(seed):
     assert np.mean((result.model.predict(fresh) - 3 * fresh[:, 0]) ** 2) < 0.4
 
 
+def test_four_noisy_rows_are_not_interpolated():
+    result = gpu_gp.run(problem([1, 2, 3, 7], [2, 4.1, 6, 14]), seed=1, generations=100)
+    assert not result.solved and result.model.predict([[20]]) == pytest.approx([40], 0.02)
+
+
 def test_a_files_rounding_is_not_fitted():
     X = sample(300, 3)
     table = np.char.mod("%.6g", np.c_[X, 9.81 * X[:, 0] ** 2 / X[:, 1]]).astype(float)

@@ -113,15 +113,16 @@ class Fit(Judged):
 def _front(
     problem: NumericProblem, loss: Any, output: int, finalists: list[Finalist]
 ) -> list[dict[str, Any]]:
-    """By size: the choice, and those with less loss than all smaller ones."""
-    entries, lowest = [], math.inf
+    """By size, with falling loss. One that beats the choice on both was passed over for cause."""
+    entries, lowest, choice = [], math.inf, finalists[0]
     for each in sorted(finalists, key=lambda each: len(each.tree)):
-        if each.loss < lowest or each is finalists[0]:
-            lowest = min(lowest, each.loss)
+        is_passed_over = len(each.tree) < len(choice.tree) and each.loss <= choice.loss
+        if each is choice or (each.loss < lowest and not is_passed_over):
+            lowest = each.loss
             entries.append(
                 {"output": problem.outputs[output], "size": len(each.tree), "loss": each.loss}
                 | ({"r2": _r_square(each.loss, problem)} if loss == "mse" else {})
-                | {"chosen": each is finalists[0]}
+                | {"chosen": each is choice}
                 | {"program": str(each.tree), "formula": infix(each.tree)}
             )
     return entries

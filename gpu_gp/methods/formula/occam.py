@@ -71,8 +71,9 @@ class Occam:
         return freedom * self._crowding(freedom) + LINEAR_TERM_PRICE * terms
 
     def _crowding(self, parameters: float) -> float:
-        """Hurvich and Tsai's correction for few rows."""
-        return self.worth / max(self.worth - parameters - 1, 1)
+        """Hurvich and Tsai's, for few rows. With a number for each row, any fit is exact."""
+        interpolates = parameters > max(self.worth - 0.5, 2.5)
+        return self.worth / (0.1 if interpolates else max(self.worth - parameters - 1, 1))
 
     @np.errstate(all="ignore")
     def doubted(self, losses: Numbers, outputs: Numbers, probes: Rows) -> Numbers:
