@@ -85,6 +85,12 @@ def test_fifty_rows_are_not_overfitted(seed):
     assert np.mean((result.model.predict(fresh) - 3 * fresh[:, 0]) ** 2) < 0.4
 
 
+@pytest.mark.parametrize("rows", [3, 10, 1000])
+def test_an_exact_line_has_round_numbers(rows):
+    x = np.arange(rows) + 1.0
+    assert gpu_gp.run(problem(x, 2 * x + 1), seed=1).formula == "2*x0 + 1"
+
+
 def test_four_noisy_rows_are_not_interpolated():
     result = gpu_gp.run(problem([1, 2, 3, 7], [2, 4.1, 6, 14]), seed=1, generations=100)
     assert not result.solved and result.model.predict([[20]]) == pytest.approx([40], 0.02)

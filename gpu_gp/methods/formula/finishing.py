@@ -19,8 +19,9 @@ VALUES_AT_A_TIME = 2**21
 
 def finish(front: Front, judge: Judge, rng: np.random.Generator) -> list[Finalist]:
     front = front.admitting(_fitted(front, judge, rng))
-    if judge.samples.is_thinned and not judge.objective.own:
-        front = _with_more_rows(front, judge)
+    is_exact = front.choice.loss <= judge.objective.least
+    if (judge.samples.is_thinned or is_exact) and not judge.objective.own:
+        front = _with_last_fit(front, judge)
     front = _rounded(front, judge)
     losses, scores = _on_every_row(front, judge), np.array([each.score for each in front])
     if judge.samples.is_thinned:  # a formula may fail on a row that the search never saw
@@ -42,8 +43,8 @@ def _fitted(front: Front, judge: Judge, rng: np.random.Generator) -> list[Candid
     return judge.candidates(judge.simplified(judge.refitted([x.tree for x in fitted], rows, steps)))
 
 
-def _with_more_rows(front: Front, judge: Judge) -> Front:
-    """The choice is fitted again, to as many rows as there is room for."""
+def _with_last_fit(front: Front, judge: Judge) -> Front:
+    """The choice is fitted again: to as many rows as there is room for, and to the last digit."""
     objective, choice = judge.objective, front.choice
     problem = objective.problem
     part = slice(None, None, problem.size * len(problem.features) // LAST_FIT_VALUES + 1)

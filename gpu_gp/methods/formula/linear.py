@@ -13,6 +13,7 @@ from gpu_gp.programs.tokens import FIRST_INPUT, number_token
 
 MOST_FEATURES, MOST_VALUES = 1000, 2**19
 PENALTIES = 10.0 ** np.arange(-12, 1.1, 0.25)[:, None]
+NO_NOISE = 1e-9  # a penalty this small is chosen only for an exact fit
 NEWTON_STEPS = 8
 SIGNIFICANCES = 1, 2  # in standard errors
 SKEWED = 2.0
@@ -87,6 +88,9 @@ def _ridge(samples: Samples, x: Numbers) -> _Ridge:
         misfits = rows * errors if samples.is_class else (rows - 1) * np.log(errors)
         best = (misfits + np.log1p(strengths / PENALTIES).sum(axis=1)).argmin()
         slopes = axes @ (inverses[best] * pulls)
+        if PENALTIES[best] < NO_NOISE:  # then take out what bias the penalty leaves
+            left = z - level - (x - centre) @ slopes
+            slopes += axes @ (inverses[best] * (axes.T @ (weighted @ left)))
         outputs = level + (x - centre) @ slopes
     noise = (1 if samples.is_class else errors[best]) / rows
     spreads = np.sqrt(noise * np.square(axes) @ (inverses[best] ** 2 * strengths))
