@@ -107,3 +107,7 @@ COPY = OPCODES["copy"]
 FUNCTIONS = {name: opcode for name, opcode in OPCODES.items() if opcode != COPY}
 GATES = {name: opcode for name, opcode in FUNCTIONS.items() if OPERATIONS[opcode].bitwise}
 CONSTANTS = ("false", "true")
+
+
+def opcode_mask(*names: str) -> int:
+    return sum(1 << OPCODES[name] for name in names)

@@ -1,6 +1,5 @@
 """From a search that has stopped to its model, and how good that is."""
 
-import math
 from typing import Any, NamedTuple
 
 from gpu_gp.api.fit import Fit, measure
@@ -22,7 +21,7 @@ class Conclusion(NamedTuple):
 
 
 def of_circuit(
-    plan: Plan, training: BooleanProblem, test: Any, best: Circuit, seconds: float = math.inf
+    plan: Plan, training: BooleanProblem, test: Any, best: Circuit, seconds: float
 ) -> Conclusion:
     """`seconds` are for simplifying."""
     problem, backend, is_published = plan.problem, plan.backend, plan.recipe.preset != "auto"

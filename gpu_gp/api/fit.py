@@ -26,7 +26,7 @@ def measure(model: FormulaModel, problem: NumericProblem, loss: Any) -> dict[str
         objectives = (Objective.of(loss, problem, at) for at in range(len(outputs)))
         value = sum(map(Objective.of_outputs, objectives, outputs))
     if not model.classes:
-        error = Objective.of("mse", problem, 0).of_outputs(outputs[0])
+        error = value if loss == "mse" else Objective.of("mse", problem, 0).of_outputs(outputs[0])
         return {"loss": value, "r2": _r_square(error, problem), "cases": problem.size}
     chances, truth = probabilities(outputs), problem.answers.astype(np.intp)
     if not callable(loss):

@@ -9,6 +9,7 @@ from typing import Any
 from gpu_gp.api.conclusion import of_circuit, of_formulas
 from gpu_gp.api.plan import Plan, make_plan
 from gpu_gp.api.result import Result, Results
+from gpu_gp.api.user_programs import circuit_for
 from gpu_gp.engine.deadline import deadline
 from gpu_gp.engine.interrupts import watch_signals
 from gpu_gp.engine.loop import evolve
@@ -22,7 +23,6 @@ from gpu_gp.options import whole
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.problem import Problem
 from gpu_gp.problems.splits import AnyProblem
-from gpu_gp.programs.circuit import Circuit
 from gpu_gp.readers.files import FileName
 
 SIMPLIFYING_SHARE = 0.05  # of a run's time, once it is told to stop
@@ -89,9 +89,7 @@ def _run_seed(plan: Plan, seed: int, on_generation: Observer | None) -> Result:
     training, test = plan.training_and_test(seed)
     start_from = plan.start_from
     if start_from and start_from.vocabulary != training.vocabulary:
-        start_from = Circuit.read(
-            "\n".join(start_from.lines()), training.vocabulary, training.outputs
-        )
+        start_from = circuit_for(training, start_from)
     search = tree_search(training, plan.tree, start_from, plan.backend, plan.threads, seed)
     stop = _stop_rules(plan, training, clock() - began)
     with deadline(stop.time_limit):

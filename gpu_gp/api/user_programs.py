@@ -43,7 +43,8 @@ def names_in(program: Model | str) -> set[str]:
     return names
 
 
-def circuit_for(problem: Problem, program: Model | str) -> Circuit:
+def circuit_for(problem: Problem, program: Model | Circuit | str) -> Circuit:
     """Inputs and outputs are matched by name."""
-    text = "\n".join(program.circuit.lines()) if isinstance(program, Model) else program
+    program = program.circuit if isinstance(program, Model) else program
+    text = program if isinstance(program, str) else "\n".join(program.lines())
     return Circuit.read(text, problem.vocabulary, problem.outputs)

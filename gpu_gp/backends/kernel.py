@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpu_gp.losses import LOSSES
-from gpu_gp.primitives import OPCODES, OPERATIONS
+from gpu_gp.primitives import OPERATIONS, opcode_mask
 from gpu_gp.programs.packed import BOOLEAN_OPCODES, FIRST_CONSTANT, NUMERIC_OPCODES, RUNNING, SLOTS
 from gpu_gp.programs.sums import LEAST_NUDGED, MOST_COLUMNS, NUDGES
 from gpu_gp.programs.tokens import FIRST_LEAF
@@ -16,14 +16,11 @@ TILE_BYTES = 1024
 TYPES = {"uint64": "unsigned long long", "float32": "float", "float64": "double"}
 
 
-def _mask(names: str) -> int:
-    return sum(1 << OPCODES[name] for name in names.split())
-
-
 # On numbers, an operation that no program uses still costs tests and registers, so a kernel holds
 # the first of these sets that will do.
-_ARITHMETIC = _mask("copy add sub mul div")
-_NUMERIC_SETS = _ARITHMETIC, _ARITHMETIC | _mask("square sqrt exp log sin cos"), NUMERIC_OPCODES
+_ARITHMETIC = opcode_mask("copy", "add", "sub", "mul", "div")
+_COMMON = _ARITHMETIC | opcode_mask("square", "sqrt", "exp", "log", "sin", "cos")
+_NUMERIC_SETS = _ARITHMETIC, _COMMON, NUMERIC_OPCODES
 
 
 class Variant(NamedTuple):

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from gpu_gp.errors import InputError
 from gpu_gp.native.compiler import compiled, inlined
 from gpu_gp.native.intrinsics import prefetch
-from gpu_gp.primitives import COPY, GATES, OPERATIONS
+from gpu_gp.primitives import GATES, OPERATIONS, opcode_mask
 from gpu_gp.programs.tokens import FIRST_LEAF, padded_width
 
 # An entry is four 16-bit fields, lowest first: opcode | destination << 8, then operands a, b, c.
@@ -20,7 +20,7 @@ SLOTS = 32
 DESTINATION, A, B, C = 8, 16, 32, 48  # where each field starts
 FIRST_CONSTANT = MOST_CONSTANTS = 2**15
 NUMERIC_OPCODES = 2 ** len(OPERATIONS) - 1  # as bit masks
-BOOLEAN_OPCODES = sum(1 << opcode for opcode in (COPY, *GATES.values()))
+BOOLEAN_OPCODES = opcode_mask("copy", *GATES)
 
 _EACH = 1 | 1 << 16 | 1 << 32  # repeats a number for each operand
 _BAD_HEAD = 0xC0 | (0x100 - SLOTS) << DESTINATION

@@ -14,7 +14,7 @@ from gpu_gp.methods.tree.numbers import Types
 from gpu_gp.native.compiler import inlined
 from gpu_gp.native.intrinsics import move
 from gpu_gp.native.streams import Stream, below, uniform
-from gpu_gp.primitives import FUNCTIONS
+from gpu_gp.primitives import FUNCTIONS, opcode_mask
 from gpu_gp.problems.rows import Numbers
 from gpu_gp.programs.tokens import (
     FIRST_NUMBER,
@@ -26,11 +26,8 @@ from gpu_gp.programs.tokens import (
 )
 
 POW, EXP, IF = FUNCTIONS["pow"], FUNCTIONS["exp"], FUNCTIONS["if"]
-SCALE_FREE = sum(
-    1 << FUNCTIONS[name]
-    for name in ["neg", "inv", "square", "sqrt", "log", "log10", "abs", "plog", "psqrt"]
-)
-RATIOS = sum(1 << FUNCTIONS[name] for name in ("mul", "div", "pdiv"))
+SCALE_FREE = opcode_mask("neg", "inv", "square", "sqrt", "log", "log10", "abs", "plog", "psqrt")
+RATIOS = opcode_mask("mul", "div", "pdiv")
 ADDED_NODES = 12  # at most, by one edit, besides a subtree that it copies
 
 
@@ -40,7 +37,7 @@ class Kit(NamedTuple):
     grammar: Grammar
     types: Types
     inputs: NDArray[np.uint16]
-    products: NDArray[np.uint16]  # the allowed ones of mul and div
+    products: NDArray[np.uint16]  # mul, then div if it is allowed and else mul again
     comparisons: NDArray[np.uint16]
     mutation_weights: NDArray[np.float64]
     examples: Numbers  # (rows, leaves)

@@ -69,11 +69,11 @@ def _rounded(front: Front, judge: Judge) -> Front:
 
 
 def _on_every_row(front: Front, judge: Judge) -> Numbers:
-    objective, programs = judge.samples.whole, judge.packed([each.tree for each in front])
-    problem, losses = objective.problem, np.zeros(len(front))
+    objective, problem = judge.samples.whole, judge.samples.whole.problem
     if objective.own:
         outputs = (compute(each.tree, problem.features, problem.size) for each in front)
         return np.array([objective.own(each) for each in outputs])
+    programs, losses = judge.packed([each.tree for each in front]), np.zeros(len(front))
     targets, shares = problem.targets(objective.output), problem.shares
     step = max(1024, VALUES_AT_A_TIME // len(problem.features))
     for first in range(0, problem.size, step):

@@ -87,10 +87,10 @@ class Judge:
 
     def _rounded(self, trees: Sequence[Tree]) -> list[Tree]:
         rows, programs = self.quick_rows, self.packed(trees)
-        share, amount = self.occam.savings(1.0)
-        a_nat = share * self.losses(programs, rows) + amount
         losses_of = partial(self.losses, rows=rows)
-        return round_numbers(trees, programs, losses_of, a_nat, self.objective.least)
+        return round_numbers(
+            trees, programs, losses_of, self.occam.savings(1.0), self.objective.least
+        )
 
     def packed(self, trees: Sequence[Tree]) -> Programs:
         stacked = stack_trees([tree.tokens for tree in trees], np.uint64)

@@ -19,12 +19,13 @@ def round_numbers(
     trees: Sequence[Tree],
     programs: Programs,
     losses_of: Callable[[Programs], Numbers],
-    a_nat: Numbers,
+    savings: tuple[float, float],
     least: float,
 ) -> list[Tree]:
-    """All trees at once, a number at a time. `a_nat` is that much of each one's loss."""
+    """All trees at once, a number at a time. `savings` are what a nat is worth; see `Occam`."""
     counts = np.array([sum(token >= FIRST_NUMBER for token in tree.tokens) for tree in trees])
     losses, constants = losses_of(programs), programs.constants
+    a_nat = savings[0] * losses + savings[1]
     ceilings = losses + NATS_FOR_NODES * a_nat * [len(tree) > 1 for tree in trees]
     for index in range(min(counts.max(initial=0), MOST_NUMBERS)):
         rows = np.flatnonzero((counts > index) & (losses < np.inf))
