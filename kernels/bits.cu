@@ -2,7 +2,8 @@
 //
 // cases: [tile][leaves..., targets..., care masks...][A_TILE]. Programs run along grid x and tiles
 // along y, so the blocks in flight share one tile in L1.
-// results: for ERRORS a count per program, zero at the first launch; else [program][tile][A_TILE].
+// results: for OUTPUTS [program][tile][A_TILE]. Else a word per program, zero at the first launch:
+// its ERRORS, or its MATCHES where the target is 0 (the low half) and where it is 1.
 extern "C" __global__ void evaluate(const Program* __restrict__ programs,
                                     const uint2* __restrict__ entries,
                                     const Part* __restrict__ cases, word* results,
@@ -17,14 +18,21 @@ extern "C" __global__ void evaluate(const Program* __restrict__ programs,
     const Part* columns = cases + tile * (leaves + 2 * outputs) * PARTS * LANES + lane;
     Value answer = run(program, entries, columns);
 
-#ifdef ERRORS
+#ifndef OUTPUTS
     Value target, care;
     load(target, columns, leaves + program.target);
     load(care, columns, leaves + outputs + program.target);
-    unsigned wrong = 0;
-    FOR_LANE wrong += __popcll((answer[i] ^ target[i]) & care[i]);
-    wrong = warp_total(wrong);
-    if (lane == 0) atomicAdd(results + row, (word)wrong);
+    unsigned counts = 0;  // a tile's fit 16 bits each
+#ifdef ERRORS
+    FOR_LANE counts += __popcll((answer[i] ^ target[i]) & care[i]);
+#else
+    FOR_LANE {
+        const word matched = answer[i] & care[i];
+        counts += __popcll(matched & ~target[i]) | __popcll(matched & target[i]) << 16;
+    }
+#endif
+    counts = warp_total(counts);
+    if (lane == 0) atomicAdd(results + row, (word)(counts >> 16) << 32 | (counts & 0xffff));
 #else
     Part* kept = (Part*)(results + ((size_t)row * tiles + tile) * A_TILE) + lane;
     _Pragma("unroll") for (int i = 0; i < PARTS; i++) kept[i * LANES] = answer.part[i];

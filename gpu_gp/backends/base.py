@@ -20,6 +20,9 @@ class Backend(Protocol):
     def errors(self, programs: Programs, cases: Cases) -> NDArray[np.int64]:
         """(programs,): the care cases that each gets wrong."""
 
+    def matches(self, programs: Programs, cases: Cases) -> NDArray[np.int64]:
+        """(programs, 2): the care cases on which each is true, where the target is 0 and is 1."""
+
     def outputs(self, programs: Programs, cases: Cases) -> Words:
         """(programs, words). Padding bits and the rows of skipped programs hold anything."""
 
@@ -31,6 +34,11 @@ class Backend(Protocol):
 
     def moments(self, sums: PackedSums, chosen: NDArray[np.intp], rows: Rows) -> Moments:
         """Against the first target. Where a block's loss is not finite, the rest is anything."""
+
+
+def halves(counts: NDArray[np.int64]) -> NDArray[np.int64]:
+    """(counts, 2), from words that each hold two counts."""
+    return counts.view(np.uint32).reshape(-1, 2).astype(np.int64)
 
 
 def chunk_rows(rows: int) -> int:

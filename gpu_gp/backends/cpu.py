@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.backends import cpu_moments, cpu_numeric
+from gpu_gp.backends.base import halves
 from gpu_gp.native.compiler import compiled, inlined
 from gpu_gp.native.intrinsics import move, prefetch
 from gpu_gp.native.threads import Tickets, claimed, share
@@ -50,6 +51,9 @@ class CpuBackend:
     def errors(self, programs: Programs, cases: Cases) -> NDArray[np.int64]:
         return self._evaluate(programs, cases, np.empty((0, 0), np.uint64))
 
+    def matches(self, programs: Programs, cases: Cases) -> NDArray[np.int64]:
+        return halves(self._evaluate(programs, cases, np.empty((0, 0), np.uint64), True))
+
     def outputs(self, programs: Programs, cases: Cases) -> Words:
         outputs = np.empty((len(programs.lengths), cases.words), np.uint64)
         self._evaluate(programs, cases, outputs)
@@ -64,7 +68,9 @@ class CpuBackend:
     def moments(self, sums: PackedSums, chosen: NDArray[np.intp], rows: Rows) -> Moments:
         return cpu_moments.moments(sums, chosen, rows, self.threads)
 
-    def _evaluate(self, programs: Programs, cases: Cases, outputs: Words) -> NDArray[np.int64]:
+    def _evaluate(
+        self, programs: Programs, cases: Cases, outputs: Words, counts_matches: bool = False
+    ) -> NDArray[np.int64]:
         count, vectors = len(programs.lengths), -(-cases.words // VECTOR_WORDS)
         fitting = L1_WORDS // (len(cases.leaves) + BUSY_ROWS) // VECTOR_WORDS
         width = VECTOR_WORDS * max(1, min(vectors, fitting, 4))
@@ -75,9 +81,9 @@ class CpuBackend:
         totals: list[NDArray[np.int64]] = []
 
         def job(tickets: Tickets) -> None:
-            totals.append(errors := np.zeros(count, np.int64))
+            totals.append(counts := np.zeros(count, np.int64))
             tile = aligned((tile_rows * width,), np.uint64)
-            _evaluate(tickets, programs, cases, block, tile, width, errors, outputs)
+            _evaluate(tickets, programs, cases, block, tile, width, counts, counts_matches, outputs)
 
         share(job, self.threads, int(programs.lengths.sum()) * vectors * NANOSECONDS_A_VECTOR)
         return sum(totals[1:], totals[0])
@@ -91,7 +97,8 @@ def _evaluate(
     block: int,
     tile: Words,
     width: int,
-    errors: NDArray[np.int64],
+    counts: NDArray[np.int64],
+    counts_matches: bool,
     outputs: Words,
 ) -> None:
     """A ticket is `block` programs on one tile: a row of `width` words for every operand."""
@@ -116,8 +123,13 @@ def _evaluate(
                 continue
             target = programs.targets[row] * width
             for at in range(0, width, VECTOR_WORDS):
-                differs = load(tile, RUNNING + at) ^ load(tile, targets + target + at)
-                errors[row] += count_ones(differs & load(tile, care + target + at))
+                answer, wanted = load(tile, RUNNING + at), load(tile, targets + target + at)
+                wrong = (answer ^ wanted) & load(tile, care + target + at)
+                if counts_matches:
+                    right = answer & wanted & load(tile, care + target + at)
+                    counts[row] += count_ones(wrong & answer) + (count_ones(right) << 32)
+                else:
+                    counts[row] += count_ones(wrong)
 
 
 @inlined

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.backends import staging
-from gpu_gp.backends.base import chunk_rows, total_losses
+from gpu_gp.backends.base import chunk_rows, halves, total_losses
 from gpu_gp.backends.kernel import KERNEL_NAME, LANES, TILE_BYTES, Variant, kernel_source
 from gpu_gp.backends.staging import TILE_WORDS, tile_count
 from gpu_gp.native.compiler import compiling
@@ -68,6 +68,11 @@ class CudaBackend:
         with self._turn():
             self._on_bits("ERRORS", programs, cases, self._programs)
             return self._programs.download(len(programs.lengths)).copy()
+
+    def matches(self, programs: Programs, cases: Cases) -> NDArray[np.int64]:
+        with self._turn():
+            self._on_bits("MATCHES", programs, cases, self._programs)
+            return halves(self._programs.download(len(programs.lengths)))
 
     def outputs(self, programs: Programs, cases: Cases) -> Words:
         width = tile_count(cases) * TILE_WORDS

@@ -25,7 +25,7 @@ _NUMERIC_SETS = _ARITHMETIC, _COMMON, NUMERIC_OPCODES
 
 class Variant(NamedTuple):
     dtype: str  # among TYPES
-    result: str  # ERRORS or OUTPUTS on bits; LOSSES, OUTPUTS or MOMENTS on numbers
+    result: str  # ERRORS, MATCHES or OUTPUTS on bits; LOSSES, OUTPUTS or MOMENTS on numbers
     opcodes: int  # a bit mask
     loss: int = 0
 

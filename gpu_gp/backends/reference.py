@@ -28,6 +28,14 @@ class NumpyBackend:
             errors[row] = np.bitwise_count(wrong).sum()
         return errors
 
+    def matches(self, programs: Programs, cases: Cases) -> NDArray[np.int64]:
+        counts = np.zeros((len(programs.lengths), 2), np.int64)
+        by_class = np.stack([~cases.targets & cases.care, cases.targets & cases.care], axis=1)
+        for row in np.flatnonzero(programs.lengths).tolist():
+            matched = _run(programs, row, cases.leaves) & by_class[programs.targets[row]]
+            counts[row] = np.bitwise_count(matched).sum(axis=1)
+        return counts
+
     def outputs(self, programs: Programs, cases: Cases) -> Words:
         rows = [_run(programs, row, cases.leaves) for row in range(len(programs.lengths))]
         return np.array(rows, np.uint64).reshape(len(rows), cases.words)
