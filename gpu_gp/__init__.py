@@ -11,8 +11,8 @@ from gpu_gp.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from gpu_gp.api.evaluator import Evaluator as Evaluator
+    from gpu_gp.api.loading import load as load
     from gpu_gp.api.model import Model as Model
-    from gpu_gp.api.model import load as load
     from gpu_gp.api.result import Result as Result
     from gpu_gp.api.result import Results as Results
     from gpu_gp.api.running import run as run
@@ -42,7 +42,7 @@ _HOMES = {
     "Tree": "programs.tree",
     "double_tournament": "methods.selection",
     "hoist_mutation": "methods.tree.operators",
-    "load": "api.model",
+    "load": "api.loading",
     "point_mutation": "methods.tree.operators",
     "run": "api.running",
     "run_many": "api.running",

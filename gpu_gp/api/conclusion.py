@@ -1,17 +1,29 @@
 """From a search that has stopped to its model, and how good that is."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from gpu_gp.api.fit import Fit, measure
-from gpu_gp.api.model import BooleanModel, FormulaModel, Model
-from gpu_gp.api.plan import Plan
+from gpu_gp.api.model import FormulaModel, Model
 from gpu_gp.api.verdict import Score, Simplification, Verdict, score
+from gpu_gp.backends.base import Backend
 from gpu_gp.engine.loop import Finalist
 from gpu_gp.problems.boolean import BooleanProblem
 from gpu_gp.problems.numeric import NumericProblem
+from gpu_gp.problems.splits import AnyProblem
 from gpu_gp.programs.circuit import Circuit
-from gpu_gp.programs.tree import Tree
 from gpu_gp.readers.like import in_terms_of
+
+
+class Trial(NamedTuple):
+    """One seed of a run."""
+
+    problem: AnyProblem
+    training: AnyProblem
+    test: Any  # a problem of the same kind, or None
+    backend: Backend
+    threads: int
+    seed: int
 
 
 class Conclusion(NamedTuple):
@@ -21,13 +33,13 @@ class Conclusion(NamedTuple):
 
 
 def of_circuit(
-    plan: Plan, training: BooleanProblem, test: Any, best: Circuit, seconds: float
+    trial: Trial,
+    circuit: Circuit,
+    new_model: Callable[..., Model],
+    simplification: Simplification | None = None,
 ) -> Conclusion:
-    """`seconds` are for simplifying."""
-    problem, backend, is_published = plan.problem, plan.backend, plan.recipe.preset != "auto"
-    assert isinstance(problem, BooleanProblem)
-    simplification = Simplification(training, plan.tree.functions, plan.tree.max_depth, seconds)
-    circuit = best if is_published else simplification.of(best)
+    problem, training, test, backend, *_ = trial
+    assert isinstance(problem, BooleanProblem) and isinstance(training, BooleanProblem)
     scores = overall = score(circuit, training, backend)
     if training is not problem:  # a proof is about all cases, not just those learnt from
         overall = score(circuit, problem, backend)
@@ -38,19 +50,17 @@ def of_circuit(
     labels = tuple(problem.labels.get(name, (0, 1)) for name in problem.outputs)
     known_wrong = bool(total.errors or (tested and tested.errors))
     return Conclusion(
-        Verdict(
-            problem.name, backend.name, circuit, scores, simplification if is_published else None
-        ),
-        BooleanModel(circuit, labels, total.proved, known_wrong),
+        Verdict(problem.name, backend.name, circuit, scores, simplification),
+        new_model(circuit, labels, total.proved, known_wrong),
         tested.counts() if tested else None,
     )
 
 
 def of_formulas(
-    plan: Plan, training: NumericProblem, test: Any, finalists: list[list[Finalist]]
+    trial: Trial, model: FormulaModel, loss: Any, finalists: list[list[Finalist]] | None = None
 ) -> Conclusion:
-    trees = tuple(Tree(each[0].tree.tokens, training.vocabulary) for each in finalists)
-    model = FormulaModel(Circuit(training.outputs, trees), training.target, training.classes)
-    fit = Fit.of(model, training, plan.tree.loss, plan.backend.name, finalists)
-    test = test and in_terms_of(test, training.vocabulary, training.classes)
-    return Conclusion(fit, model, test and measure(model, test, plan.tree.loss))
+    training = trial.training
+    assert isinstance(training, NumericProblem)
+    fit = Fit.of(model, training, loss, trial.backend.name, finalists)
+    test: Any = trial.test and in_terms_of(trial.test, training.vocabulary, training.classes)
+    return Conclusion(fit, model, test and measure(model, test, loss))

@@ -14,7 +14,7 @@ from gpu_gp.api.options import Hardware
 from gpu_gp.errors import InputError
 from gpu_gp.export.formats import export
 from gpu_gp.export.run_folder import write_whole
-from gpu_gp.export.stored import StoredCircuit, StoredFormula, StoredModel, read_model
+from gpu_gp.export.stored import StoredCircuit, StoredFormula, StoredModel
 from gpu_gp.problems.cases import Bits, Cases, leaves_of, to_bits
 from gpu_gp.problems.features import Features, probabilities
 from gpu_gp.problems.rows import Numbers
@@ -44,6 +44,22 @@ class Model(StoredModel, ABC):
     @property
     def program(self) -> str:
         return str(self.circuit)
+
+    @property
+    @abstractmethod
+    def outputs(self) -> tuple[str, ...]: ...
+
+    @property
+    @abstractmethod
+    def outcomes(self) -> list[str]:
+        """`target=label` for each class."""
+
+    def predict_proba(self, X: Any, **layout: Any) -> Numbers:
+        raise InputError("only classifications and rule sets have probabilities")
+
+    def explanation(self) -> dict[str, Any]:
+        """What a run's record says of this kind of model, beyond its program."""
+        return {}
 
     @abstractmethod
     def predict(self, X: Any, **layout: Any) -> NDArray[Any]:
@@ -82,6 +98,11 @@ class BooleanModel(StoredCircuit, Model):
     def outputs(self) -> tuple[str, ...]:
         return self.circuit.outputs
 
+    @property
+    def outcomes(self) -> list[str]:
+        pairs = zip(self.outputs, self.labels, strict=True)
+        return [f"{name}={label}" for name, labels in pairs for label in labels]
+
     def predict(self, X: Any, **layout: Any) -> NDArray[Any]:
         pairs = zip(self._bits(X, layout), self.values, strict=True)
         columns = [np.where(bits, true, false) for bits, (false, true) in pairs]
@@ -110,6 +131,10 @@ class FormulaModel(StoredFormula, Model):
         return (self.target,)
 
     @property
+    def outcomes(self) -> list[str]:
+        return [f"{self.target}={label}" for label in self.classes]
+
+    @property
     def formula(self) -> str:
         """In infix. Several classes have a `label = ...` line each."""
         formulas = [infix(tree) for tree in self.circuit.trees]
@@ -134,20 +159,17 @@ class FormulaModel(StoredFormula, Model):
         return {self.target: [self.classes[place] for place in places]}
 
     def _outputs(self, X: Any, layout: dict[str, Any]) -> Numbers:
+        outputs = self._features(*self._table(X, layout)).outputs(self.circuit)
+        if count := np.count_nonzero(~np.isfinite(outputs).all(axis=0)):
+            log.warning("The formula is not finite on some rows (%d).", count)
+        return outputs
+
+    def _features(self, table: Table, columns: list[int]) -> Features:
         vocabulary = self.circuit.vocabulary
-        features = Features.of(vocabulary, cells_under(*self._table(X, layout), vocabulary))
+        features = Features.of(vocabulary, cells_under(table, columns, vocabulary))
         for name, cells, encoding in zip(
             self.inputs, features.inputs, vocabulary.encodings, strict=True
         ):
             if not encoding.has_gaps and (count := np.count_nonzero(np.isnan(cells.values))):
                 log.info("%s: empty or unseen cells count as missing (%d)", spell(name), count)
-        outputs = features.outputs(self.circuit)
-        if count := np.count_nonzero(~np.isfinite(outputs).all(axis=0)):
-            log.warning("The formula is not finite on some rows (%d).", count)
-        return outputs
-
-
-def load(path: FileName) -> Model:
-    """A saved model, from a run folder or its `model.json`."""
-    model: Model = read_model(path, BooleanModel, FormulaModel)
-    return model
+        return features

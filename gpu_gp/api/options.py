@@ -5,16 +5,19 @@ from os import PathLike
 from typing import Any
 
 from gpu_gp.engine.stop import StopRules
+from gpu_gp.methods.rules.settings import RuleSettings
 from gpu_gp.methods.tree.presets import PRESETS
 from gpu_gp.methods.tree.settings import TreeSettings
 from gpu_gp.options import FRACTION, Options, choice, instance, option, whole
 from gpu_gp.readers.settings import Roles
 
+METHODS: dict[str, type[Options]] = {"tree": TreeSettings, "rules": RuleSettings}
+
 
 @dataclass(frozen=True)
 class Recipe(Options):
-    method: str = option("tree", choice("tree"), "How to search.")
-    preset: str = option(
+    method: str = option("tree", choice(*METHODS), "How to search.")
+    preset: str | None = option(
         None, choice(*PRESETS), "A published setting, or auto, our best. Default: the problem's."
     )
     seed: int | None = option(None, whole(0), "With none, one is drawn and shown.")
@@ -59,4 +62,5 @@ GROUPS: dict[str, type[Options]] = {
     "Stop rules": StopRules,
     "Hardware": Hardware,
     "Tree GP": TreeSettings,
+    "Rules": RuleSettings,
 }

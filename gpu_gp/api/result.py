@@ -13,6 +13,7 @@ from gpu_gp.engine.stop import StopReason
 from gpu_gp.version import __version__
 
 RUN_KEYS = "method", "threads", "seed", "stop_reason", "generations", "evaluations", "seconds"
+EXPLANATION_KEYS = "rules", "rule_table", "importance", "subgroups"
 
 
 @dataclass(frozen=True)
@@ -37,15 +38,18 @@ class Result:
     def __getattr__(self, name: str) -> Any:
         if name == "verdict" or name.startswith("_"):  # as unpickling asks, before it is set
             raise AttributeError(name)
+        if name in EXPLANATION_KEYS and (explanation := self.model.explanation()):
+            return explanation[name]
         return getattr(self.verdict, name)
 
     def __dir__(self) -> list[str]:
-        return [*super().__dir__(), *self.verdict.JSON_KEYS]
+        return [*super().__dir__(), *self.verdict.JSON_KEYS, *self.model.explanation()]
 
     def as_dict(self) -> dict[str, Any]:
         last_keys = ["evolved_size", *["test"] * bool(self.test), "version", "settings"]
         first, last = ({key: getattr(self, key) for key in keys} for keys in (RUN_KEYS, last_keys))
-        record: dict[str, Any] = finite({"problem": None} | first | self.verdict.as_dict() | last)
+        middle = self.verdict.as_dict() | self.model.explanation()
+        record: dict[str, Any] = finite({"problem": None} | first | middle | last)
         return record
 
 

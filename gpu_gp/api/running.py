@@ -6,10 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from gpu_gp.api.conclusion import of_circuit, of_formulas
 from gpu_gp.api.plan import Plan, make_plan
 from gpu_gp.api.result import Result, Results
-from gpu_gp.api.user_programs import circuit_for
 from gpu_gp.engine.deadline import deadline
 from gpu_gp.engine.interrupts import watch_signals
 from gpu_gp.engine.loop import evolve
@@ -17,7 +15,6 @@ from gpu_gp.engine.progress import Progress
 from gpu_gp.engine.stop import StopRules
 from gpu_gp.errors import InputError
 from gpu_gp.export import run_folder
-from gpu_gp.methods.tree.method import floors, tree_search
 from gpu_gp.native.compiler import clock
 from gpu_gp.options import whole
 from gpu_gp.problems.numeric import NumericProblem
@@ -25,7 +22,7 @@ from gpu_gp.problems.problem import Problem
 from gpu_gp.problems.splits import AnyProblem
 from gpu_gp.readers.files import FileName
 
-SIMPLIFYING_SHARE = 0.05  # of a run's time, once it is told to stop
+TIDYING_SHARE = 0.05  # of a run's time, once it is told to stop
 FINISHING_SECONDS, FINISHING_SECONDS_A_ROW = 0.03, 4e-7  # for each formula
 Observer = Callable[[Progress], object]
 
@@ -86,24 +83,16 @@ def _run_seed(plan: Plan, seed: int, on_generation: Observer | None) -> Result:
         if on_generation:
             on_generation(progress)
 
-    training, test = plan.training_and_test(seed)
-    start_from = plan.start_from
-    if start_from and start_from.vocabulary != training.vocabulary:
-        start_from = circuit_for(training, start_from)
-    search = tree_search(training, plan.tree, start_from, plan.backend, plan.threads, seed)
-    stop = _stop_rules(plan, training, clock() - began)
+    trial = plan.trial(seed)
+    search = plan.method.search(trial)
+    stop = _stop_rules(plan, trial.training, clock() - began)
     with deadline(stop.time_limit):
         reason, generation = evolve(search, stop, observe)
-        finalists = search.finish(generation)
+        finished = search.finish(generation)
 
     last = history[-1]
-    if isinstance(training, NumericProblem):
-        verdict, model, tested = of_formulas(plan, training, test, finalists)
-    else:
-        seconds = (
-            last.seconds * SIMPLIFYING_SHARE if reason in ("time", "interrupted") else math.inf
-        )
-        verdict, model, tested = of_circuit(plan, training, test, last.best, seconds)
+    seconds = last.seconds * TIDYING_SHARE if reason in ("time", "interrupted") else math.inf
+    verdict, model, tested = plan.method.conclude(trial, generation, finished, seconds)
     return Result(
         verdict=verdict,
         method=plan.recipe.method,
@@ -129,4 +118,4 @@ def _stop_rules(plan: Plan, training: AnyProblem, spent: float) -> StopRules:
         stop = replace(
             stop, time_limit=max(limit / 2, limit - spent - finishing * len(training.outputs))
         )
-    return replace(stop, target_loss=max(stop.target_loss, sum(floors(training, plan.tree))))
+    return replace(stop, target_loss=plan.method.target_loss(training, stop.target_loss))

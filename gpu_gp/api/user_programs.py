@@ -5,7 +5,8 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from gpu_gp.api.model import Model, load
+from gpu_gp.api.loading import load
+from gpu_gp.api.model import Model
 from gpu_gp.errors import InputError, brief
 from gpu_gp.problems.problem import Problem
 from gpu_gp.programs.circuit import Circuit

@@ -31,7 +31,9 @@ def declare(groups: dict[str, type[Options]]) -> Callable[[click.Command], click
 
     def add(command: click.Command) -> click.Command:
         for heading, settings in groups.items():
-            for field in fields(settings):
+            taken = {each.name for each in command.params}
+            shared = [f"--{name.replace('_', '-')}" for name in settings.names() if name in taken]
+            for field in (each for each in fields(settings) if each.name not in taken):
                 kind, name = field.metadata["kind"], field.name.replace("_", "-")
                 spelling = f"--{name}"
                 if kind is SWITCH:
@@ -40,7 +42,7 @@ def declare(groups: dict[str, type[Options]]) -> Callable[[click.Command], click
                 if kind.repeats:
                     shape |= {"multiple": True, "callback": lambda _, __, values: values or None}
                 option = GroupedOption([spelling], default=None, **shape)
-                option.heading = heading
+                option.heading = f"{heading} (with {' and '.join(shared)})" if shared else heading
                 command.params.append(option)
         return command
 

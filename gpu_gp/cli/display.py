@@ -1,13 +1,16 @@
 """Plans, results and verdicts as text for people."""
 
+from typing import Any
+
 import click
 
 from gpu_gp.api.fit import Fit
 from gpu_gp.api.plan import Plan
 from gpu_gp.api.result import Result, Results
+from gpu_gp.api.rule_model import RuleModel
 from gpu_gp.api.verdict import Verdict
-from gpu_gp.cli import formulas
-from gpu_gp.cli.layout import counted, duration, figure, program, table
+from gpu_gp.cli import formulas, rules
+from gpu_gp.cli.layout import counted, duration, figure, percent, program, table
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.programs.circuit import Circuit
 from gpu_gp.programs.vocabulary import spell
@@ -24,13 +27,12 @@ _ROW = "{:>10}  {:<11}  {:>11}  {:>13}  {:>11}  {:>6}  {:>8}"
 
 
 def heading(plan: Plan, runs: int) -> str:
-    problem, tree, first = plan.problem, plan.tree, plan.first_seed
+    problem, method, first = plan.problem, plan.method, plan.first_seed
     seeds = f"seed {first}" if runs == 1 else f"seeds {first} to {first + runs - 1}"
-    trees = f"{tree.population:,} trees" if tree.population else "trees"
     columns = formulas.columns(problem.treatment()) if isinstance(problem, NumericProblem) else ""
     return (
         f"{click.style(problem.name, bold=True)}: {problem.description}\n{columns}"
-        f"preset {plan.recipe.preset}: {trees} of {', '.join(tree.function_names)}\n"
+        f"preset {method.preset}: {method.summary()}\n"
         f"{seeds}, backend {plan.backend.name} ({plan.backend.hardware})\n"
     )
 
@@ -46,11 +48,13 @@ def result(run: Result) -> str:
         f"{run.evaluations:,} evaluations, in {duration(run.seconds)}."
     ]
     if isinstance(judged := run.verdict, Fit):
-        return "\n".join(lines + formulas.result(judged, run.test))
-    lines += _cases_right(judged)
-    if run.test and run.test["cases"]:
-        cases, right = run.test["cases"], run.test["cases"] - run.test["errors"]
-        lines.append(f"Test cases right: {right} of {cases} ({_percent(right, cases)}).")
+        lines += formulas.scores(judged, run.test)
+    else:
+        lines += _cases_right(judged) + _test_cases_right(run.test)
+    if isinstance(run.model, RuleModel):
+        return "\n".join(lines + rules.result(run.model))
+    if isinstance(judged, Fit):
+        return "\n".join(lines + formulas.result(judged))
     was = f" (evolved with {run.evolved_size:,})" if run.evolved_size != run.size else ""
     title = "The program" if run.solved else "The best so far"
     lines += [
@@ -99,7 +103,11 @@ def summary(results: Results) -> str:
 def verdict(judged: Verdict | Fit) -> str:
     if isinstance(judged, Fit):
         return "\n".join(
-            [f"{judged.problem}, {_shape(judged.circuit)}", *formulas.result(judged, None)]
+            [
+                f"{judged.problem}, {_shape(judged.circuit)}",
+                *formulas.scores(judged, None),
+                *formulas.result(judged),
+            ]
         )
     lines = [f"{judged.problem}, {_shape(judged.circuit)}; backend {judged.backend}"]
     lines += _cases_right(judged)
@@ -123,6 +131,13 @@ def _cases_right(judged: Verdict) -> list[str]:
     ]
 
 
+def _test_cases_right(test: dict[str, Any] | None) -> list[str]:
+    if not (test and test["cases"]):
+        return []
+    cases, right = test["cases"], test["cases"] - test["errors"]
+    return [f"Test cases right: {right} of {cases} ({percent(right / cases)})."]
+
+
 def _simplified(judged: Verdict) -> list[str]:
     if judged.simplified_size == judged.size:
         return []
@@ -134,8 +149,3 @@ def _shape(circuit: Circuit) -> str:
     if len(circuit.outputs) > 1 and not circuit.vocabulary.is_numeric:
         text += f", or {counted(len(circuit.netlist()[0]), 'gate')} when shared"
     return text
-
-
-def _percent(part: int, whole: int) -> str:
-    """Rounded down, so that only all is 100%."""
-    return f"{part * 10_000 // whole / 100:.2f}%"

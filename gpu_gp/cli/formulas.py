@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from gpu_gp.api.fit import Fit
-from gpu_gp.cli.layout import INDENT, counted, figure, table
+from gpu_gp.cli.layout import INDENT, counted, figure, percent, table
 from gpu_gp.programs.infix import infix
 from gpu_gp.programs.vocabulary import spell
 from gpu_gp.readers.roles import listed
@@ -25,11 +25,16 @@ def columns(treatment: dict[str, str]) -> str:
     return "".join(f"{INDENT}{line}\n" for line in lines)
 
 
-def result(fit: Fit, test: dict[str, Any] | None) -> list[str]:
+def scores(fit: Fit, test: dict[str, Any] | None) -> list[str]:
     lines = [f"On {_scores(fit.as_dict(), fit.loss_name, 'row')}"]
     lines += [f"On {_scores(test, fit.loss_name, 'test row')}"] if test else []
     if fit.dropped_rows:
         lines.append(f"Dropped {counted(fit.dropped_rows, 'row')} with no target.")
+    return lines
+
+
+def result(fit: Fit) -> list[str]:
+    lines = []
     if fit.front and len(fit.front) > 1 and len(fit.circuit.trees) == 1:
         lines += ["", _front(fit.front, fit.loss_name)]
     what = "The log-odds of a class against the rest" if fit.classes else "The formula"
@@ -40,7 +45,7 @@ def result(fit: Fit, test: dict[str, Any] | None) -> list[str]:
 
 def _scores(scores: dict[str, Any], loss_name: str, noun: str) -> str:
     if "r2" not in scores:
-        quality = f"accuracy {math.floor(scores['accuracy'] * 10_000) / 100:.2f}%"
+        quality = f"accuracy {percent(scores['accuracy'])}"
     elif math.isfinite(scores["loss"]):
         quality = f"R-square {figure(scores['r2'])}"
     else:

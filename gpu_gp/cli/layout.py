@@ -30,6 +30,11 @@ def figure(value: float) -> str:
     return f"{value:.6g}" if math.isfinite(value) else "not finite"
 
 
+def percent(share: float) -> str:
+    """Rounded down, so that only all is 100%."""
+    return f"{min(math.floor(share * 10_000 + 1e-9), 10_000 - (share < 1)) / 100:.2f}%"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 

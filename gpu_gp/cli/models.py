@@ -1,48 +1,57 @@
 """`gpu-gp predict` and `gpu-gp export`."""
 
-import csv
 import io
-import re
 import sys
-from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from gpu_gp.cli.declared import GroupedCommand, declare
+from gpu_gp.errors import InputError
 from gpu_gp.export.formats import FORMATS
-from gpu_gp.names import printable
 from gpu_gp.readers.settings import Layout
 
-_LIKE_A_FORMULA = re.compile(r"[=@\t\r]|[-+](?![-+]*$|[\d.]+$)")
+if TYPE_CHECKING:
+    from gpu_gp.api.model import Model
 
 
 @declare({"Tables": Layout})
 @click.command(cls=GroupedCommand)
 @click.argument("model")
 @click.argument("file")
-def predict(model: str, file: str, **layout: Any) -> None:
+@click.option("--probabilities", is_flag=True, help="Print each class's probability instead.")
+@click.option(
+    "--tracking", is_flag=True, help="Print how much each input explains the row instead."
+)
+def predict(model: str, file: str, probabilities: bool, tracking: bool, **layout: Any) -> None:
     """Print MODEL's answer to each row of the table FILE, as CSV.
 
     MODEL is a run folder or its model.json. Columns are matched by name.
     """
-    from gpu_gp.api.model import load
+    from gpu_gp.api.loading import load
+    from gpu_gp.export.csv import write_columns
 
-    answers = load(model).answers(file, **layout)
-    columns = [
-        map(_inert, cells) if isinstance(cells[0], str) else cells for cells in answers.values()
-    ]
+    if probabilities and tracking:
+        raise InputError("give probabilities or tracking, not both")
+    loaded = load(model)
+    if probabilities:
+        chances = loaded.predict_proba(file, **layout)
+        columns = dict(
+            zip(loaded.outcomes, chances.reshape(len(chances), -1).T.tolist(), strict=True)
+        )
+    else:
+        columns = _tracking(loaded, file, layout) if tracking else loaded.answers(file, **layout)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # as tables are read, whatever the locale
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(map(_inert, answers))
-    writer.writerows(zip(*columns, strict=True))
+    write_columns(columns, sys.stdout)
 
 
-@cache
-def _inert(cell: str) -> str:
-    """Text that a spreadsheet will not run as a formula, nor a terminal obey."""
-    return "'" * bool(_LIKE_A_FORMULA.match(cell)) + printable(cell)
+def _tracking(model: "Model", file: str, layout: dict[str, Any]) -> dict[str, list[Any]]:
+    from gpu_gp.api.rule_model import RuleModel
+
+    if not isinstance(model, RuleModel):
+        raise InputError("tracking is for rule sets, and this model is none")
+    return dict(zip(model.inputs, model.tracking(file, **layout).round(4).T.tolist(), strict=True))
 
 
 @click.command()
@@ -50,10 +59,10 @@ def _inert(cell: str) -> str:
 @click.option("--format", "format_name", metavar="|".join(FORMATS), default="expr")
 @click.option("--allow-inexact", is_flag=True, help="Export a circuit that is known to be wrong.")
 def export(model: str, format_name: str, allow_inexact: bool) -> None:
-    """Print MODEL as program text, source code, mathematics, a drawing or a netlist.
+    """Print MODEL as text, source code, mathematics, a drawing, a table of rules or a netlist.
 
     MODEL is a run folder or its model.json.
     """
-    from gpu_gp.api.model import load
+    from gpu_gp.api.loading import load
 
     click.echo(load(model).export(format_name, allow_inexact=allow_inexact).encode(), nl=False)

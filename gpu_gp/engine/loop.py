@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from gpu_gp.engine.interrupts import watch_signals
 from gpu_gp.engine.progress import Progress, Statistics
@@ -22,6 +22,13 @@ class Generation(NamedTuple, Generic[Memory]):
     best: Circuit  # the best ever seen
     loss: float
     statistics: Statistics
+    cost: float | None = None  # what the search lowers, if that is not the loss alone
+    is_done: bool = False  # the search sees nothing left to gain
+
+    @property
+    def standing(self) -> float:
+        """While this does not change, the search stagnates."""
+        return self.loss if self.cost is None else self.cost
 
 
 class Finalist(NamedTuple):
@@ -36,8 +43,8 @@ class Search(Protocol[Memory]):
 
     def step(self, previous: Generation[Memory], number: int) -> Generation[Memory]: ...
 
-    def finish(self, last: Generation[Memory]) -> list[list[Finalist]]:
-        """For each output, the trees worth showing, with the choice first."""
+    def finish(self, last: Generation[Memory]) -> list[Any]:
+        """For each output, what the method has to show: for trees, finalists, the choice first."""
 
 
 @dataclass(frozen=True)
@@ -67,9 +74,10 @@ def _advance(
 ) -> State[Memory]:
     number = state.progress.generation + 1 if state else 0
     evaluations = latest.evaluations + (state.progress.evaluations if state else 0)
+    is_stagnant = state and latest.standing == state.latest.standing
     return State(
         latest,
         Progress(number, evaluations, seconds, latest.loss, latest.best, latest.statistics),
-        improved_at=state.improved_at if state and latest.loss == state.latest.loss else number,
+        improved_at=state.improved_at if state and is_stagnant else number,
         scored_at=state.scored_at if state and not latest.evaluations else number,
     )

@@ -27,11 +27,13 @@ class StopRules(Options):
     stagnation: int | None = option(
         None, whole(1), "Stop after this many generations with no better program."
     )
-    target_loss: float = option(0.0, number(0), "Stop at this loss or less.")
+    target_loss: float | None = option(
+        None, number(0), "Stop at this loss or less. Default: a perfect fit."
+    )
 
     def reason(self, state: "State[Any]") -> StopReason | None:
         now = state.progress
-        if now.loss <= self.target_loss:
+        if state.latest.is_done or (self.target_loss is not None and now.loss <= self.target_loss):
             return "target"
         limits = self._budgets(now)
         limits.append(("stagnation", now.generation - state.improved_at, self.stagnation))

@@ -8,7 +8,7 @@ from gpu_gp.errors import InputError, unknown
 if TYPE_CHECKING:
     from gpu_gp.export.stored import StoredModel
 
-FORMATS = ("expr", "python", "c", "sympy", "latex", "dot", "verilog", "blif")
+FORMATS = ("expr", "python", "c", "sympy", "latex", "dot", "csv", "verilog", "blif")
 HARDWARE_FORMATS = ("verilog", "blif")
 
 

@@ -1,17 +1,20 @@
 """`model.json`."""
 
 import json
-import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 from gpu_gp.errors import InputError, using_file
+from gpu_gp.export.records import Record, field_of, list_of, number_of
+from gpu_gp.export.stored_rules import explanation_record, output_record, read_rulebook
 from gpu_gp.names import repeated
 from gpu_gp.problems.boolean import Labels
 from gpu_gp.problems.problem import Label
 from gpu_gp.programs.circuit import Circuit
 from gpu_gp.programs.own_primitive import Primitive
+from gpu_gp.programs.rules import Rulebook, circuit_of
 from gpu_gp.programs.tokens import MOST_INPUTS
 from gpu_gp.programs.tree import Tree
 from gpu_gp.programs.vocabulary import Encoding, Vocabulary
@@ -21,12 +24,12 @@ from gpu_gp.version import __version__
 FORMAT = "gpu-gp model"
 FORMAT_VERSION = 1
 MODEL_FILE = "model.json"
-Record = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class StoredModel:
     circuit: Circuit
+    rulebook: Rulebook | None = field(default=None, kw_only=True, repr=False)  # behind `circuit`
 
     @property
     def task(self) -> str:
@@ -37,9 +40,12 @@ class StoredModel:
         return json.dumps(head | self._record(), indent=1) + "\n"
 
     def _record(self) -> Record:
-        pairs = zip(self.circuit.outputs, self.circuit.trees, strict=True)
-        outputs = [{"name": name, "program": str(tree)} for name, tree in pairs]
-        return {"task": self.task, "inputs": self.circuit.inputs, "outputs": outputs}
+        circuit, book, outputs = self.circuit, self.rulebook, []
+        for at, (name, tree) in enumerate(zip(circuit.outputs, circuit.trees, strict=True)):
+            body = output_record(book, at, circuit.vocabulary) if book else {"program": str(tree)}
+            outputs.append({"name": name} | body)
+        record = {"task": self.task, "inputs": circuit.inputs, "outputs": outputs}
+        return record | (explanation_record(book, circuit.inputs) if book else {})
 
 
 @dataclass(frozen=True)
@@ -61,14 +67,16 @@ class StoredCircuit(StoredModel):
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
-        labels = [_list(output, "labels", Label) for output in _list(record, "outputs", dict)]
+        labels = [list_of(output, "labels", Label) for output in list_of(record, "outputs", dict)]
         if any(len(pair) != 2 or type(pair[0]) is not type(pair[1]) for pair in labels):
             raise InputError("each output needs two labels of one type")
+        circuit, rulebook = _body(record, Vocabulary(tuple(list_of(record, "inputs", str))))
         return cls(
-            _circuit(record, Vocabulary(tuple(_list(record, "inputs", str)))),
+            circuit,
             tuple((false, true) for false, true in labels),
-            _field(record, "proved", bool),
-            _field(record, "known_wrong", bool),
+            field_of(record, "proved", bool),
+            field_of(record, "known_wrong", bool),
+            rulebook=rulebook,
         )
 
 
@@ -98,21 +106,21 @@ class StoredFormula(StoredModel):
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
-        inputs, primitives = _list(record, "inputs", str), _field(record, "primitives", dict)
-        encodings = tuple(map(_encoding, _list(record, "encodings", dict)))
-        classes = _list(record, "classes", Label) if record["task"] == "classification" else []
+        inputs, primitives = list_of(record, "inputs", str), field_of(record, "primitives", dict)
+        encodings = tuple(map(_encoding, list_of(record, "encodings", dict)))
+        classes = list_of(record, "classes", Label) if record["task"] == "classification" else []
         outputs = len(classes) if len(classes) > 2 else 1
-        if len(encodings) != len(inputs) or len(_list(record, "outputs", dict)) != outputs:
+        if len(encodings) != len(inputs) or len(list_of(record, "outputs", dict)) != outputs:
             raise InputError("it needs an encoding for each input, and an output for each class")
         if len(classes) == 1 or len({type(label) for label in classes}) > 1:
             raise InputError("it needs two or more classes of one type")
         macros = tuple(Primitive(*pair).macro for pair in primitives.items())
-        circuit = _circuit(record, Vocabulary(tuple(inputs), encodings, macros))
-        return cls(circuit, _field(record, "target", str), tuple(classes))
+        circuit, rulebook = _body(record, Vocabulary(tuple(inputs), encodings, macros))
+        return cls(circuit, field_of(record, "target", str), tuple(classes), rulebook=rulebook)
 
 
-def read_model(path: FileName, circuit: type[StoredCircuit], formula: type[StoredFormula]) -> Any:
-    """From a run folder or its `model.json`, as the class that suits its task."""
+def read_model(path: FileName, kind: Callable[[bool, bool], Any]) -> Any:
+    """From a run folder or its `model.json`, as a `kind(is_boolean, has_rules)`."""
     with using_file(path):
         path = Path(path, MODEL_FILE) if Path(path).is_dir() else path
     with open_text(path) as file:
@@ -121,44 +129,42 @@ def read_model(path: FileName, circuit: type[StoredCircuit], formula: type[Store
         record = json.loads(text)
         if not isinstance(record, dict) or record.get("format") != FORMAT:
             raise InputError("not a gpu-gp model")
-        if (version := _field(record, "format_version", int)) != FORMAT_VERSION:
+        if (version := field_of(record, "format_version", int)) != FORMAT_VERSION:
             raise InputError(f"it has format version {version}, which needs a newer gpu-gp")
-        if (task := _field(record, "task", str)) not in ("boolean", "regression", "classification"):
+        if (task := field_of(record, "task", str)) not in (
+            "boolean",
+            "regression",
+            "classification",
+        ):
             raise InputError("its task needs a newer gpu-gp")
-        return (circuit if task == "boolean" else formula).from_record(record)
+        if task == "regression" and _has_rules(record):
+            raise InputError("a regression cannot have rules")
+        return kind(task == "boolean", _has_rules(record)).from_record(record)
     except (ValueError, RecursionError, OverflowError) as failure:
-        kind = "" if isinstance(failure, InputError) else "not a whole model file: "
-        raise InputError(f"{path}: {kind}{failure}") from failure
+        lead = "" if isinstance(failure, InputError) else "not a whole model file: "
+        raise InputError(f"{path}: {lead}{failure}") from failure
 
 
-def _circuit(record: Record, vocabulary: Vocabulary) -> Circuit:
-    outputs = _list(record, "outputs", dict)
-    names = tuple(_field(output, "name", str) for output in outputs)
+def _has_rules(record: Record) -> bool:
+    return "rules" in list_of(record, "outputs", dict)[0]
+
+
+def _body(record: Record, vocabulary: Vocabulary) -> tuple[Circuit, Rulebook | None]:
+    outputs = list_of(record, "outputs", dict)
+    names = tuple(field_of(output, "name", str) for output in outputs)
     is_repeated = any(repeated(each) is not None for each in (vocabulary.inputs, names))
     if is_repeated or len(vocabulary.features) > MOST_INPUTS:
         raise InputError("it has repeated names, or too many")
-    return Circuit(names, tuple(Tree.read(_field(x, "program", str), vocabulary) for x in outputs))
+    if _has_rules(record):
+        rulebook = read_rulebook(record, vocabulary)
+        return circuit_of(rulebook.rules, names, vocabulary), rulebook
+    trees = (Tree.read(field_of(output, "program", str), vocabulary) for output in outputs)
+    return Circuit(names, tuple(trees)), None
 
 
 def _encoding(record: Record) -> Encoding:
-    categories = _field(record, "categories", list | None)
-    fill = _field(record, "fill", int | float)
-    if categories and repeated(_list(record, "categories", str)) is not None:
+    categories = field_of(record, "categories", list | None)
+    if categories and repeated(list_of(record, "categories", str)) is not None:
         raise InputError("it has repeated categories")
-    if not math.isfinite(fill):
-        raise InputError("a 'fill' is not finite")
     categories = None if categories is None else tuple(categories)
-    return Encoding(categories, float(fill), _field(record, "has_gaps", bool))
-
-
-def _field(record: Record, key: str, kind: Any) -> Any:
-    if key not in record or not isinstance(record[key], kind):
-        raise InputError(f"{key!r} is missing or of the wrong type")
-    return record[key]
-
-
-def _list(record: Record, key: str, kind: Any) -> list[Any]:
-    items: list[Any] = _field(record, key, list)
-    if not items or not all(isinstance(item, kind) for item in items):
-        raise InputError(f"{key!r} is empty or holds the wrong type")
-    return items
+    return Encoding(categories, number_of(record, "fill"), field_of(record, "has_gaps", bool))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gpu_gp.engine.deadline import is_overdue
-from gpu_gp.engine.loop import Finalist, Generation, Search
+from gpu_gp.engine.loop import Generation, Search
 from gpu_gp.engine.progress import Statistics
 from gpu_gp.programs.circuit import Circuit
 
@@ -24,13 +24,13 @@ class EachOutput:
     def step(self, previous: Generation[Parts], number: int) -> Generation[Parts]:
         parts = []
         for search, part, floor in zip(self.searches, previous.memory, self.floors, strict=True):
-            goes_on = part.loss > floor and not is_overdue()
+            goes_on = part.loss > floor and not (part.is_done or is_overdue())
             parts.append(search.step(part, number) if goes_on else part._replace(evaluations=0))
         return _together(parts)
 
-    def finish(self, last: Generation[Parts]) -> list[list[Finalist]]:
+    def finish(self, last: Generation[Parts]) -> list[Any]:
         pairs = zip(self.searches, last.memory, strict=True)
-        return [finalists for search, part in pairs for finalists in search.finish(part)]
+        return [each for search, part in pairs for each in search.finish(part)]
 
 
 def _together(parts: Parts) -> Generation[Parts]:
@@ -41,4 +41,6 @@ def _together(parts: Parts) -> Generation[Parts]:
         Circuit(outputs, tuple(tree for part in parts for tree in part.best.trees)),
         sum(part.loss for part in parts),
         Statistics.summed([part.statistics for part in parts]),
+        sum(part.standing for part in parts),
+        all(part.is_done for part in parts),
     )

@@ -48,6 +48,7 @@ class NumericProblem(Problem):
     left_out: dict[str, str] = field(default_factory=dict)  # columns, each with the reason
     dropped_rows: int = 0
     macros: tuple[Macro, ...] = ()
+    fills_gaps: bool = True  # as formulas do, and rules do not
     given_vocabulary: Vocabulary | None = field(default=None, repr=False)  # another's
 
     @property
@@ -105,6 +106,19 @@ class NumericProblem(Problem):
         cells = tuple(each.take(rows) for each in self.cells)
         return replace(self, cells=cells, answers=self.answers[rows], weights=self.weights[rows])
 
+    def distinct_rows(self) -> tuple[NDArray[np.intp], Numbers]:
+        """Each with its total weight, in a random order that comes from the rows' contents.
+
+        So neither shuffling a table nor writing repeats as weights changes what is learnt.
+        """
+        digests = np.zeros(self.size, np.uint64)
+        for column in self.answers, *(cells.values for cells in self.cells):
+            digests += column.view(np.uint64)
+            for _ in range(2):
+                digests = (digests ^ digests >> 31) * 0x9E3779B97F4A7C15
+        _, firsts, groups = np.unique(digests, return_index=True, return_inverse=True)
+        return firsts, np.asarray(np.bincount(groups, self.weights), np.float64)
+
     def targets(self, output: int) -> Numbers:
         if not self.classes:
             return self.answers
@@ -145,6 +159,7 @@ class NumericProblem(Problem):
         for name, encoding in zip(self.inputs, self.vocabulary.encodings, strict=True):
             if encoding.categories is None:
                 gaps = f"; an empty cell counts as the median, {encoding.fill:g}"
+                gaps = gaps if self.fills_gaps else "; an empty cell fails every comparison"
                 found[name] = "numbers" + gaps * encoding.has_gaps
             else:
                 gaps = "; an empty cell is in none"

@@ -88,6 +88,10 @@ class Vocabulary:
             features += [Feature(at, "missing")] * encoding.has_gaps
         return features
 
+    @cached_property
+    def feature_tokens(self) -> dict[Feature, int]:
+        return {feature: FIRST_INPUT + at for at, feature in enumerate(self.features)}
+
     def category(self, feature: Feature) -> str:
         return (self.encodings[feature.input].categories or ())[feature.category]
 
@@ -118,7 +122,7 @@ class Vocabulary:
 
     @cached_property
     def leaves(self) -> dict[str, int]:
-        return {self._text(each): FIRST_INPUT + at for at, each in enumerate(self.features)}
+        return {self._text(each): token for each, token in self.feature_tokens.items()}
 
     @cached_property
     def tokens(self) -> dict[str, int]:

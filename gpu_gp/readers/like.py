@@ -46,12 +46,17 @@ def in_terms_of(
     if bool(classes) != bool(problem.classes):
         raise InputError(f"{problem.name} is a {problem.task}, unlike the model's table")
     if classes:
-        known = {_key(label): at for at, label in enumerate(classes)}
-        known |= {label: at for at, label in enumerate(classes) if isinstance(label, str)}
-        found = [known.get(label, known.get(_key(label), -1)) for label in problem.classes]
+        found = places_among(problem.classes, classes)
         answers = np.array(found, np.float64)[answers.astype(np.intp)]
     problem = replace(problem, inputs=vocabulary.inputs, given_vocabulary=vocabulary, macros=())
     return replace(problem, cells=cells, answers=answers, classes=tuple(classes))
+
+
+def places_among(labels: Sequence[Label], classes: Sequence[Label]) -> list[int]:
+    """-1 for a label that is none of the classes."""
+    known = {_key(label): at for at, label in enumerate(classes)}
+    known |= {label: at for at, label in enumerate(classes) if isinstance(label, str)}
+    return [known.get(label, known.get(_key(label), -1)) for label in labels]
 
 
 def _key(label: Label) -> Label:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,9 +15,9 @@ from gpu_gp.programs.infix import number_text
 from gpu_gp.programs.vocabulary import Vocabulary
 from gpu_gp.readers.roles import listed
 from gpu_gp.readers.screening import holds_numbers
-from gpu_gp.readers.table import Table
+from gpu_gp.readers.table import Table, table_of
 
-MOST_CLASSES = 1000
+FEW_CLASSES, MOST_CLASSES = 20, 1000
 TARGET_SIZES = 1e-140, 1e140  # its squares must fit float64
 log = logging.getLogger(__name__)
 
@@ -106,10 +107,25 @@ def answers_of(
     met = np.unique(places[counts & ~np.isnan(places)]).astype(np.intp)
     if len(met) < 2:
         raise InputError(f"{called} has only one class, so there is nothing to tell apart")
-    if len(met) > min(MOST_CLASSES, max(20, len(places) / 2)):
+    if len(met) > min(MOST_CLASSES, max(FEW_CLASSES, len(places) / 2)):
         raise InputError(f"{called} has too many classes, {len(met):,}; is it the right column?")
     renumbered = np.where(np.isin(places, met), np.searchsorted(met, places), np.nan)
     return renumbered, tuple(labels[place] for place in met)
+
+
+def are_labels(numbers: Numbers) -> bool:
+    """Whether a target that would make a regression has so few values that they may be classes."""
+    return 2 < len(np.unique(numbers[~np.isnan(numbers)])) <= FEW_CLASSES
+
+
+def with_classes(problem: NumericProblem) -> NumericProblem:
+    """A regression as a classification, if its target's numbers may be labels."""
+    if problem.classes or not are_labels(problem.answers):
+        return problem
+    answers, classes = answers_of(table_of(problem.answers, "y"), 0, "classification", None)
+    cells = dict(zip(problem.inputs, problem.cells, strict=True))
+    parts = problem.target, answers, classes, problem.weights, problem.left_out
+    return replace(numeric_problem(problem.name, cells, *parts), dropped_rows=problem.dropped_rows)
 
 
 def labels_of(y: Table, at: int) -> tuple[list[Label], Numbers]:

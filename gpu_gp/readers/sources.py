@@ -16,7 +16,14 @@ from gpu_gp.problems.problem import Problem
 from gpu_gp.problems.rows import Numbers
 from gpu_gp.problems.splits import AnyProblem
 from gpu_gp.readers.files import FileName, is_pla
-from gpu_gp.readers.numeric_table import answers_of, cells_of, numeric_problem, weights_of
+from gpu_gp.readers.numeric_table import (
+    answers_of,
+    are_labels,
+    cells_of,
+    numeric_problem,
+    weights_of,
+    with_classes,
+)
 from gpu_gp.readers.pla import read_pla
 from gpu_gp.readers.roles import assign_roles
 from gpu_gp.readers.screening import holds_numbers, reason_to_leave_out
@@ -30,13 +37,19 @@ log = logging.getLogger(__name__)
 
 
 def as_problem(
-    problem: FileName | Problem, roles: Roles = NO_ROLES, needed: Container[str] = ()
+    problem: FileName | Problem,
+    roles: Roles = NO_ROLES,
+    needed: Container[str] = (),
+    prefers_classes: bool = False,
 ) -> AnyProblem:
     """A built-in name wins over a file of that name, which `./` in front reaches.
 
-    Columns that are `needed` are never left out.
+    Columns that are `needed` are never left out. With `prefers_classes`, a target of a few
+    numbers is a classification, unless the user says otherwise.
     """
     if isinstance(problem, BooleanProblem | NumericProblem):
+        if prefers_classes and isinstance(problem, NumericProblem) and roles.task != "regression":
+            problem = with_classes(problem)
         return _as_it_is(problem, roles, "a Problem has its columns already")
     if not isinstance(problem, str | PathLike):
         raise InputError(f"a problem is a name, a file or a gpu_gp.Problem, not {brief(problem)}")
@@ -44,17 +57,22 @@ def as_problem(
         return _as_it_is(BUILT_IN[problem](), roles, f"{problem} is built in")
     if str(problem) == Path(problem).stem and not os.path.exists(problem):  # noqa: PTH110
         raise unknown("problem or file", str(problem), BUILT_IN)
-    return from_file(problem, roles, needed)
+    return from_file(problem, roles, needed, prefers_classes)
 
 
-def from_file(path: FileName, roles: Roles, needed: Container[str] = ()) -> AnyProblem:
+def from_file(
+    path: FileName, roles: Roles, needed: Container[str] = (), prefers_classes: bool = False
+) -> AnyProblem:
     if is_pla(path):
         return _as_it_is(read_pla(path), roles, f"{path} is a PLA file")
     table = read_table(path, roles)
     inputs, targets = assign_roles(table, roles)
     weights = weights_of(table, table.columns([roles.weights])[0]) if roles.weights else None
     needed = table.names if roles.inputs else needed
-    return _problem(str(path), table, inputs, table, targets, weights, roles.task, needed)
+    task = roles.task
+    if prefers_classes and not task and are_labels(table.cells[targets[0]].numbers):
+        task = "classification"
+    return _problem(str(path), table, inputs, table, targets, weights, task, needed)
 
 
 def from_arrays(inputs: Any, targets: Any, weights: Any, roles: Roles) -> AnyProblem:

@@ -45,16 +45,21 @@ def input_bits(table: Table, columns: Sequence[int], way_out: str = "") -> Bits:
     return _bits(table, columns, 1, way_out).astype(np.bool_)
 
 
+def target_bits(table: Table, columns: Sequence[int]) -> tuple[Bits, Bits]:
+    """With where they count."""
+    answers = _bits(table, columns, BLANK, "; the target must be Boolean (see --target)")
+    return answers == 1, answers != BLANK
+
+
 def truth_table(
     name: str, x: Table, inputs: list[int], y: Table, targets: list[int]
 ) -> BooleanProblem:
     """Columns `inputs` of `x` and `targets` of `y`. A blank target is a don't-care."""
-    answers = _bits(y, targets, BLANK, "; the target must be Boolean (see --target)")
-    care = answers != BLANK
+    answers, care = target_bits(y, targets)
     if not care.any(axis=0).all():
         empty = y.names[targets[care.any(axis=0).argmin()]]
         raise InputError(f"{y.source}: the target {brief(empty)} has no values")
-    rows = cases_of(input_bits(x, inputs, "; fix it, or --ignore the column"), answers == 1, care)
+    rows = cases_of(input_bits(x, inputs, "; fix it, or --ignore the column"), answers, care)
     is_complete = int(rows.distinct_inputs().max()) + 1 == 2 ** len(inputs)
     input_names, outputs = [x.names[at] for at in inputs], [y.names[at] for at in targets]
     roles = f"{listed(outputs)} from {listed(input_names)}"

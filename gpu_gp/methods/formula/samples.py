@@ -21,11 +21,7 @@ SLACK = 0.25  # how far past the targets' range an output may lie, as a share of
 
 
 class Samples:
-    """At most MOST_ROWS rows, in an order in which the first few are always a fair sample.
-
-    That order comes from the rows' contents, and equal rows are merged. So neither shuffling a
-    table nor writing repeats as weights changes a run.
-    """
+    """At most MOST_ROWS rows, in an order in which the first few are always a fair sample."""
 
     def __init__(self, whole: Objective) -> None:
         problem, output, own = whole.problem, whole.output, whole.own
@@ -103,13 +99,8 @@ def _merged(problem: NumericProblem, keeps_order: bool) -> tuple[NDArray[np.intp
     """Each distinct row, and its weight. Inputs' minima lead, as most domains end there."""
     if keeps_order:
         return np.arange(problem.size), problem.weights
-    digests = np.zeros(problem.size, np.uint64)
-    for column in problem.answers, *(cells.values for cells in problem.cells):
-        digests += column.view(np.uint64)
-        for _ in range(2):
-            digests = (digests ^ digests >> 31) * 0x9E3779B97F4A7C15
-    _, firsts, groups = np.unique(digests, return_index=True, return_inverse=True)
+    firsts, weights = problem.distinct_rows()
     order = np.arange(len(firsts))
     lowest = _extreme_rows(problem.take(firsts), np.nanargmin)[:MOST_LEADING]
     order = order[np.argsort(~np.isin(order, lowest), kind="stable")]
-    return firsts[order], np.asarray(np.bincount(groups, problem.weights), np.float64)[order]
+    return firsts[order], weights[order]

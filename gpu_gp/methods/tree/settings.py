@@ -50,7 +50,7 @@ LOSS = or_function(choice(*LOSSES))
 
 @dataclass(frozen=True)
 class TreeSettings(Options):
-    population: int | None = option(4000, whole(2, 10**7), "Trees in each generation.")
+    population: int | None = option(4000, whole(2, 10**7), "Trees, or rules, in each generation.")
     functions: tuple[str, ...] = option(
         None,
         FUNCTION_LIST,
@@ -96,7 +96,7 @@ class TreeSettings(Options):
         choice("koza", "uniform"),
         "Points that favour functions and keep the limits, or any below the root, as in DEAP.",
     )
-    crossover_rate: float = option(0.9, FRACTION, "The share of pairs that swap subtrees.")
+    crossover_rate: float = option(0.9, FRACTION, "The share of children that have two parents.")
     function_point_rate: float = option(
         0.9, FRACTION, "The share of crossover points that are function nodes."
     )

@@ -1,0 +1,71 @@
+"""`--method rules`."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
+
+from gpu_gp.api.conclusion import Conclusion, Trial, of_circuit, of_formulas
+from gpu_gp.api.explanation import explained
+from gpu_gp.api.methods.base import Method, Request
+from gpu_gp.api.rule_model import RuleList, RuleVote
+from gpu_gp.engine.loop import Generation, Search
+from gpu_gp.errors import InputError
+from gpu_gp.methods.rules.method import priors, rule_search
+from gpu_gp.methods.rules.settings import DEFAULT_STOPS, RuleSettings
+from gpu_gp.problems.numeric import NumericProblem
+from gpu_gp.problems.splits import AnyProblem
+from gpu_gp.programs.rules import circuit_of
+
+
+@dataclass(frozen=True)
+class RuleMethod(Method):
+    rules: RuleSettings
+
+    prefers_classes = True
+
+    @classmethod
+    def prepared(cls, problem: AnyProblem, request: Request) -> Self:
+        if request.preset not in (None, "auto"):
+            raise InputError(f"method rules has the preset auto alone, not {request.preset}")
+        if request.start_from is not None:
+            raise InputError("start_from has no effect under method rules")
+        if problem.task == "regression":
+            raise InputError(
+                f"rules predict classes, and {problem.name} is a regression; "
+                "if its target's numbers are labels, set task to classification"
+            )
+        if isinstance(problem, NumericProblem):
+            problem = replace(problem, fills_gaps=False)
+        rules = RuleSettings(**request.options)
+        priors(problem, rules)
+        return cls(problem, "auto", rules)
+
+    def default_stops(self) -> dict[str, Any]:
+        return dict(DEFAULT_STOPS)
+
+    def target_loss(self, training: AnyProblem, wanted: float | None) -> float | None:
+        """Being right on every row is not enough, as some rules may be so by luck."""
+        return wanted
+
+    def settings(self) -> dict[str, Any]:
+        return vars(self.rules)
+
+    def summary(self) -> str:
+        return "a list of rules" if self.problem.task == "boolean" else "rules that vote"
+
+    def search(self, trial: Trial) -> Search[Any]:
+        return rule_search(trial.training, self.rules, trial.backend, trial.threads, trial.seed)
+
+    def conclude(
+        self, trial: Trial, last: Generation[Any], finished: list[Any], seconds: float
+    ) -> Conclusion:
+        training = trial.training
+        circuit = circuit_of(finished, training.outputs, training.vocabulary)
+        rulebook = explained(tuple(finished), training)
+        if not isinstance(training, NumericProblem):
+            return of_circuit(trial, circuit, partial(RuleList, rulebook=rulebook))
+        model = RuleVote(circuit, training.target, training.classes, rulebook=rulebook)
+        return of_formulas(trial, model, "log_loss")
+
+
+METHOD = RuleMethod

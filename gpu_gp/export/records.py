@@ -1,0 +1,27 @@
+"""Taking checked values out of a JSON object."""
+
+import math
+from typing import Any
+
+from gpu_gp.errors import InputError
+
+Record = dict[str, Any]
+
+
+def field_of(record: Record, key: str, kind: Any) -> Any:
+    if key not in record or not isinstance(record[key], kind):
+        raise InputError(f"{key!r} is missing or of the wrong type")
+    return record[key]
+
+
+def list_of(record: Record, key: str, kind: Any, least: int = 1) -> list[Any]:
+    items: list[Any] = field_of(record, key, list)
+    if len(items) < least or not all(isinstance(item, kind) for item in items):
+        raise InputError(f"{key!r} is empty or holds the wrong type")
+    return items
+
+
+def number_of(record: Record, key: str) -> float:
+    if not math.isfinite(number := field_of(record, key, int | float)):
+        raise InputError(f"a {key!r} is not finite")
+    return float(number)

@@ -1,0 +1,220 @@
+"""Making rules: each is bred for one row, and matches it."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_gp.methods.rules.coding import UNUSED, Genomes
+from gpu_gp.native.compiler import compiled, inlined
+from gpu_gp.native.streams import Stream, below, new_stream, restart, uniform
+from gpu_gp.native.threads import Tickets, claimed, share
+from gpu_gp.primitives import OPCODES
+from gpu_gp.problems.cases import Words
+from gpu_gp.programs.packed import RUNNING, A, B, C, Entries, Programs
+from gpu_gp.programs.tokens import FIRST_INPUT, TRUE
+
+AND = OPCODES["and"]
+NANOSECONDS_A_RULE = 100
+TRANSFER_RATE, BORROWING_RATE, SECOND_EDIT_RATE = 0.3, 0.5, 0.25
+CROSSOVER_SHARES = 0.75, 0.5  # of each parent's conditions
+Genome = NDArray[np.int32]
+
+
+class Stock(NamedTuple):
+    """What breeding draws on."""
+
+    leaves: Words
+    starts: NDArray[np.intp]  # these two as in Menu
+    attribute_of: NDArray[np.intp]
+    lottery: NDArray[np.int32]  # attributes, each as often as its prior weight says
+    genomes: Genomes
+    owners: NDArray[np.int32]  # (tastes, rows), among `genomes`
+    rows: NDArray[np.intp]  # those that have a niche
+    covering_rate: float
+    crossover_rate: float
+
+
+def breed(
+    stock: Stock, rows: NDArray[np.intp], output: int, key: int, threads: int
+) -> tuple[Genomes, Programs]:
+    """A child for each of `rows`, and the same packed."""
+    count, width = len(rows), stock.genomes.shape[1]
+    children = np.empty((count, width), np.int32)
+    programs = Programs(
+        np.empty((count, width), np.int64),
+        np.empty(count, np.int32),
+        np.full(count, output, np.int32),
+        np.empty((count, 0)),
+    )
+    share(
+        lambda tickets: _breed(tickets, stock, rows, key, new_stream(), children, programs),
+        threads,
+        count * NANOSECONDS_A_RULE,
+    )
+    return children, programs
+
+
+@compiled
+def _breed(
+    tickets: Tickets,
+    stock: Stock,
+    rows: NDArray[np.intp],
+    key: int,
+    stream: Stream,
+    children: Genomes,
+    programs: Programs,
+) -> None:
+    for at in claimed(tickets, len(rows), 256):
+        restart(stream, key, at)
+        child, row = children[at], rows[at]
+        for place in range(len(child)):
+            child[place] = UNUSED
+        if uniform(stream) < stock.covering_rate:
+            length = _cover(stream, stock, row, child)
+        else:
+            length = _vary(stream, stock, row, child)
+        programs.lengths[at] = _pack(child, length, programs.entries[at])
+
+
+@inlined
+def _cover(stream: Stream, stock: Stock, row: int, child: Genome) -> int:
+    """Two conditions most often, as few attributes that interact are quickest to stumble on."""
+    length, wanted = 0, 1 if below(stream, 16) == 0 else 2
+    while below(stream, 4) == 0:
+        wanted += 1
+    for _ in range(wanted):
+        length = _insert(child, length, _new_condition(stream, stock, row))
+    return length
+
+
+@inlined
+def _vary(stream: Stream, stock: Stock, row: int, child: Genome) -> int:
+    """Parents come from the row's own niche, or from another's."""
+    is_crossed, length, home = uniform(stream) < stock.crossover_rate, 0, row
+    for rate in CROSSOVER_SHARES if is_crossed else (1.0, 0.0):
+        if rate:
+            home = _any_row(stream, stock) if uniform(stream) < TRANSFER_RATE else row
+            for condition in stock.genomes[_owner(stream, stock, home)]:
+                if condition == UNUSED:
+                    break
+                if rate == 1 or uniform(stream) < rate:
+                    inherited = _adapted(stream, stock, int(np.intp(condition)), row)
+                    length = _insert(child, length, inherited)
+    edits = not is_crossed and (home == row or below(stream, 4) > 0)
+    for _ in range(edits + (uniform(stream) < SECOND_EDIT_RATE)):
+        length = _mutate(stream, stock, row, child, length)
+    return length
+
+
+@inlined
+def _mutate(stream: Stream, stock: Stock, row: int, child: Genome, length: int) -> int:
+    """Adds, swaps, drops or shifts a condition."""
+    kind = below(stream, 4) if length else 0
+    if kind:
+        old = _remove(child, length, below(stream, length))
+        length -= 1
+        attribute = stock.attribute_of[old]
+        first, stop = stock.starts[attribute], stock.starts[attribute + 1]
+        if kind == 3 and stop - first > 2:
+            step = (1 + below(stream, 1 << below(stream, 7))) * (2 * below(stream, 2) - 1)
+            shifted = min(max(old + step, first), stop - 1)
+            return _insert(child, length, _next_holding(stock, attribute, shifted, row))
+        if kind == 2:
+            return length
+    if uniform(stream) < BORROWING_RATE:
+        lender = stock.genomes[_owner(stream, stock, _any_row(stream, stock))]
+        if lender[0] != UNUSED:
+            lent = int(np.intp(lender[below(stream, _length(lender))]))
+            return _insert(child, length, _adapted(stream, stock, lent, row))
+    return _insert(child, length, _new_condition(stream, stock, row))
+
+
+@inlined
+def _any_row(stream: Stream, stock: Stock) -> int:
+    return int(stock.rows[below(stream, len(stock.rows))])
+
+
+@inlined
+def _owner(stream: Stream, stock: Stock, row: int) -> int:
+    return int(stock.owners[below(stream, len(stock.owners)), row])
+
+
+@inlined
+def _holds(stock: Stock, condition: int, row: int) -> Any:
+    return stock.leaves[2 + condition, row >> 6] >> np.uint64(row & 63) & np.uint64(1)
+
+
+@inlined
+def _new_condition(stream: Stream, stock: Stock, row: int) -> int:
+    attribute = int(np.intp(stock.lottery[below(stream, len(stock.lottery))]))
+    return _any_holding(stream, stock, attribute, row)
+
+
+@inlined
+def _adapted(stream: Stream, stock: Stock, condition: int, row: int) -> int:
+    """A condition that the row fails gives way to another on its attribute."""
+    if _holds(stock, condition, row):
+        return condition
+    attribute = stock.attribute_of[condition]
+    if below(stream, 2):
+        return _any_holding(stream, stock, attribute, row)
+    opposite = stock.starts[attribute] + stock.starts[attribute + 1] - 1 - condition
+    return _next_holding(stock, attribute, opposite, row)
+
+
+@inlined
+def _any_holding(stream: Stream, stock: Stock, attribute: int, row: int) -> int:
+    first, stop = stock.starts[attribute], stock.starts[attribute + 1]
+    return _next_holding(stock, attribute, first + below(stream, stop - first), row)
+
+
+@inlined
+def _next_holding(stock: Stock, attribute: int, condition: int, row: int) -> int:
+    """There is one, as the menu has each condition's opposite, and a test for empty cells."""
+    while not _holds(stock, condition, row):
+        condition += 1
+        if condition == stock.starts[attribute + 1]:
+            condition = stock.starts[attribute]
+    return condition
+
+
+@inlined
+def _length(genome: Genome) -> int:
+    length = 0
+    for condition in genome:
+        length += condition != UNUSED
+    return length
+
+
+@inlined
+def _insert(genome: Genome, length: int, condition: int) -> int:
+    """Unless it is there already, or the rule is full. Returns the new length."""
+    place = 0
+    while place < length and genome[place] < condition:
+        place += 1
+    if length == len(genome) or genome[place] == condition:
+        return length
+    for later in range(length, place, -1):
+        genome[later] = genome[later - 1]
+    genome[place] = condition
+    return length + 1
+
+
+@inlined
+def _remove(genome: Genome, length: int, place: int) -> int:
+    """Returns the condition."""
+    condition = np.intp(genome[place])
+    for later in range(place, length - 1):
+        genome[later] = genome[later + 1]
+    genome[length - 1] = UNUSED
+    return int(condition)
+
+
+@inlined
+def _pack(genome: Genome, length: int, entries: Entries) -> int:
+    so_far = FIRST_INPUT + np.intp(genome[0]) if length > 1 else TRUE
+    for at in range(max(1, length - 1)):
+        leaf = FIRST_INPUT + np.intp(genome[at + (length > 1)])  # UNUSED makes it true
+        entries[at], so_far = AND | so_far << A | leaf << B | leaf << C, RUNNING
+    return max(1, length - 1)

@@ -1,0 +1,130 @@
+"""Logistic regression on rules' match bits."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gpu_gp.methods.rules.goal import Goal
+from gpu_gp.methods.rules.matching import overlaps
+from gpu_gp.methods.rules.stepwise import tableau_of
+from gpu_gp.native.compiler import compiled
+from gpu_gp.native.intrinsics import lowest_bit
+from gpu_gp.problems.cases import Words
+from gpu_gp.problems.rows import Numbers
+
+# Rules and their weights are charged for at a rate: the first of these if the vote fits perfectly,
+# up to their sum if it explains nothing. Where nearly all rows are right, luck does little harm.
+CLEAN_RATE, NOISE_RATE = 0.1, 0.75
+DEFAULT_RIDGE = 0.1
+CLEAR_SQUARED, CLEAR_SQUARED_A_ROW = 11.0, 0.15  # a z-score; few rows cannot reach the first
+MOST_STEPS, CLOSE_ENOUGH = 30, 0.01
+
+
+class Prior(NamedTuple):
+    """What a vote is charged for, in nats."""
+
+    description: float  # for each nat of the rules' description
+    further_condition: float  # for each after a rule's first
+    lasso: float  # these two make an elastic net on the weights, the default's aside
+    ridge: float
+
+
+# Categories have sharp effects, and want few, bold rules. A number's effect is smooth more often,
+# and several short and cautious rules predict it better.
+BOLD, CAUTIOUS = Prior(1, 0, 0.5, 0.3), Prior(0.4, 4, 2, 2)
+
+
+class Logistic:
+    """A score is a row's log-odds, and a misfit is the log loss of all rows, in nats."""
+
+    def __init__(self, goal: Goal) -> None:
+        self.goal, self.total = goal, float(goal.worth.sum())
+        self.prior = BOLD if goal.examples.menu.is_discrete.all() else CAUTIOUS
+        self.share = float((goal.truth * goal.worth).sum()) / self.total
+        totals = self.total * np.array([1 - self.share, self.share]) + 0.5
+        self.entropy = float(-(totals * np.log(totals / totals.sum())).sum())
+
+    def rate(self, misfit: float) -> float:
+        return CLEAN_RATE + NOISE_RATE * misfit / self.entropy
+
+    def cost(self, misfit: float, signs: Numbers, weights: Numbers) -> float:
+        """Each nat of misfit counts 1 / rate."""
+        rows = self.entropy / NOISE_RATE * math.log(self.rate(misfit) / CLEAN_RATE)
+        sizes = (signs * weights)[1:]
+        return rows + float(
+            (sizes * (self.prior.lasso + self.prior.ridge * sizes / 2)).sum()
+            + DEFAULT_RIDGE * weights[0] ** 2 / 2
+        )
+
+    def fit(self, bits: Words, signs: Numbers, weights: Numbers) -> tuple[Numbers, float]:
+        """By Newton's method from these weights, halving any step that overshoots."""
+        misfit = self._misfit(scores := self.scores(bits, weights))
+        for _ in range(MOST_STEPS):
+            tableau = self.tableau(bits, signs, weights, scores, misfit)
+            step, before = tableau[:-1, -1] - weights, self.cost(misfit, signs, weights)
+            for halvings in range(MOST_STEPS):
+                moved = weights + step / 2**halvings
+                misfit = self._misfit(scores := self.scores(bits, moved))
+                if (gain := before - self.cost(misfit, signs, moved)) > -CLOSE_ENOUGH:
+                    break
+            weights = moved
+            if gain < CLOSE_ENOUGH:
+                break
+        return weights, misfit
+
+    def scores(self, bits: Words, weights: Numbers) -> Numbers:
+        scores = np.zeros(len(self.goal.worth))
+        _add_votes(bits, weights, scores)
+        return scores
+
+    def tableau(
+        self, bits: Words, signs: Numbers, weights: Numbers, scores: Numbers, misfit: float
+    ) -> Numbers:
+        """The misfit and the ridge near these weights, which are those of the first rules."""
+        curvatures, pulls = self._slopes(scores)
+        curvature = overlaps(bits, None, curvatures, self.goal.threads)
+        pull = self._sums(bits, pulls) + (curvature[:, : len(weights)] * weights).sum(axis=1)
+        ridges, rate = np.where(signs, self.prior.ridge, DEFAULT_RIDGE), self.rate(misfit)
+        return tableau_of(
+            curvature + np.diag(rate * ridges), pull - rate * self.prior.lasso * signs, len(weights)
+        )
+
+    def signs(self, bits: Words) -> Numbers:
+        """The class that each rule favours by itself, as 1 or -1; 0 if it favours none clearly.
+
+        A vote gives no rule another sign, so that each can be read alone.
+        """
+        false, true = overlaps(bits, self.goal.classes, self.goal.worth, self.goal.threads).T
+        rows, share = false + true, self.share
+        excess, spread = true - rows * share, rows * (1 - rows / self.total) * share * (1 - share)
+        clear = min(CLEAR_SQUARED, CLEAR_SQUARED_A_ROW * self.total)
+        signs = np.sign(excess) * (excess**2 > clear * np.maximum(spread, 1e-9))
+        return np.asarray(np.maximum(signs, 0) if self.goal.is_one_sided else signs)
+
+    def gains(self, bits: Words, signs: Numbers, scores: Numbers, misfit: float) -> Numbers:
+        """What each of these further rules would save, if the scores stayed as they are."""
+        curvature, pull = (self._sums(bits, each) for each in self._slopes(scores))
+        pull = np.maximum(pull * signs - self.prior.lasso * self.rate(misfit), 0)
+        return np.asarray(pull**2 / (curvature + self.prior.ridge * self.rate(misfit)) / 2)
+
+    def _misfit(self, scores: Numbers) -> float:
+        losses = np.log1p(np.exp(-np.abs(scores))) + np.maximum(scores, 0)
+        return float(((losses - self.goal.truth * scores) * self.goal.worth).sum())
+
+    def _slopes(self, scores: Numbers) -> tuple[Numbers, Numbers]:
+        chances, worth = (1 + np.tanh(scores / 2)) / 2, self.goal.worth
+        return chances * (1 - chances) * worth, (self.goal.truth - chances) * worth
+
+    def _sums(self, bits: Words, values: Numbers) -> Numbers:
+        return overlaps(bits, self.goal.care[None], values, self.goal.threads)[:, 0]
+
+
+@compiled
+def _add_votes(bits: Words, weights: Numbers, scores: Numbers) -> None:
+    for at in range(bits.shape[1]):
+        for rule in range(len(bits)):
+            word = bits[rule, at]
+            while word:
+                scores[np.uintp(64 * at + lowest_bit(word))] += weights[rule]
+                word &= word - np.uint64(1)

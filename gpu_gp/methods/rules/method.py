@@ -1,0 +1,52 @@
+"""Rule learning for a whole problem."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from gpu_gp.backends.base import Backend
+from gpu_gp.engine.loop import Search
+from gpu_gp.errors import InputError
+from gpu_gp.methods.each_output import EachOutput
+from gpu_gp.methods.rules.examples import Examples
+from gpu_gp.methods.rules.goal import Goal
+from gpu_gp.methods.rules.search import RuleSearch
+from gpu_gp.methods.rules.settings import RuleSettings
+from gpu_gp.names import match_names
+from gpu_gp.problems.numeric import NumericProblem
+from gpu_gp.problems.problem import Problem
+from gpu_gp.problems.rows import Numbers
+from gpu_gp.problems.splits import AnyProblem
+
+
+def rule_search(
+    problem: AnyProblem, settings: RuleSettings, backend: Backend, threads: int, seed: int
+) -> Search[Any]:
+    examples = Examples.of(problem, priors(problem, settings))
+    # Past this many conditions, a rule on bits would match less than one row.
+    width = settings.max_conditions or math.ceil(math.log2(examples.cases.size + 1))
+    goals = [
+        Goal(examples, at, width, settings.pruning, threads) for at in range(len(problem.outputs))
+    ]
+    searches: list[Search[Any]] = [
+        RuleSearch(problem, goal, settings, backend, seed) for goal in goals
+    ]
+    return searches[0] if len(searches) == 1 else EachOutput(searches, [-math.inf] * len(goals))
+
+
+def priors(problem: Problem, settings: RuleSettings) -> Numbers:
+    """A weight for each input."""
+    given, count = settings.attribute_weights, len(problem.inputs)
+    if isinstance(given, tuple):
+        if len(given) != count:
+            raise InputError(f"attribute_weights has {len(given):,} numbers, for {count:,} inputs")
+        weights = np.array(given, np.float64)
+    else:
+        left_out = problem.left_out if isinstance(problem, NumericProblem) else {}
+        named = {name: weight for name, weight in (given or {}).items() if name not in left_out}
+        weights = np.ones(count)
+        weights[match_names(named, problem.inputs, "input to weight called")] = list(named.values())
+    if not weights.any():
+        raise InputError("attribute_weights are all 0")
+    return weights

@@ -1,0 +1,187 @@
+"""Each row is a niche, which keeps the best rule that matches it and predicts its class.
+
+It keeps one for each of three tastes: a lenient one, whose rules are stepping stones; a strict
+one, which wants every condition to pay its full price; and one for the fewest errors. Under each,
+a rule that is as right with fewer conditions subsumes the longer one.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_gp.methods.rules.coding import UNUSED, Genomes, Prices, price
+from gpu_gp.methods.rules.matching import match
+from gpu_gp.native.compiler import compiled, inlined
+from gpu_gp.native.intrinsics import lowest_bit
+from gpu_gp.native.threads import Tickets, claimed, share
+from gpu_gp.problems.cases import Words, distinct_rows
+from gpu_gp.problems.rows import Numbers
+
+LENIENT, STRICT, CAREFUL = range(TASTES := 3)
+LENIENCY = 0.15  # the part of a rule's price that the lenient taste charges
+CAUTION = 0.25  # errors that a rule is suspected of, for each nat of its price
+WORDS_A_TICKET = 64
+NANOSECONDS_A_RULE, NANOSECONDS_A_HIT = 40, 2
+Counts = NDArray[np.int64]  # (rules, 2): the matched rows where the output is false, and true
+
+
+class Pool(NamedTuple):
+    genomes: Genomes
+    says: NDArray[np.uint8]  # (rules,): the class that each predicts
+    counts: Counts
+
+    def only(self, rules: NDArray[np.intp]) -> "Pool":
+        return Pool(self.genomes[rules], self.says[rules], self.counts[rules])
+
+    def joined(self, more: "Pool") -> "Pool":
+        pairs: Any = zip(self, more, strict=True)
+        return Pool(*map(np.concatenate, pairs))
+
+    def distinct(self) -> NDArray[np.intp]:
+        whole = np.column_stack([self.genomes, self.says])
+        return np.sort(distinct_rows(whole.view(np.uint8))[0])
+
+
+class Tastes(NamedTuple):
+    prices: Prices
+    shares: Numbers  # of false and true among all rows
+    leniency: float
+    caution: float
+
+    def merits(self, pool: Pool, threads: int) -> Numbers:
+        """(rules, tastes); higher is better."""
+        merits = np.empty((len(pool.says), TASTES))
+        share(
+            lambda tickets: _merits(tickets, pool, self, merits),
+            threads,
+            len(merits) * NANOSECONDS_A_RULE,
+        )
+        return merits
+
+
+@inlined
+def evidence(hits: int, misses: int, expected: float) -> float:
+    """The log-likelihood ratio of a rule's accuracy against the `expected`; below it, negative."""
+    matches = hits + misses
+    nats = hits * math.log(max(hits, 1) / (matches * expected))
+    nats += misses * math.log(max(misses, 1) / (matches * (1 - expected)))
+    return nats if hits > matches * expected else -nats
+
+
+@compiled
+def _merits(tickets: Tickets, pool: Pool, tastes: Tastes, merits: Numbers) -> None:
+    for rule in claimed(tickets, len(merits), 256):
+        says, cost = pool.says[rule], price(pool.genomes[rule], tastes.prices)
+        hits, misses = pool.counts[rule, says], pool.counts[rule, 1 - says]
+        nats = evidence(hits, misses, tastes.shares[says])
+        merits[rule, LENIENT] = nats - tastes.leniency * cost if cost else -math.inf
+        merits[rule, STRICT] = nats - cost
+        merits[rule, CAREFUL] = -(misses + tastes.caution * cost) / (hits + misses)
+
+
+class Niches(NamedTuple):
+    pool: Pool  # the rules that own a row. The first two, one for each class, have no conditions.
+    owners: NDArray[np.int32]  # (tastes, rows), in the pool
+
+    @classmethod
+    def empty(cls, truth: NDArray[np.uint8], totals: Counts, width: int) -> "Niches":
+        genomes = np.full((2, width), UNUSED, np.int32)
+        pool = Pool(genomes, np.arange(2, dtype=np.uint8), np.array([totals, totals]))
+        return cls(pool, np.tile(truth.astype(np.int32), (TASTES, 1)))
+
+    def a_row_of_each_rule(self, rows: NDArray[np.intp], first: int) -> NDArray[np.intp]:
+        """Among `rows`, of the rules that own any. Which one depends on `first`."""
+        found = np.full(len(self.pool.says), -1, np.intp)
+        _last_owned(self.owners, rows[first:], found)
+        _last_owned(self.owners, rows[:first], found)
+        return found[found >= 0]
+
+    def contested(
+        self,
+        children: Pool,
+        rows: NDArray[np.intp],
+        tastes: Tastes,
+        leaves: Words,
+        classes: Words,
+        threads: int,
+    ) -> "Niches":
+        """A child that wins the row it was bred for then challenges all the others it gets right.
+
+        `classes` are the rows where the output is false, and true.
+        """
+        held, offered = tastes.merits(self.pool, threads), tastes.merits(children, threads)
+        _drop_losers(offered, rows, held, self.owners)
+        winners = np.flatnonzero(
+            np.fmax(np.fmax(offered[:, 0], offered[:, 1]), offered[:, 2]) > -np.inf
+        )
+        if not len(winners):
+            return self
+        winners = winners[children.only(winners).distinct()]
+        newcomers, owners = children.only(winners), self.owners.copy()
+        merits = np.concatenate([held, offered[winners]])
+        share(
+            lambda tickets: _claim(
+                tickets, newcomers, merits, leaves, classes, np.empty(WORDS_A_TICKET, "u8"), owners
+            ),
+            threads,
+            (newcomers.counts.sum() + len(winners) * leaves.shape[1]) * NANOSECONDS_A_HIT,
+        )
+        is_kept = np.bincount(owners.ravel(), minlength=len(merits)) > 0
+        is_kept[:2] = True
+        places = is_kept.cumsum(dtype=np.int32) - 1
+        return Niches(
+            self.pool.joined(newcomers).only(np.flatnonzero(is_kept)), places.take(owners)
+        )
+
+
+@compiled
+def _last_owned(owners: NDArray[np.int32], rows: NDArray[np.intp], found: NDArray[np.intp]) -> None:
+    for row in rows:
+        for taste in range(TASTES):
+            found[np.uint32(owners[taste, np.uintp(row)])] = row
+
+
+@compiled
+def _drop_losers(
+    offered: Numbers, rows: NDArray[np.intp], held: Numbers, owners: NDArray[np.int32]
+) -> None:
+    for child, row in enumerate(rows):
+        for taste in range(TASTES):
+            if offered[child, taste] <= held[owners[taste, row], taste]:
+                offered[child, taste] = -math.inf
+
+
+@compiled
+def _claim(
+    tickets: Tickets,
+    newcomers: Pool,
+    merits: Numbers,
+    leaves: Words,
+    classes: Words,
+    room: Words,
+    owners: NDArray[np.int32],
+) -> None:
+    words, first_newcomer = leaves.shape[1], len(merits) - len(newcomers.says)
+    for ticket in claimed(tickets, -(-words // WORDS_A_TICKET), 1):
+        first = ticket * WORDS_A_TICKET
+        hits = room[: words - first]
+        for at in range(len(newcomers.says)):
+            match(newcomers.genomes[at], leaves, classes[newcomers.says[at]], first, hits)
+            for taste in range(TASTES):
+                if merits[first_newcomer + at, taste] > -math.inf:
+                    _take_over(
+                        first_newcomer + at, hits, merits[:, taste], owners[taste, 64 * first :]
+                    )
+
+
+@inlined
+def _take_over(rule: int, hits: Words, merits: Numbers, owners: NDArray[np.int32]) -> None:
+    merit = merits[rule]
+    for at in range(len(hits)):
+        word = hits[at]
+        while word:
+            row = np.uintp(64 * at + lowest_bit(word))
+            owners[row] = rule if merit > merits[np.uint32(owners[row])] else owners[row]
+            word &= word - np.uint64(1)

@@ -1,0 +1,162 @@
+"""Compacting rules into a list, in which the first that matches a row decides it."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_gp.methods.rules.coding import Prices, description_length, price_list, unpadded
+from gpu_gp.methods.rules.goal import Goal, RuleSet
+from gpu_gp.methods.rules.niches import CAUTION, Counts, Pool, evidence
+from gpu_gp.native.compiler import compiled, inlined
+from gpu_gp.native.intrinsics import count_bits
+from gpu_gp.problems.cases import Words
+from gpu_gp.problems.rows import Numbers
+
+PROMISE = 0.5  # the part of its price that a rule must earn to enter the list, before pruning
+LOG_PI = math.log(math.pi)
+
+
+class Candidates(NamedTuple):
+    bits: Words  # (words, rules)
+    says: NDArray[np.uint8]
+    prices: Numbers
+    left: Counts  # (2, rules): the false and true rows that each matches, and no chosen rule does
+
+
+class Chain(NamedTuple):
+    """A list that is being pruned. Its last rule is the default."""
+
+    bits: Words  # (rules, words)
+    classes: Words  # the rows where the output is false, and true
+    is_kept: NDArray[np.bool_]
+    own: Words  # (rules, words): the rows that each is the first to match
+    decided: Counts  # (rules, 2): how many those are
+    gained: Counts  # (rules, 2): how many more they would be without some rule
+
+
+def best_list(goal: Goal, pool: Pool, prices: Prices) -> RuleSet:
+    """A greedy cover, pruned twice: with each class in turn left to the default, if it can be."""
+    nat, is_complete = goal.nat * goal.list_pruning, goal.examples.is_complete
+    bits, order = goal.bits(pool.genomes), np.empty(len(pool.says), np.intp)
+    costs = goal.nat * price_list(pool.genomes, prices)
+    candidates = Candidates(np.ascontiguousarray(bits.T), pool.says, costs, pool.counts.T.copy())
+    needs = PROMISE * goal.list_pruning
+    order = order[: _cover(candidates, goal.classes.copy(), goal.shares, needs, is_complete, order)]
+    bits, lists = np.vstack([bits[order], goal.care]), []
+    for default in 0, 1:
+        counts = np.zeros((2, len(bits), 2), np.int64)
+        chain = Chain(
+            bits, goal.classes, np.ones(len(bits), np.bool_), np.zeros_like(bits), *counts
+        )
+        misfit = _prune(
+            chain, goal.list_pruning * costs[order], pool.says[order] == default, is_complete
+        )
+        genomes = unpadded(pool.genomes[order[chain.is_kept[:-1]]])
+        decided = np.roll(chain.decided[chain.is_kept], 1, axis=0)
+        cost = misfit + nat * description_length(genomes, goal.examples.menu)
+        weights, errors = np.diff(np.log(decided + 0.5))[:, 0], int(decided.min(axis=1).sum())
+        lists.append(RuleSet([(), *genomes], weights, errors, cost))
+    return min(lists, key=lambda each: each.cost)
+
+
+@compiled
+def _cover(
+    candidates: Candidates,
+    unmatched: Words,
+    shares: Numbers,
+    needs: float,
+    is_complete: bool,
+    order: NDArray[np.intp],
+) -> int:
+    """The rule with the fewest suspected errors on the rows left comes next. Returns how many."""
+    for length in range(len(order)):
+        best, least = -1, math.inf
+        for rule in range(len(order)):
+            says, cost = candidates.says[rule], candidates.prices[rule]
+            hits, misses = candidates.left[says, rule], candidates.left[1 - says, rule]
+            if misses + CAUTION * cost < least * (hits + misses) and (
+                hits > misses
+                if is_complete
+                else evidence(hits, misses, shares[says]) > needs * cost
+            ):
+                best, least = rule, (misses + CAUTION * cost) / (hits + misses)
+        if best < 0:
+            return length
+        order[length] = best
+        for word in range(len(candidates.bits)):
+            matched = candidates.bits[word]
+            for truth in range(2):
+                taken, left = matched[best] & unmatched[truth, word], candidates.left[truth]
+                if taken:
+                    unmatched[truth, word] ^= taken
+                    for other in range(np.uintp(len(left))):
+                        left[other] -= count_bits(matched[other] & taken)
+    return len(order)
+
+
+@inlined
+def _misfit(false: int, true: int, is_complete: bool) -> float:
+    """The nats that tell which rows are which (Krichevsky and Trofimov); or just the errors."""
+    if is_complete:
+        return min(false, true)
+    return (
+        math.lgamma(false + true + 1) - math.lgamma(false + 0.5) - math.lgamma(true + 0.5) + LOG_PI
+    )
+
+
+@compiled
+def _prune(
+    chain: Chain, prices: Numbers, tried_first: NDArray[np.bool_], is_complete: bool
+) -> float:
+    """Drops each rule that saves less than its price, from the last up. Returns the misfit."""
+    for word in range(chain.bits.shape[1]):
+        _hand_down(chain, 0, word, chain.bits[-1, word], chain.decided, True)
+    passes, has_dropped = 0, True
+    while has_dropped or passes < 2:
+        has_dropped = False
+        for rule in range(len(prices) - 1, -1, -1):
+            is_tried = chain.is_kept[rule] and (passes > 0 or tried_first[rule])
+            if is_tried and _saving(chain, rule, is_complete) <= prices[rule]:
+                for word in range(chain.bits.shape[1]):
+                    _hand_down(chain, rule + 1, word, chain.own[rule, word], chain.decided, True)
+                chain.is_kept[rule], has_dropped = False, True
+        passes += 1
+    misfit = 0.0
+    for rule in range(len(chain.bits)):
+        if chain.is_kept[rule]:
+            misfit += _misfit(chain.decided[rule, 0], chain.decided[rule, 1], is_complete)
+    return misfit
+
+
+@inlined
+def _hand_down(
+    chain: Chain, heir: int, word: int, rows: Any, counts: Counts, for_good: bool
+) -> None:
+    """Adds one word's rows to the counts of the first rules, from `heir` on, that match them."""
+    while rows:
+        taken = rows & chain.bits[heir, word]
+        if taken and chain.is_kept[heir]:
+            rows ^= taken
+            for truth in range(2):
+                counts[heir, truth] += count_bits(taken & chain.classes[truth, word])
+            if for_good:
+                chain.own[heir, word] |= taken
+        heir += 1
+
+
+@inlined
+def _saving(chain: Chain, rule: int, is_complete: bool) -> float:
+    """How much the misfit would grow without a rule."""
+    decided, gained = chain.decided, chain.gained
+    for word in range(chain.bits.shape[1]):
+        _hand_down(chain, rule + 1, word, chain.own[rule, word], gained, False)
+    growth = -_misfit(decided[rule, 0], decided[rule, 1], is_complete)
+    for heir in range(rule + 1, len(decided)):
+        if gained[heir, 0] or gained[heir, 1]:
+            false, true = decided[heir, 0], decided[heir, 1]
+            growth += _misfit(false + gained[heir, 0], true + gained[heir, 1], is_complete)
+            growth -= _misfit(false, true, is_complete)
+            gained[heir, 0] = gained[heir, 1] = 0
+    return growth

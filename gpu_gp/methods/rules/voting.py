@@ -1,0 +1,117 @@
+"""Compacting rules into a vote, in which each that matches adds its weight to the log-odds."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gpu_gp.engine.deadline import is_overdue
+from gpu_gp.methods.rules.coding import (
+    UNUSED,
+    Genome,
+    Genomes,
+    description_length,
+    padded,
+    price_list,
+    prices_given,
+    unpadded,
+)
+from gpu_gp.methods.rules.goal import Goal, RuleSet
+from gpu_gp.methods.rules.logistic import Logistic
+from gpu_gp.methods.rules.stepwise import best_move
+from gpu_gp.problems.rows import Numbers
+
+SHORTLIST, NEIGHBOURS = 24, 48
+SHIFTS = (0, 0, 0, 0, 0, 0, -1, 1, -1, 1, -2, 2, -4, 4, -8, 8, -16, 16, -32, 32)  # 0 drops it
+MOST_ROUNDS, MOST_MOVES, MOST_FAILURES = 24, 16, 4
+LEAST_GAIN = 0.01
+
+
+class Election:
+    """Finds the vote of least cost."""
+
+    def __init__(self, goal: Goal) -> None:
+        self.goal, self.menu, self.logistic = goal, goal.examples.menu, Logistic(goal)
+        self.prior = self.logistic.prior
+
+    def fitted(self, rules: Sequence[Genome], weights: Numbers) -> RuleSet:
+        """Starting from these weights. Rules that end up with the wrong sign go."""
+        signs = self.logistic.signs(bits := self._bits(rules))
+        kept, weights = np.append(0, np.flatnonzero(signs)), weights.copy()
+        while True:
+            weights[kept], misfit = self.logistic.fit(bits[kept], signs[kept], weights[kept])
+            if not (is_wrong := weights[kept] * signs[kept] < 0).any():
+                break
+            kept = kept[~is_wrong]
+        rules, weights = [rules[at] for at in kept], weights[kept]
+        further = sum(len(rule) - 1 for rule in rules[1:])
+        description = self.prior.description * description_length(rules[1:], self.menu)
+        description += self.prior.further_condition * further
+        cost = self.logistic.cost(misfit, signs[kept], weights) + self.goal.pruning * description
+        return RuleSet(rules, weights, misfit / self.logistic.total, cost)
+
+    def is_right(self, vote: RuleSet) -> bool:
+        is_true = self.logistic.scores(self._bits(vote.genomes), vote.weights) > 0
+        return not self.goal.worth[is_true != self.goal.truth].any()
+
+    def improved(self, vote: RuleSet, candidates: Genomes, rng: np.random.Generator) -> RuleSet:
+        """A quadratic model proposes several changes at a time, and a fit confirms them."""
+        candidate_bits, barred = self.goal.bits(candidates), set[Genome]()
+        signs, moves, failures, latest = self.logistic.signs(candidate_bits), 2, 0, None
+        for _ in range(MOST_ROUNDS):
+            if failures == MOST_FAILURES or is_overdue():
+                break
+            if vote is not latest:
+                latest, scores = vote, self.logistic.scores(self._bits(vote.genomes), vote.weights)
+                gains = self.logistic.gains(candidate_bits, signs, scores, self._misfit(vote))
+                best = np.argsort(self._prices(candidates, vote) - gains, kind="stable")[:SHORTLIST]
+            entrants = unpadded(candidates[[*best, *rng.integers(len(gains), size=SHORTLIST)]])
+            terms = list(dict.fromkeys([*vote.genomes, *entrants, *self._neighbours(vote, rng)]))
+            rules, weights = self._proposal(vote, terms, scores, barred, moves)
+            changed = set(rules) ^ set(vote.genomes)
+            if changed and (trial := self.fitted(rules, weights)).cost < vote.cost - LEAST_GAIN:
+                vote, moves, failures = trial, min(2 * moves, MOST_MOVES), 0
+            elif changed and moves > 1:
+                moves = 1
+            else:
+                barred |= changed
+                failures += 1
+        return vote
+
+    def _bits(self, rules: Sequence[Genome]) -> np.ndarray:
+        return self.goal.bits(padded(rules, self.goal.width))
+
+    def _misfit(self, vote: RuleSet) -> float:
+        return vote.loss * self.logistic.total
+
+    def _prices(self, genomes: Genomes, vote: RuleSet) -> Numbers:
+        """In nats of misfit."""
+        prices = self.prior.description * price_list(genomes, prices_given(vote.genomes, self.menu))
+        prices += self.prior.further_condition * (genomes[:, 1:] != UNUSED).sum(axis=1)
+        return prices * self.goal.pruning * self.logistic.rate(self._misfit(vote))
+
+    def _neighbours(self, vote: RuleSet, rng: np.random.Generator) -> list[Genome]:
+        """Rules of the vote, with one condition dropped or shifted."""
+        found, rules, attribute_of = [], vote.genomes[1:], self.menu.attribute_of
+        for which, place, shift in rng.integers(2**30, size=(NEIGHBOURS * bool(rules), 3)).tolist():
+            rule = list(rules[which % len(rules)])
+            old = rule.pop(place % len(rule))
+            new = min(max(old + SHIFTS[shift % len(SHIFTS)], 0), len(attribute_of) - 1)
+            if new != old and attribute_of[new] == attribute_of[old]:
+                rule.append(new)
+            found.append(tuple(sorted(set(rule))))
+        return found
+
+    def _proposal(
+        self, vote: RuleSet, terms: list[Genome], scores: Numbers, barred: set[Genome], moves: int
+    ) -> tuple[list[Genome], Numbers]:
+        """`terms` start with the vote's own rules."""
+        bits = self.goal.bits(genomes := padded(terms, self.goal.width))
+        signs = self.logistic.signs(bits)
+        tableau = self.logistic.tableau(bits, signs, vote.weights, scores, self._misfit(vote))
+        prices = self._prices(genomes, vote)
+        signs *= [term not in barred for term in terms]
+        for _ in range(moves):
+            if not best_move(tableau, prices, signs):
+                break
+        chosen = np.flatnonzero(tableau.diagonal()[:-1] < 0)
+        return [terms[at] for at in chosen], tableau[chosen, -1]
