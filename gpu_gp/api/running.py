@@ -17,13 +17,11 @@ from gpu_gp.errors import InputError
 from gpu_gp.export import run_folder
 from gpu_gp.native.compiler import clock
 from gpu_gp.options import whole
-from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.problem import Problem
 from gpu_gp.problems.splits import AnyProblem
 from gpu_gp.readers.files import FileName
 
 TIDYING_SHARE = 0.05  # of a run's time, once it is told to stop
-FINISHING_SECONDS, FINISHING_SECONDS_A_ROW = 0.03, 4e-7  # for each formula
 Observer = Callable[[Progress], object]
 
 
@@ -113,9 +111,7 @@ def _run_seed(plan: Plan, seed: int, on_generation: Observer | None) -> Result:
 def _stop_rules(plan: Plan, training: AnyProblem, spent: float) -> StopRules:
     """The target is one that can be reached, and the time limit leaves room to finish."""
     stop, limit = plan.stop, plan.stop.time_limit
-    if limit and isinstance(training, NumericProblem):
-        finishing = FINISHING_SECONDS + FINISHING_SECONDS_A_ROW * plan.problem.size
-        stop = replace(
-            stop, time_limit=max(limit / 2, limit - spent - finishing * len(training.outputs))
-        )
+    if limit:
+        left = limit - spent - plan.method.finishing_seconds()
+        stop = replace(stop, time_limit=max(limit / 2, left))
     return replace(stop, target_loss=plan.method.target_loss(training, stop.target_loss))

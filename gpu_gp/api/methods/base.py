@@ -49,6 +49,10 @@ class Method(ABC):
         """The loss to stop at, if any, given the user's."""
 
     @abstractmethod
+    def finishing_seconds(self) -> float:
+        """About how long it takes to get from the last generation to the result."""
+
+    @abstractmethod
     def settings(self) -> dict[str, Any]:
         """As resolved, less those without effect."""
 

@@ -1,5 +1,6 @@
 """`--method rules`."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -15,6 +16,8 @@ from gpu_gp.methods.rules.settings import DEFAULT_STOPS, RuleSettings
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.splits import AnyProblem
 from gpu_gp.programs.rules import circuit_of
+
+FINISHING_SECONDS, FINISHING_SECONDS_A_ROW = 0.03, {"boolean": 1e-6, "classification": 3e-6}
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,10 @@ class RuleMethod(Method):
     def target_loss(self, training: AnyProblem, wanted: float | None) -> float | None:
         """Being right on every row is not enough, as some rules may be so by luck."""
         return wanted
+
+    def finishing_seconds(self) -> float:
+        rows = self.problem.size * math.sqrt(len(self.problem.outputs))
+        return FINISHING_SECONDS + FINISHING_SECONDS_A_ROW[self.problem.task] * rows
 
     def settings(self) -> dict[str, Any]:
         return vars(self.rules)

@@ -20,6 +20,8 @@ from gpu_gp.programs.circuit import Circuit
 from gpu_gp.programs.own_primitive import macros_among
 from gpu_gp.programs.tree import Tree
 
+FINISHING_SECONDS, FINISHING_SECONDS_A_ROW = 0.03, 4e-7
+
 
 @dataclass(frozen=True)
 class TreeMethod(Method):
@@ -50,6 +52,10 @@ class TreeMethod(Method):
     def target_loss(self, training: AnyProblem, wanted: float | None) -> float:
         """One that can be reached."""
         return max(wanted or 0, sum(floors(training, self.tree)))
+
+    def finishing_seconds(self) -> float:
+        a_formula = FINISHING_SECONDS + FINISHING_SECONDS_A_ROW * self.problem.size
+        return a_formula * len(self.problem.outputs) * isinstance(self.problem, NumericProblem)
 
     def settings(self) -> dict[str, Any]:
         start, unused = (

@@ -9,12 +9,13 @@ from gpu_gp.methods.rules.ordering import PROMISE, best_list
 from gpu_gp.methods.rules.voting import Election
 
 LEAST_CANDIDATES, MOST_CANDIDATES, AMPLE_WORDS = 2**11, 2**14, 2**23
+SINGLES_AN_ATTRIBUTE = 40
 ROUNDING = 1e-7
 
 
 def no_rules(goal: Goal) -> RuleSet:
     """The default alone."""
-    if goal.is_vote:
+    if goal.examples.is_vote:
         return Election(goal).fitted([()], np.zeros(1))
     nobody = Pool(padded([], goal.width), np.empty(0, np.uint8), np.empty((0, 2), np.int64))
     return best_list(goal, nobody, np.empty(0))
@@ -23,33 +24,35 @@ def no_rules(goal: Goal) -> RuleSet:
 def compacted(
     goal: Goal, best: RuleSet, niches: Niches, tastes: Tastes, rng: np.random.Generator
 ) -> RuleSet:
-    """`best` itself, unless a better set is found. A list is also a vote's fresh start."""
+    """`best` itself, unless a better set is found."""
     pool = _candidates(goal, best, niches, tastes)
-    found = listed = best_list(goal, pool, tastes.prices)
-    if goal.is_vote:
-        election = Election(goal)
-        found = election.fitted(listed.genomes, listed.weights * 0)
-        if listed.loss == 0 and _is_discrete(goal, found) and election.is_right(found):
-            found = found._replace(cost=listed.cost, is_exact=True)
-        elif not best.is_exact:
-            start = found if _is_better(found, best) else best
-            found = election.improved(start, np.vstack([pool.genomes, _singles(goal)]), rng)
-    return found if _is_better(found, best) else best
+    if not goal.examples.is_vote:
+        return _better(best, best_list(goal, pool, tastes.prices))
+    # Rules with no threshold to misplace may be the whole truth, and a list finds few of those.
+    election, menu = Election(goal), goal.examples.menu
+    is_discrete = np.append(menu.is_discrete[menu.attribute_of], True)[pool.genomes].all(axis=1)
+    listed = best_list(goal, pool.only(np.flatnonzero(is_discrete)), tastes.prices)
+    if listed.loss == 0 or listed.cost < best.loss * goal.examples.cases.size:
+        vote = election.fitted(listed.genomes, np.zeros(len(listed.genomes)))
+        is_exact = listed.loss == 0 and election.is_right(vote)
+        best = _better(best, vote._replace(cost=listed.cost, is_exact=True) if is_exact else vote)
+    if best.is_exact:
+        return best
+    return election.improved(best, np.vstack([pool.genomes, _singles(goal, rng)]), rng)
 
 
-def _is_better(this: RuleSet, that: RuleSet) -> bool:
-    return this.is_exact if this.is_exact != that.is_exact else this.cost < that.cost - ROUNDING
+def _better(old: RuleSet, new: RuleSet) -> RuleSet:
+    is_better = new.is_exact if new.is_exact != old.is_exact else new.cost < old.cost - ROUNDING
+    return new if is_better else old
 
 
-def _is_discrete(goal: Goal, found: RuleSet) -> bool:
+def _singles(goal: Goal, rng: np.random.Generator) -> Genomes:
+    """Rules of one condition. In a vote a weak one can count, though it wins no niche."""
     menu = goal.examples.menu
-    return all(menu.is_discrete[menu.attribute_of[at]] for rule in found.genomes for at in rule)
-
-
-def _singles(goal: Goal) -> Genomes:
-    """A rule for each condition; in a vote a weak one can count, though it wins no niche."""
-    genomes = np.full((len(goal.examples.menu.conditions), goal.width), UNUSED, np.int32)
-    genomes[:, 0] = np.arange(len(genomes))
+    sizes = np.diff(menu.starts)[menu.attribute_of]
+    conditions = np.flatnonzero(rng.random(len(sizes)) * sizes < SINGLES_AN_ATTRIBUTE)
+    genomes = np.full((len(conditions), goal.width), UNUSED, np.int32)
+    genomes[:, 0] = conditions
     return genomes
 
 

@@ -1,6 +1,6 @@
 """The rows that rules are learnt from: a bit column for each condition, and one for each output."""
 
-from collections.abc import Sequence
+from bisect import bisect
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,12 +9,11 @@ from numpy.typing import NDArray
 from gpu_gp.methods.rules.conditions import Menu, conditions_on_bits, conditions_on_cells
 from gpu_gp.problems.boolean import BooleanProblem
 from gpu_gp.problems.cases import Cases, constant_leaves, to_words
-from gpu_gp.problems.features import Cells
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.rows import Numbers
 from gpu_gp.problems.splits import AnyProblem
 
-MOST_REPEATED_ROWS = 2**15
+MOST_REPEATED_ROWS, MOST_ROWS = 2**15, 2**17
 
 
 @dataclass(frozen=True)
@@ -23,7 +22,7 @@ class Examples:
     cases: Cases  # leaf 2 + i is where condition i holds
     weights: Numbers  # (rows,): how many rows' worth of evidence each is
     is_complete: bool  # there are no other rows, so all must come out right
-    cells: Sequence[Cells] = ()  # by input, unless the problem is Boolean
+    is_vote: bool  # the problem is a classification
 
     @classmethod
     def of(cls, problem: AnyProblem, priors: Numbers) -> "Examples":
@@ -39,7 +38,7 @@ def _of_bits(problem: BooleanProblem, priors: Numbers) -> Examples:
     leaves[2::2] = cases.leaves[2 + inputs]
     leaves[3::2] = ~leaves[2::2]
     is_complete = not (problem.is_sample or problem.wide)
-    return Examples(menu, cases._replace(leaves=leaves), np.ones(cases.size), is_complete)
+    return Examples(menu, cases._replace(leaves=leaves), np.ones(cases.size), is_complete, False)
 
 
 def _of_cells(problem: NumericProblem, priors: Numbers) -> Examples:
@@ -48,16 +47,16 @@ def _of_cells(problem: NumericProblem, priors: Numbers) -> Examples:
     columns = problem.features.inputs
     offered = [conditions_on_cells(at, columns[at].take(rows), len(inputs)) for at in inputs]
     menu = Menu.of(offered, priors[inputs])
-    leaves, first = constant_leaves(len(menu.conditions), len(rows)), 2
+    leaves = constant_leaves(len(menu.conditions), len(rows))
+    unfilled = iter(leaves[2:])
     for at, conditions in zip(inputs, offered, strict=True):
         cells = columns[at].values[rows]
-        holding = np.array([each.holds(cells) for each in conditions]).reshape(-1, len(rows))
-        leaves[first : first + len(conditions)] = to_words(holding)
-        first += len(conditions)
+        for condition in conditions:
+            next(unfilled)[:] = to_words(condition.holds(cells)[None])
     positives = np.arange(len(problem.classes) == 2, len(problem.classes))
     targets = to_words(classes == positives[:, None])
     care = to_words(np.ones((1, len(rows)), np.bool_)).repeat(len(targets), axis=0)
-    return Examples(menu, Cases(leaves, targets, care, len(rows)), weights, False, columns)
+    return Examples(menu, Cases(leaves, targets, care, len(rows)), weights, False, True)
 
 
 def _repeated_rows(problem: NumericProblem) -> tuple[NDArray[np.intp], Numbers]:
@@ -69,6 +68,20 @@ def _repeated_rows(problem: NumericProblem) -> tuple[NDArray[np.intp], Numbers]:
     if (problem.weights % 1).any() or problem.weights.max() > 2**53:
         relative = problem.weights / problem.weights.max()
         weights = weights / problem.weights.max() * relative.sum() / np.square(relative).sum()
-    a_copy = max(1, weights.sum() / max(MOST_REPEATED_ROWS, problem.size))
+    if len(rows) > MOST_ROWS:
+        return _thinned(rows, weights, problem.answers[rows].astype(np.intp))
+    room = min(max(MOST_REPEATED_ROWS, problem.size), MOST_ROWS)
+    a_copy = max(1, weights.sum() / room)
     copies = np.maximum(1, np.ceil(weights / a_copy - 1e-9)).astype(np.intp)
     return rows.repeat(copies), (weights / copies).repeat(copies)
+
+
+def _thinned(
+    rows: NDArray[np.intp], weights: Numbers, classes: NDArray[np.intp]
+) -> tuple[NDArray[np.intp], Numbers]:
+    """The first rows of each class, so that a rare one stays whole, at the classes' old shares."""
+    sizes = np.bincount(classes)
+    most = bisect(range(MOST_ROWS), MOST_ROWS, key=lambda x: np.minimum(sizes, x).sum())
+    kept = np.sort(np.concatenate([np.flatnonzero(classes == x)[:most] for x in range(len(sizes))]))
+    scales = (sizes / np.clip(sizes, 1, most))[classes[kept]]
+    return rows[kept], weights[kept] * scales * scales.sum() / np.square(scales).sum()

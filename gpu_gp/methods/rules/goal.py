@@ -35,13 +35,9 @@ class Goal:
     threads: int
 
     @property
-    def is_vote(self) -> bool:
-        return bool(self.examples.cells)
-
-    @property
     def is_one_sided(self) -> bool:
         """Among many classes, a rule speaks only for its own."""
-        return self.is_vote and len(self.examples.cases.targets) > 1
+        return self.examples.is_vote and len(self.examples.cases.targets) > 1
 
     @property
     def list_pruning(self) -> float:

@@ -18,7 +18,7 @@ from gpu_gp.problems.rows import Numbers
 CLEAN_RATE, NOISE_RATE = 0.1, 0.75
 DEFAULT_RIDGE = 0.1
 CLEAR_SQUARED, CLEAR_SQUARED_A_ROW = 11.0, 0.15  # a z-score; few rows cannot reach the first
-MOST_STEPS, CLOSE_ENOUGH = 30, 0.01
+MOST_STEPS, CLOSE_ENOUGH, SMALL_STEP = 30, 0.01, 0.02
 
 
 class Prior(NamedTuple):
@@ -33,6 +33,7 @@ class Prior(NamedTuple):
 # Categories have sharp effects, and want few, bold rules. A number's effect is smooth more often,
 # and several short and cautious rules predict it better.
 BOLD, CAUTIOUS = Prior(1, 0, 0.5, 0.3), Prior(0.4, 4, 2, 2)
+FEW_ROWS = 500  # with more the ridge fades, as it would only split rules into near copies
 
 
 class Logistic:
@@ -40,7 +41,8 @@ class Logistic:
 
     def __init__(self, goal: Goal) -> None:
         self.goal, self.total = goal, float(goal.worth.sum())
-        self.prior = BOLD if goal.examples.menu.is_discrete.all() else CAUTIOUS
+        cautious = CAUTIOUS._replace(ridge=CAUTIOUS.ridge * min(1, FEW_ROWS / self.total))
+        self.prior = BOLD if goal.examples.menu.is_discrete.all() else cautious
         self.share = float((goal.truth * goal.worth).sum()) / self.total
         totals = self.total * np.array([1 - self.share, self.share]) + 0.5
         self.entropy = float(-(totals * np.log(totals / totals.sum())).sum())
@@ -58,10 +60,15 @@ class Logistic:
         )
 
     def fit(self, bits: Words, signs: Numbers, weights: Numbers) -> tuple[Numbers, float]:
-        """By Newton's method from these weights, halving any step that overshoots."""
-        misfit = self._misfit(scores := self.scores(bits, weights))
-        for _ in range(MOST_STEPS):
-            tableau = self.tableau(bits, signs, weights, scores, misfit)
+        """By Newton's method from these weights, halving any step that overshoots.
+
+        The curvature is dear, so it is kept while steps are small.
+        """
+        misfit, gain = self._misfit(scores := self.scores(bits, weights)), math.inf
+        for number in range(MOST_STEPS):
+            if gain > SMALL_STEP * misfit or number % 4 == 0:
+                curvature = self.curvature(bits, scores)
+            tableau = self.tableau(curvature, bits, signs, weights, scores, misfit)
             step, before = tableau[:-1, -1] - weights, self.cost(misfit, signs, weights)
             for halvings in range(MOST_STEPS):
                 moved = weights + step / 2**halvings
@@ -69,9 +76,12 @@ class Logistic:
                 if (gain := before - self.cost(misfit, signs, moved)) > -CLOSE_ENOUGH:
                     break
             weights = moved
-            if gain < CLOSE_ENOUGH:
+            if gain < CLOSE_ENOUGH * (1 + SMALL_STEP * misfit):
                 break
         return weights, misfit
+
+    def curvature(self, bits: Words, scores: Numbers) -> Numbers:
+        return overlaps(bits, None, self._slopes(scores)[0], self.goal.threads)
 
     def scores(self, bits: Words, weights: Numbers) -> Numbers:
         scores = np.zeros(len(self.goal.worth))
@@ -79,12 +89,17 @@ class Logistic:
         return scores
 
     def tableau(
-        self, bits: Words, signs: Numbers, weights: Numbers, scores: Numbers, misfit: float
+        self,
+        curvature: Numbers,
+        bits: Words,
+        signs: Numbers,
+        weights: Numbers,
+        scores: Numbers,
+        misfit: float,
     ) -> Numbers:
         """The misfit and the ridge near these weights, which are those of the first rules."""
-        curvatures, pulls = self._slopes(scores)
-        curvature = overlaps(bits, None, curvatures, self.goal.threads)
-        pull = self._sums(bits, pulls) + (curvature[:, : len(weights)] * weights).sum(axis=1)
+        pull = self._sums(bits, self._slopes(scores)[1])
+        pull += (curvature[:, : len(weights)] * weights).sum(axis=1)
         ridges, rate = np.where(signs, self.prior.ridge, DEFAULT_RIDGE), self.rate(misfit)
         return tableau_of(
             curvature + np.diag(rate * ridges), pull - rate * self.prior.lasso * signs, len(weights)

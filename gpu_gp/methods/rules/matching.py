@@ -12,7 +12,8 @@ from gpu_gp.native.threads import Tickets, claimed, share
 from gpu_gp.problems.cases import Words
 from gpu_gp.problems.rows import Numbers
 
-NANOSECONDS_A_WORD = 2
+NANOSECONDS_A_WORD = 1
+RULES_A_TICKET, WORDS_IN_CACHE = 16, 48
 
 
 @inlined
@@ -48,21 +49,23 @@ def overlaps(these: Words, those: Words | None, values: Numbers, threads: int) -
     With None for `those`, it is `these` against themselves.
     """
     others = these if those is None else those
-    sums = np.empty((len(these), len(others)))
+    sums = np.zeros((len(these), len(others)))
     share(
         lambda tickets: _overlaps(tickets, these, others, those is None, values, sums),
         threads,
         these.size * len(others) * NANOSECONDS_A_WORD,
     )
-    return sums
+    return sums + np.tril(sums, -1).T if those is None else sums
 
 
 @compiled
 def _overlaps(
     tickets: Tickets, these: Words, those: Words, is_square: bool, values: Numbers, sums: Numbers
 ) -> None:
-    for i in claimed(tickets, len(these), 4):
-        for j in range(i + 1 if is_square else len(those)):
-            sums[i, j] = masked_sum(values, these[i], those[j])
-            if is_square:
-                sums[j, i] = sums[i, j]
+    for ticket in claimed(tickets, -(-len(these) // RULES_A_TICKET), 1):
+        rules = range(ticket * RULES_A_TICKET, min((ticket + 1) * RULES_A_TICKET, len(these)))
+        for first in range(0, these.shape[1], WORDS_IN_CACHE):
+            near, stop = values[64 * first :], first + WORDS_IN_CACHE
+            for i in rules:
+                for j in range(i + 1 if is_square else len(those)):
+                    sums[i, j] += masked_sum(near, these[i][first:stop], those[j][first:stop])

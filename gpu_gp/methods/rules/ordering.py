@@ -28,7 +28,7 @@ class Candidates(NamedTuple):
 class Chain(NamedTuple):
     """A list that is being pruned. Its last rule is the default."""
 
-    bits: Words  # (rules, words)
+    bits: Words  # (words, rules)
     classes: Words  # the rows where the output is false, and true
     is_kept: NDArray[np.bool_]
     own: Words  # (rules, words): the rows that each is the first to match
@@ -45,10 +45,11 @@ def best_list(goal: Goal, pool: Pool, prices: Prices) -> RuleSet:
     needs = PROMISE * goal.list_pruning
     order = order[: _cover(candidates, goal.classes.copy(), goal.shares, needs, is_complete, order)]
     bits, lists = np.vstack([bits[order], goal.care]), []
+    by_word = np.ascontiguousarray(bits.T)
     for default in 0, 1:
         counts = np.zeros((2, len(bits), 2), np.int64)
         chain = Chain(
-            bits, goal.classes, np.ones(len(bits), np.bool_), np.zeros_like(bits), *counts
+            by_word, goal.classes, np.ones(len(bits), np.bool_), np.zeros_like(bits), *counts
         )
         misfit = _prune(
             chain, goal.list_pruning * costs[order], pool.says[order] == default, is_complete
@@ -111,20 +112,20 @@ def _prune(
     chain: Chain, prices: Numbers, tried_first: NDArray[np.bool_], is_complete: bool
 ) -> float:
     """Drops each rule that saves less than its price, from the last up. Returns the misfit."""
-    for word in range(chain.bits.shape[1]):
-        _hand_down(chain, 0, word, chain.bits[-1, word], chain.decided, True)
+    for word in range(len(chain.bits)):
+        _hand_down(chain, 0, word, chain.bits[word, -1], chain.decided, True)
     passes, has_dropped = 0, True
     while has_dropped or passes < 2:
         has_dropped = False
         for rule in range(len(prices) - 1, -1, -1):
             is_tried = chain.is_kept[rule] and (passes > 0 or tried_first[rule])
             if is_tried and _saving(chain, rule, is_complete) <= prices[rule]:
-                for word in range(chain.bits.shape[1]):
+                for word in range(len(chain.bits)):
                     _hand_down(chain, rule + 1, word, chain.own[rule, word], chain.decided, True)
                 chain.is_kept[rule], has_dropped = False, True
         passes += 1
     misfit = 0.0
-    for rule in range(len(chain.bits)):
+    for rule in range(len(chain.own)):
         if chain.is_kept[rule]:
             misfit += _misfit(chain.decided[rule, 0], chain.decided[rule, 1], is_complete)
     return misfit
@@ -136,7 +137,7 @@ def _hand_down(
 ) -> None:
     """Adds one word's rows to the counts of the first rules, from `heir` on, that match them."""
     while rows:
-        taken = rows & chain.bits[heir, word]
+        taken = rows & chain.bits[word, heir]
         if taken and chain.is_kept[heir]:
             rows ^= taken
             for truth in range(2):
@@ -150,7 +151,7 @@ def _hand_down(
 def _saving(chain: Chain, rule: int, is_complete: bool) -> float:
     """How much the misfit would grow without a rule."""
     decided, gained = chain.decided, chain.gained
-    for word in range(chain.bits.shape[1]):
+    for word in range(len(chain.bits)):
         _hand_down(chain, rule + 1, word, chain.own[rule, word], gained, False)
     growth = -_misfit(decided[rule, 0], decided[rule, 1], is_complete)
     for heir in range(rule + 1, len(decided)):

@@ -19,6 +19,7 @@ from gpu_gp.methods.rules.goal import Goal, RuleSet
 from gpu_gp.methods.rules.niches import CAUTION, LENIENCY, Niches, Pool, Tastes
 from gpu_gp.methods.rules.settings import RuleSettings
 from gpu_gp.native.streams import draw_key, generator
+from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.problem import Problem
 from gpu_gp.programs.circuit import Circuit
 from gpu_gp.programs.rules import Rules, circuit_of
@@ -26,9 +27,10 @@ from gpu_gp.programs.rules import Rules, circuit_of
 LEAST_ROUND, MOST_ROUND, ROUNDS = 2**12, 2**16, 16
 LEAST_POPULATION, MOST_POPULATION, RULES_A_PAIR = 2**15, 2**18, 4
 FIRST_RULES_A_PAIR, MOST_FIRST_RULES, MOST_FIRST_WORDS = 16, 2**25, 2**29
+EAGER, IDLE_INTERVAL = 3, 5  # compaction is dear, so after these idle generations it is rarer
 SETTLING = 10  # idle generations after which a perfect set is taken to be small enough
 LITTLE, GROWTH, MOST_GROWTH = 0.05, 1.25, 16
-LEAST_PROGRESS, LEAST_RELATIVE_PROGRESS = 0.5, 1e-3  # in nats, and as a share
+LEAST_PROGRESS, LEAST_RELATIVE_PROGRESS = 0.5, 2e-3  # in nats, and as a share
 
 
 class Memory(NamedTuple):
@@ -64,8 +66,10 @@ class RuleSearch:
         return self._generation(previous, number, count, self.settings.covering_rate)
 
     def finish(self, last: Generation[Memory]) -> list[Rules]:
-        rules, cells = spelled_out(self.goal, last.memory.best), self.goal.examples.cells
-        return [polished(rules, cells) if cells else rules]
+        rules, problem = spelled_out(self.goal, last.memory.best), self.problem
+        if isinstance(problem, NumericProblem):
+            rules = polished(rules, problem, self.goal.output)
+        return [rules]
 
     @cached_property
     def _no_rules(self) -> RuleSet:
@@ -93,7 +97,9 @@ class RuleSearch:
             size = min(count - bred, a_round if number else min(max(bred, 256), a_round))
             niches = self._round(niches, tastes, size, covering_rate, rng)
             bred += size
-        found, standing = compacted(goal, best, niches, tastes, rng), previous.standing
+        is_due = idle < EAGER or (idle + 1) % IDLE_INTERVAL == 0
+        found = compacted(goal, best, niches, tastes, rng) if is_due else best
+        standing = previous.standing
         at_stake = 0 if goal.examples.is_complete else min(standing, self._no_rules.cost - standing)
         is_progress = abs(found.cost - standing) > max(
             LEAST_PROGRESS * goal.nat, LEAST_RELATIVE_PROGRESS * at_stake

@@ -21,9 +21,10 @@ from gpu_gp.methods.rules.stepwise import best_move
 from gpu_gp.problems.rows import Numbers
 
 SHORTLIST, NEIGHBOURS = 24, 48
+STILL_HOPEFUL, LEAST_HOPEFULS = 0.7, 256  # the candidates that are kept after each change
 SHIFTS = (0, 0, 0, 0, 0, 0, -1, 1, -1, 1, -2, 2, -4, 4, -8, 8, -16, 16, -32, 32)  # 0 drops it
 MOST_ROUNDS, MOST_MOVES, MOST_FAILURES = 24, 16, 4
-LEAST_GAIN = 0.01
+LEAST_GAIN, TRIFLE = 0.01, 2e-4  # in nats, and as a share of the cost
 
 
 class Election:
@@ -55,21 +56,25 @@ class Election:
 
     def improved(self, vote: RuleSet, candidates: Genomes, rng: np.random.Generator) -> RuleSet:
         """A quadratic model proposes several changes at a time, and a fit confirms them."""
-        candidate_bits, barred = self.goal.bits(candidates), set[Genome]()
-        signs, moves, failures, latest = self.logistic.signs(candidate_bits), 2, 0, None
+        bits, barred = self.goal.bits(candidates), set[Genome]()
+        signs, moves, failures, latest = self.logistic.signs(bits), 2, 0, None
         for _ in range(MOST_ROUNDS):
-            if failures == MOST_FAILURES or is_overdue():
+            if failures >= MOST_FAILURES or is_overdue():
                 break
             if vote is not latest:
                 latest, scores = vote, self.logistic.scores(self._bits(vote.genomes), vote.weights)
-                gains = self.logistic.gains(candidate_bits, signs, scores, self._misfit(vote))
-                best = np.argsort(self._prices(candidates, vote) - gains, kind="stable")[:SHORTLIST]
-            entrants = unpadded(candidates[[*best, *rng.integers(len(gains), size=SHORTLIST)]])
+                gains = self.logistic.gains(bits, signs, scores, self._misfit(vote))
+                ranked = np.argsort(self._prices(candidates, vote) - gains, kind="stable")
+                kept = ranked[: max(int(len(ranked) * STILL_HOPEFUL), LEAST_HOPEFULS)]
+                candidates, bits, signs = candidates[kept], bits[kept], signs[kept]
+            drawn = candidates[rng.integers(len(candidates), size=SHORTLIST)]
+            entrants = unpadded(np.vstack([candidates[:SHORTLIST], drawn]))
             terms = list(dict.fromkeys([*vote.genomes, *entrants, *self._neighbours(vote, rng)]))
             rules, weights = self._proposal(vote, terms, scores, barred, moves)
             changed = set(rules) ^ set(vote.genomes)
             if changed and (trial := self.fitted(rules, weights)).cost < vote.cost - LEAST_GAIN:
-                vote, moves, failures = trial, min(2 * moves, MOST_MOVES), 0
+                failures = failures + 1 if trial.cost > (1 - TRIFLE) * vote.cost else 0
+                vote, moves = trial, min(2 * moves, MOST_MOVES)
             elif changed and moves > 1:
                 moves = 1
             else:
@@ -106,8 +111,10 @@ class Election:
     ) -> tuple[list[Genome], Numbers]:
         """`terms` start with the vote's own rules."""
         bits = self.goal.bits(genomes := padded(terms, self.goal.width))
-        signs = self.logistic.signs(bits)
-        tableau = self.logistic.tableau(bits, signs, vote.weights, scores, self._misfit(vote))
+        signs, curvature = self.logistic.signs(bits), self.logistic.curvature(bits, scores)
+        tableau = self.logistic.tableau(
+            curvature, bits, signs, vote.weights, scores, self._misfit(vote)
+        )
         prices = self._prices(genomes, vote)
         signs *= [term not in barred for term in terms]
         for _ in range(moves):
