@@ -1,6 +1,7 @@
 """Compacting rules into a vote, in which each that matches adds its weight to the log-odds."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from gpu_gp.methods.rules.logistic import Logistic
 from gpu_gp.methods.rules.stepwise import best_move
 from gpu_gp.problems.rows import Numbers
 
+FEW_ATTRIBUTES = 50
 SHORTLIST, NEIGHBOURS = 24, 48
 STILL_HOPEFUL, LEAST_HOPEFULS = 0.7, 256  # the candidates that are kept after each change
 SHIFTS = (0, 0, 0, 0, 0, 0, -1, 1, -1, 1, -2, 2, -4, 4, -8, 8, -16, 16, -32, 32)  # 0 drops it
@@ -31,7 +33,10 @@ class Election:
     """Finds the vote of least cost."""
 
     def __init__(self, goal: Goal) -> None:
-        self.goal, self.menu, self.logistic = goal, goal.examples.menu, Logistic(goal)
+        self.goal, self.logistic, menu = goal, Logistic(goal), goal.examples.menu
+        # Among many attributes some help by luck, so a new one is made dearer than its name.
+        rarity = min(1, FEW_ATTRIBUTES / max(1, len(menu.priors))) ** 2
+        self.menu = replace(menu, priors=menu.priors * rarity)
         self.prior = self.logistic.prior
 
     def fitted(self, rules: Sequence[Genome], weights: Numbers) -> RuleSet:
