@@ -43,10 +43,6 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         return options
 
     def _fit(self, X: Any, y: Any, given_y: Any, sample_weight: Any, task: str) -> Self:
-        options = self._run_options()
-        state, others = options.pop("random_state"), options.pop("options") or {}
-        is_seed = isinstance(state, int | np.integer)
-        options["seed"] = state if is_seed else check_random_state(state).randint(2**31 - 1)
         if sample_weight is not None:
             sample_weight = _weights(sample_weight, len(y))
         problem = from_arrays(self._table(X, reset=True), y, sample_weight, Roles(task=task))
@@ -55,6 +51,10 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             problem = replace(
                 problem, target=name, outputs=problem.outputs if problem.classes else (name,)
             )
+        options = self._run_options()
+        state, others = options.pop("random_state"), options.pop("options") or {}
+        is_seed = isinstance(state, int | np.integer)
+        options["seed"] = state if is_seed else check_random_state(state).randint(2**31 - 1)
         self.result_ = run(problem, **(options | others))
         if self.result_.stop_reason == "interrupted":  # so that a grid search stops too
             raise KeyboardInterrupt

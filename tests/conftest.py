@@ -1,3 +1,4 @@
+import ctypes
 import json
 import os
 import shutil
@@ -5,6 +6,7 @@ import subprocess
 import sys
 from importlib.machinery import ModuleSpec
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 from support import host_cupy
@@ -122,3 +124,27 @@ def refusal(cli):
         return done.stderr
 
     return call
+
+
+@pytest.fixture
+def run_c(need, tmp_path):
+    """Runs a numeric model's C export."""
+
+    def run(model, X, outputs=1):
+        library = tmp_path / f"{len(list(tmp_path.iterdir()))}.so"
+        build = [
+            need(shutil.which("gcc"), "gcc"),
+            "-Wall",
+            "-Werror",
+            "-std=c99",
+            "-shared",
+            "-fPIC",
+        ]
+        source = model.export("c").encode()
+        subprocess.run([*build, "-xc", "-", "-lm", "-o", library], input=source, check=True)
+        found, predict = np.empty((len(X), outputs)), ctypes.CDLL(library).predict
+        for row, result in zip(np.ascontiguousarray(X, float), found, strict=True):
+            predict(row.ctypes, result.ctypes)
+        return found.squeeze()
+
+    return run

@@ -17,6 +17,7 @@ from gpu_gp.programs.packed import BOOLEAN_OPCODES, NUMERIC_OPCODES
     ("architecture", "variant"),
     [
         ("sm_75", Variant("uint64", "ERRORS", BOOLEAN_OPCODES)),
+        ("sm_90", Variant("uint64", "MATCHES", BOOLEAN_OPCODES)),
         ("sm_120", Variant("uint64", "OUTPUTS", 0).rounded_up()),
         ("sm_90", Variant("float32", "LOSSES", 0).rounded_up()),
         ("sm_120", Variant("float64", "LOSSES", NUMERIC_OPCODES, 2)),

@@ -9,6 +9,8 @@ from hypothesis import given, strategies
 from support import oracle
 
 from gpu_gp import Evaluator, InputError
+from gpu_gp.backends.choice import choose_backend
+from gpu_gp.problems.cases import cases_of
 from gpu_gp.programs.packed import SLOTS, unpack
 
 MUX6 = ("a0", "a1", "d0", "d1", "d2", "d3")
@@ -47,6 +49,24 @@ def test_any_tree_agrees_with_the_oracle(backend, trees):
     assert evaluator.outputs(programs).tolist() == answers
     errors = [oracle.errors(tree, MUX6, oracle.multiplexer) for tree in trees]
     assert evaluator.losses(programs).tolist() == errors
+
+
+@pytest.mark.parametrize("rows", [1, 65, 8192, 70_001])
+def test_matches_are_counted_by_class(backend, rows):
+    a, b, target, care = np.random.default_rng(rows).random((4, rows)) < [
+        [0.5],
+        [0.9],
+        [0.3],
+        [0.9],
+    ]
+    targets, cares = np.c_[target, [True] * rows], np.c_[care, [True] * rows]
+    programs = Evaluator("parity2", "cpu").pack(["and(d0, not(d1))", "true", "true"])
+    programs.targets[2] = 1
+    counts = choose_backend(backend, 2, None, rows).matches(
+        programs, cases_of(np.c_[a, b], targets, cares)
+    )
+    expected = [[(x & care & ~target).sum(), (x & care & target).sum()] for x in (a & ~b, True)]
+    assert counts.tolist() == [*expected, [0, rows]]
 
 
 @pytest.mark.parametrize("inputs", [2, 5, 6, 7, 11, 13, 14, 20])

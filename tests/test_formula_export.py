@@ -1,4 +1,3 @@
-import ctypes
 import itertools
 import json
 import shutil
@@ -35,28 +34,6 @@ def python_module(model):
 
 def run_python(model, X):
     return python_module(model)["predict"](X)
-
-
-@pytest.fixture
-def run_c(need, tmp_path):
-    def run(model, X, outputs=1):
-        library = tmp_path / f"{len(list(tmp_path.iterdir()))}.so"
-        build = [
-            need(shutil.which("gcc"), "gcc"),
-            "-Wall",
-            "-Werror",
-            "-std=c99",
-            "-shared",
-            "-fPIC",
-        ]
-        source = model.export("c").encode()
-        subprocess.run([*build, "-xc", "-", "-lm", "-o", library], input=source, check=True)
-        found, predict = np.empty((len(X), outputs)), ctypes.CDLL(library).predict
-        for row, result in zip(np.ascontiguousarray(X, float), found, strict=True):
-            predict(row.ctypes, result.ctypes)
-        return found.squeeze()
-
-    return run
 
 
 def run_sympy(model, X):

@@ -12,17 +12,19 @@ from sklearn.utils.estimator_checks import (
 )
 from support.numbers import sample
 
-from gpu_gp.sklearn import SymbolicClassifier, SymbolicRegressor
+from gpu_gp.sklearn import RuleClassifier, SymbolicClassifier, SymbolicRegressor
 
 QUICK = {"generations": 5, "population": 300, "backend": "cpu", "random_state": 0}
 
 
-@parametrize_with_checks([SymbolicRegressor(**QUICK), SymbolicClassifier(**QUICK)])
+@parametrize_with_checks(
+    [SymbolicRegressor(**QUICK), SymbolicClassifier(**QUICK), RuleClassifier(**QUICK)]
+)
 def test_estimator_checks(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("kind", [SymbolicRegressor, SymbolicClassifier])
+@pytest.mark.parametrize("kind", [SymbolicRegressor, SymbolicClassifier, RuleClassifier])
 def test_column_names_are_checked(kind):
     check_dataframe_column_names_consistency(kind.__name__, kind(**QUICK))
 
@@ -52,3 +54,32 @@ def test_any_labels_come_back(labels):
     x = np.arange(60) % len(labels)
     y = np.array(labels)[x]
     assert SymbolicClassifier(**QUICK).fit(x[:, None], y).predict(x[:, None]).tolist() == y.tolist()
+
+
+@pytest.mark.parametrize(
+    "labels", [["?", "NA", " a"], ["Low", "LOW", "low"], [True, False], [-1, 5, 90]]
+)
+def test_rules_speak_in_any_labels(labels):
+    x = np.arange(60) % len(labels)
+    y = np.array(labels)[x]
+    fitted = RuleClassifier(**QUICK).fit(x[:, None], y)
+    assert fitted.predict(x[:, None]).tolist() == y.tolist()
+    assert {rule["class"] for rule in fitted.rules_} == set(labels)
+    assert fitted.attribute_tracking(x[:, None], y).tolist() == [[1]] * 60
+
+
+def test_importance_tracking_and_priors_keep_the_places_of_columns_left_out():
+    a, b = np.random.default_rng(0).random((2, 300))
+    X = pandas.DataFrame({"id": range(300), "copy": a, "same": 1, "a": a, "b": b})
+    fitted = RuleClassifier(**QUICK, attribute_weights=[1, 0, 1, 1, 1]).fit(X, a > 0.5)
+    assert fitted.feature_importances_.tolist() == [0, 0, 0, 1, 0]
+    assert fitted.attribute_tracking(X).mean(axis=0).tolist() == [0, 0, 0, 1, 0]
+
+
+def test_balanced_classes_make_a_rare_one_likelier():
+    rng = np.random.default_rng(0)
+    X = rng.integers(2, size=(4000, 3))
+    y = rng.random(4000) < np.where(X[:, 0], 0.1, 0.005)
+    assert not RuleClassifier(**QUICK).fit(X, y).predict(X).any()
+    balanced = RuleClassifier(**QUICK, class_weight="balanced").fit(X, y)
+    assert (balanced.predict(X) == X[:, 0]).all()

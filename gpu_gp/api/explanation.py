@@ -19,7 +19,7 @@ Columns = Mapping[int, NDArray[Any]] | Sequence[NDArray[Any]]  # cells, by input
 
 
 class Hinge(NamedTuple):
-    """The rows on which one condition decides whether its rule matches."""
+    """The rows on which one input alone decides whether a rule matches."""
 
     output: int
     rule: Rule
@@ -35,12 +35,17 @@ class Hinge(NamedTuple):
 def _hinges(by_output: Sequence[Rules], columns: Columns) -> Iterator[Hinge]:
     for output, rules in enumerate(by_output):
         for rule in rules[:-1]:
-            holding = np.array([each.holds(columns[each.input]) for each in rule.conditions])
+            by_input: dict[int, Bits] = {}
+            for each in rule.conditions:
+                by_input[each.input] = each.holds(columns[each.input]) & by_input.get(
+                    each.input, True
+                )
+            holding = np.array(list(by_input.values()))
             failures = (~holding).sum(axis=0, dtype=np.int32)
             near = np.flatnonzero(failures <= 1)
-            for each, holds in zip(rule.conditions, holding[:, near], strict=True):
+            for at, holds in zip(by_input, holding[:, near], strict=True):
                 decides = ~holds | (failures[near] == 0)
-                yield Hinge(output, rule, each.input, near[decides], holds[decides])
+                yield Hinge(output, rule, at, near[decides], holds[decides])
 
 
 def tracking(by_output: Sequence[Rules], columns: Columns, truth: Numbers) -> Numbers:
@@ -61,7 +66,7 @@ def explained(by_output: tuple[Rules, ...], problem: AnyProblem) -> Rulebook:
     for output, rule, at, rows, holds in _hinges(by_output, columns):
         counts = ~np.isnan(truth[output, rows])
         rows, holds = rows[counts], holds[counts]
-        if len(rows):  # the covariance of the condition's part of the log-odds with the class
+        if len(rows):  # the covariance of the input's part of the log-odds with the class
             centred = holds - np.average(holds, weights=weights[rows])
             importance[at] += rule.weight * (centred * truth[output, rows] * weights[rows]).sum()
     importance = np.maximum(importance, 0)

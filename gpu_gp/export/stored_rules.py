@@ -64,6 +64,8 @@ def _place(name: str, places: dict[str, int]) -> int:
 def _rule(record: Record, places: dict[str, int], vocabulary: Vocabulary) -> Rule:
     conditions = (_condition(x, places, vocabulary) for x in list_of(record, "if", dict, least=0))
     matched = number_of(record, "false_rows"), number_of(record, "true_rows")
+    if min(matched) < 0:
+        raise InputError("a rule matches fewer than no rows")
     return Rule(tuple(conditions), number_of(record, "weight"), matched)
 
 

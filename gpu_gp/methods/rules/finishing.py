@@ -6,7 +6,7 @@ from functools import reduce
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_gp.methods.rules.coding import padded
+from gpu_gp.methods.rules.coding import description_length, padded
 from gpu_gp.methods.rules.conditions import round_number
 from gpu_gp.methods.rules.goal import Goal, RuleSet
 from gpu_gp.methods.rules.matching import overlaps
@@ -15,6 +15,13 @@ from gpu_gp.problems.rows import Numbers
 from gpu_gp.programs.rules import Condition, Rule, Rules
 
 DIGITS = 3  # of a weight, after the point
+
+
+def is_luck(goal: Goal, found: RuleSet, default: RuleSet) -> bool:
+    """Whether a list that leaves most errors would not pay for its whole description."""
+    unpaid = goal.nat * (goal.pruning - goal.list_pruning)
+    cost = found.cost + unpaid * description_length(found.genomes[1:], goal.examples.menu)
+    return found.loss > default.loss / 2 and cost > default.cost
 
 
 def spelled_out(goal: Goal, found: RuleSet) -> Rules:

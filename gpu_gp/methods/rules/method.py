@@ -19,6 +19,8 @@ from gpu_gp.problems.problem import Problem
 from gpu_gp.problems.rows import Numbers
 from gpu_gp.problems.splits import AnyProblem
 
+HANDFUL = 64
+
 
 def rule_search(
     problem: AnyProblem, settings: RuleSettings, backend: Backend, threads: int, seed: int
@@ -26,9 +28,9 @@ def rule_search(
     examples = Examples.of(problem, priors(problem, settings))
     # Past this many conditions, a rule on bits would match less than one row.
     width = settings.max_conditions or math.ceil(math.log2(examples.cases.size + 1))
-    goals = [
-        Goal(examples, at, width, settings.pruning, threads) for at in range(len(problem.outputs))
-    ]
+    # A handful of rows can pay for nothing, yet they are all that there is to go on.
+    pruning = settings.pruning * min(1, examples.weights.sum() / HANDFUL)
+    goals = [Goal(examples, at, width, pruning, threads) for at in range(len(problem.outputs))]
     searches: list[Search[Any]] = [
         RuleSearch(problem, goal, settings, backend, seed) for goal in goals
     ]

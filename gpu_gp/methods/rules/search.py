@@ -14,7 +14,7 @@ from gpu_gp.engine.progress import Statistics
 from gpu_gp.methods.rules.breeding import Stock, breed
 from gpu_gp.methods.rules.coding import UNUSED, prices_given
 from gpu_gp.methods.rules.compaction import compacted, no_rules
-from gpu_gp.methods.rules.finishing import polished, spelled_out
+from gpu_gp.methods.rules.finishing import is_luck, polished, spelled_out
 from gpu_gp.methods.rules.goal import Goal, RuleSet
 from gpu_gp.methods.rules.niches import CAUTION, LENIENCY, Niches, Pool, Tastes
 from gpu_gp.methods.rules.settings import RuleSettings
@@ -66,10 +66,10 @@ class RuleSearch:
         return self._generation(previous, number, count, self.settings.covering_rate)
 
     def finish(self, last: Generation[Memory]) -> list[Rules]:
-        rules, problem = spelled_out(self.goal, last.memory.best), self.problem
-        if isinstance(problem, NumericProblem):
-            rules = polished(rules, problem, self.goal.output)
-        return [rules]
+        goal, best = self.goal, last.memory.best
+        if isinstance(self.problem, NumericProblem):
+            return [polished(spelled_out(goal, best), self.problem, goal.output)]
+        return [spelled_out(goal, self._no_rules if is_luck(goal, best, self._no_rules) else best)]
 
     @cached_property
     def _no_rules(self) -> RuleSet:
