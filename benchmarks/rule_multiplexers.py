@@ -14,8 +14,9 @@ def measure(backend, name, rows, seeds, seconds=None):
     options = {"method": "rules", "rows": rows, "backend": backend, "time_limit": seconds}
     runs = gpu_gp.run_many(name, runs=seeds, seed=1, **options)
     print(
-        f"{name} from {int(rows):,} rows on {backend}: {sum(run.proved for run in runs)} of {seeds} "
-        f"proved, median {median(run.seconds for run in runs):.2f} s, "
+        f"{name} from {int(rows):,} rows on {backend}: "
+        f"{sum(run.proved for run in runs)} of {seeds} proved, "
+        f"median {median(run.seconds for run in runs):.2f} s, "
         f"at most {max(run.rules for run in runs)} rules, "
         f"at least {min(run.test['accuracy'] for run in runs):.4%} of fresh cases right",
         flush=True,

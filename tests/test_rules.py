@@ -53,6 +53,15 @@ def test_any_complete_table_comes_out_exact(trees):
         assert all(oracle.value(found, case) == oracle.value(tree, case) for case in cases)
 
 
+def test_parity_gets_a_rule_for_each_row_that_needs_one():
+    assert gpu_gp.run("parity9", method="rules", seed=1).proved
+
+
+def test_large_whole_weights_are_no_evidence():
+    X, rng = genotypes(500, 10)
+    assert learn(X, rng.integers(2, size=500), rng.integers(1000, 2000, 500), **SHORT).rules == 1
+
+
 def test_dont_cares_are_free(file):
     path = file("a.pla", ".i 3\n.o 1\n.type fr\n111 1\n110 1\n000 0\n010 0\n.e\n")
     result = gpu_gp.run(path, method="rules", seed=1)

@@ -34,6 +34,7 @@ EXACT = 1e-12  # an error this small, relative to the target's size, is rounding
 FLOAT32_SIZES = 1e-6, 1e6  # then a product of six stays in range
 FLOAT32_OFFSET = 1000  # size over spread: more would leave under four digits of the variation
 MOST_VALUES = 2**31
+MOST_REPEATS = 10  # whole weights up to this count as repeated rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +74,14 @@ class NumericProblem(Problem):
     def shares(self) -> Numbers:
         """The weights, summing to 1."""
         return np.asarray(self.weights / self.weights.sum())
+
+    @cached_property
+    def worth(self) -> float:
+        """How many rows' worth of evidence there is; Kish's, unless the weights are counts."""
+        if self.weights.max() <= MOST_REPEATS and not (self.weights % 1).any():
+            return float(self.weights.sum())
+        relative = self.weights / self.weights.max()
+        return float(relative.sum() ** 2 / np.square(relative).sum())
 
     @cached_property
     def variance(self) -> float:

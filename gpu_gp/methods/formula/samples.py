@@ -16,7 +16,6 @@ from gpu_gp.problems.rows import Numbers, Rows, rows_of
 
 MOST_ROWS, MOST_VALUES = 2**16, 2**23
 MOST_LEADING = 32
-MOST_REPEATS = 10  # whole weights up to this count as repeated rows
 SLACK = 0.25  # how far past the targets' range an output may lie, as a share of it
 
 
@@ -32,12 +31,7 @@ class Samples:
         self.whole = whole
         self.objective = Objective.of(own.function, problem, output) if own else whole
         self.loss, self.is_class = whole.built_in, bool(problem.classes)
-        weights = problem.weights / problem.weights.max()
-        is_counts = problem.weights.max() <= MOST_REPEATS and not (problem.weights % 1).any()
-        # How many rows' worth of evidence there is; Kish's, for weights in general.
-        self.worth = float(
-            problem.weights.sum() if is_counts else weights.sum() ** 2 / np.square(weights).sum()
-        )
+        self.worth = problem.worth
         rows, self.weights = _merged(problem, bool(own))
         features = problem.features.take(rows)
         self.features = np.array([features[at] for at in range(len(features))])

@@ -17,6 +17,7 @@ from gpu_gp.programs.tokens import FIRST_INPUT, TRUE
 AND = OPCODES["and"]
 NANOSECONDS_A_RULE = 100
 TRANSFER_RATE, BORROWING_RATE, SECOND_EDIT_RATE = 0.3, 0.5, 0.25
+DRAWS_A_CONDITION = 5  # enough to meet nearly every attribute
 CROSSOVER_SHARES = 0.75, 0.5  # of each parent's conditions
 Genome = NDArray[np.int32]
 
@@ -32,6 +33,7 @@ class Stock(NamedTuple):
     owners: NDArray[np.int32]  # (tastes, rows), among `genomes`
     rows: NDArray[np.intp]  # those that have a niche
     covering_rate: float
+    specific_rate: float  # the share of coverings that take all the conditions they can
     crossover_rate: float
 
 
@@ -83,6 +85,8 @@ def _cover(stream: Stream, stock: Stock, row: int, child: Genome) -> int:
     length, wanted = 0, 1 if below(stream, 16) == 0 else 2
     while below(stream, 4) == 0:
         wanted += 1
+    if stock.specific_rate and uniform(stream) < stock.specific_rate:
+        wanted = DRAWS_A_CONDITION * len(child)
     for _ in range(wanted):
         length = _insert(child, length, _new_condition(stream, stock, row))
     return length

@@ -60,14 +60,9 @@ def _of_cells(problem: NumericProblem, priors: Numbers) -> Examples:
 
 
 def _repeated_rows(problem: NumericProblem) -> tuple[NDArray[np.intp], Numbers]:
-    """Bits can only be counted, so a heavy row is repeated. Each copy has its share of the weight.
-
-    Whole weights are counts. Others are scaled to Kish's effective number of rows.
-    """
+    """Bits can only be counted, so a heavy row is repeated, and its copies share its weight."""
     rows, weights = problem.distinct_rows()
-    if (problem.weights % 1).any() or problem.weights.max() > 2**53:
-        relative = problem.weights / problem.weights.max()
-        weights = weights / problem.weights.max() * relative.sum() / np.square(relative).sum()
+    weights = weights / (weights.sum() / problem.worth)
     if len(rows) > MOST_ROWS:
         return _thinned(rows, weights, problem.answers[rows].astype(np.intp))
     room = min(max(MOST_REPEATED_ROWS, problem.size), MOST_ROWS)

@@ -114,7 +114,7 @@ class Logistic:
         rows, share = false + true, self.share
         excess, spread = true - rows * share, rows * (1 - rows / self.total) * share * (1 - share)
         clear = min(CLEAR_SQUARED, CLEAR_SQUARED_A_ROW * self.total)
-        signs = np.sign(excess) * (excess**2 > clear * np.maximum(spread, 1e-9))
+        signs = np.sign(excess) * (excess**2 > clear * spread) * (spread > 1e-9 * self.total)
         return np.asarray(np.maximum(signs, 0) if self.goal.is_one_sided else signs)
 
     def gains(self, bits: Words, signs: Numbers, scores: Numbers, misfit: float) -> Numbers:

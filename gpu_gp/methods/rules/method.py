@@ -12,7 +12,7 @@ from gpu_gp.methods.each_output import EachOutput
 from gpu_gp.methods.rules.examples import Examples
 from gpu_gp.methods.rules.goal import Goal
 from gpu_gp.methods.rules.search import RuleSearch
-from gpu_gp.methods.rules.settings import RuleSettings
+from gpu_gp.methods.rules.settings import MOST_CONDITIONS, RuleSettings
 from gpu_gp.names import match_names
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.problem import Problem
@@ -26,8 +26,10 @@ def rule_search(
     problem: AnyProblem, settings: RuleSettings, backend: Backend, threads: int, seed: int
 ) -> Search[Any]:
     examples = Examples.of(problem, priors(problem, settings))
-    # Past this many conditions, a rule on bits would match less than one row.
-    width = settings.max_conditions or math.ceil(math.log2(examples.cases.size + 1))
+    # Past this many conditions, a rule on bits would match less than one row of a sample.
+    usual = math.ceil(math.log2(examples.cases.size + 1))
+    usual = min(len(problem.inputs), MOST_CONDITIONS) if examples.is_complete else usual
+    width = settings.max_conditions or usual
     # A handful of rows can pay for nothing, yet they are all that there is to go on.
     pruning = settings.pruning * min(1, examples.weights.sum() / HANDFUL)
     goals = [Goal(examples, at, width, pruning, threads) for at in range(len(problem.outputs))]

@@ -28,6 +28,7 @@ LEAST_ROUND, MOST_ROUND, ROUNDS = 2**12, 2**16, 16
 LEAST_POPULATION, MOST_POPULATION, RULES_A_PAIR = 2**15, 2**18, 4
 FIRST_RULES_A_PAIR, MOST_FIRST_RULES, MOST_FIRST_WORDS = 16, 2**25, 2**29
 EAGER, IDLE_INTERVAL = 3, 5  # compaction is dear, so after these idle generations it is rarer
+SPECIFIC_RATE = 0.5  # on a complete table, where even a row unlike all others needs its rule
 SETTLING = 10  # idle generations after which a perfect set is taken to be small enough
 LITTLE, GROWTH, MOST_GROWTH = 0.05, 1.25, 16
 LEAST_PROGRESS, LEAST_RELATIVE_PROGRESS = 0.5, 2e-3  # in nats, and as a share
@@ -127,7 +128,11 @@ class RuleSearch:
         stock = Stock(
             *(cases.leaves, menu.starts, menu.attribute_of, menu.lottery),
             *(niches.pool.genomes, niches.owners, goal.rows),
-            *(covering_rate, self.settings.crossover_rate),
+            *(
+                covering_rate,
+                SPECIFIC_RATE * goal.examples.is_complete,
+                self.settings.crossover_rate,
+            ),
         )
         rows = self._rows_to_breed_for(niches, size, rng)
         genomes, programs = breed(stock, rows, goal.output, draw_key(rng), goal.threads)
