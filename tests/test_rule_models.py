@@ -85,7 +85,7 @@ def test_a_list_is_proved_again_from_its_export(cli, record, tmp_path):
 
 
 def test_a_stored_vote_opens(cli, file):
-    rows = "class,city,dose\nill,Oslo,5\nwell,Oslo,5\n,Lima,\n,Rome,2\n,,2.5\n"
+    rows = "CLASS,city,dose\nill,Oslo,5\nwell,Oslo,5\n,Lima,\n,Rome,2\n,,2.5\n"
     model, path = gpu_gp.load(VOTE), file("new.csv", rows)
     assert model.predict(path).tolist() == ["ill", "ill", "well", "well", "ill"]
     chances = csv_rows(cli("predict", VOTE, path, "--probabilities").stdout)

@@ -1,6 +1,7 @@
 """A finished set of rules. It predicts and exports as the circuit or the formula that it is."""
 
 from abc import abstractmethod
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -54,19 +55,26 @@ class RuleModel(Model):
         That is `y`; or else the target's column, if `X` has it; or else the prediction.
         """
         table, places = self._table(X, layout)
-        labels, targets = table, [table.names.index(x) for x in self.outputs if x in table.names]
-        if y is not None:
-            labels, targets = table_of(y, "y"), list(range(len(self.outputs)))
-            if (len(labels), len(labels.names)) != (len(table), len(targets)):
-                raise InputError(f"y must have {len(table):,} rows, and a column for each target")
         columns = self._columns(table, places)
         truth = self._predicted(columns, len(table))
-        if len(targets) == len(self.outputs) and (y is not None or table.is_named):
+        labels, targets = self._targets(table, y)
+        if targets:
             given = self._truth(labels, targets)
             truth = np.where(np.isnan(given), truth, given)
         shares = np.zeros((len(table), len(self.inputs)))
         shares[:, inputs_of(self.rulebook.rules)] = tracking(self.rulebook.rules, columns, truth)
         return shares
+
+    def _targets(self, table: Table, y: Any) -> tuple[Table, list[int]]:
+        """A table, and its columns that hold the true classes, if any do."""
+        if y is None:
+            with suppress(InputError):
+                return table, table.columns(self.outputs)
+            return table, []
+        labels = table_of(y, "y")
+        if (len(labels), len(labels.names)) != (len(table), len(self.outputs)):
+            raise InputError(f"y must have {len(table):,} rows, and a column for each target")
+        return labels, list(range(len(self.outputs)))
 
     @abstractmethod
     def _columns(self, table: Table, places: list[int]) -> Columns: ...
