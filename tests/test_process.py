@@ -104,8 +104,10 @@ def test_an_example_prints_what_it_says(example, tmp_path):
     assert done.stdout.split() == promised.split() != []
 
 
-def test_the_python_manual_runs(tmp_path):
-    manual = Path(__file__).parents[1] / "docs/python.md"
+@pytest.mark.parametrize(("page", "printed"), [("python", "[0 1 1 0]"), ("rules", "snp2")])
+def test_the_python_in_the_manual_runs(tmp_path, page, printed):
+    manual = Path(__file__).parents[1] / f"docs/{page}.md"
+    (tmp_path / "examples").symlink_to(EXAMPLES[0].parent)
     blocks = re.findall(r"```python\n(.*?)```", manual.read_text(), re.DOTALL)
     done = python("-c", "".join(blocks), cwd=tmp_path)
-    assert done.returncode == 0 and "[0 1 1 0]" in done.stdout, done.stderr
+    assert done.returncode == 0 and printed in done.stdout, done.stderr
