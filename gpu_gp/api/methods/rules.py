@@ -12,7 +12,7 @@ from gpu_gp.api.rule_model import RuleList, RuleVote
 from gpu_gp.engine.loop import Generation, Search
 from gpu_gp.errors import InputError
 from gpu_gp.methods.rules.method import priors, rule_search
-from gpu_gp.methods.rules.settings import DEFAULT_STOPS, RuleSettings
+from gpu_gp.methods.rules.settings import RuleSettings, default_stops
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.splits import AnyProblem
 from gpu_gp.programs.rules import circuit_of
@@ -44,7 +44,7 @@ class RuleMethod(Method):
         return cls(problem, "auto", rules)
 
     def default_stops(self) -> dict[str, Any]:
-        return dict(DEFAULT_STOPS)
+        return default_stops(len(self.problem.inputs) * (self.problem.task == "boolean"))
 
     def target_loss(self, training: AnyProblem, wanted: float | None) -> float | None:
         """Being right on every row is not enough, as some rules may be so by luck."""

@@ -27,7 +27,9 @@ def _attribute_weights(name: str, value: Any) -> dict[str, float] | tuple[float,
     return tuple(WEIGHT.convert(name, each) for each in value)
 
 
-DEFAULT_STOPS = {"stagnation": 15, "time_limit": 180}
+def default_stops(bits: int) -> dict[str, Any]:
+    """The more inputs a Boolean problem has, the longer its first rule can take to show."""
+    return {"stagnation": 15 + bits // 16, "time_limit": 180}
 
 
 @dataclass(frozen=True)
