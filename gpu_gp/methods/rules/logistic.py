@@ -32,7 +32,7 @@ class Prior(NamedTuple):
 
 # Categories have sharp effects, and want few, bold rules. A number's effect is smooth more often,
 # and several short and cautious rules predict it better.
-BOLD, CAUTIOUS = Prior(1, 0, 0.2, 0.1), Prior(0.4, 2.5, 2, 1)
+BOLD, CAUTIOUS = Prior(1, 2, 0.2, 0.1), Prior(0.4, 2.5, 2, 1)
 FEW_ROWS = 500  # with more the ridge fades, as it would only split rules into near copies
 
 
