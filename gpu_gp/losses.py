@@ -25,3 +25,4 @@ LOSSES = {
     ),
 }
 LOSS_CODES = {name: code for code, name in enumerate(LOSSES)}
+SUMS = {"sse": "mse"}  # these add up what the others average

@@ -44,8 +44,18 @@ class Operation:
         is_nan = " | ".join(f"({x} != {x})" for x in self.hides_nan)
         return f"where({is_nan}, {' + '.join(self.hides_nan)}, {self.plain})"
 
+    def in_terms_of(self, dtype: str) -> str:
+        """Its formula for words of cases (uint64), integers (int64) or floats."""
+        return str(
+            {"uint64": self.bitwise, "int64": ON_INTEGERS.get(self.name)}.get(dtype, self.formula)
+        )
+
     def compute(self, library: Mapping[str, Any], *operands: Any) -> Any:
         return evaluate(self.formula, library, **dict(zip(OPERANDS, operands, strict=False)))
+
+    def on_integers(self, library: Mapping[str, Any], *operands: Any) -> Any:
+        formula = ON_INTEGERS[self.name]
+        return evaluate(formula, library, **dict(zip(OPERANDS, operands, strict=False)))
 
     @cached_property
     def apply(self) -> Callable[..., Any]:
@@ -107,6 +117,14 @@ COPY = OPCODES["copy"]
 FUNCTIONS = {name: opcode for name, opcode in OPCODES.items() if opcode != COPY}
 GATES = {name: opcode for name, opcode in FUNCTIONS.items() if OPERATIONS[opcode].bitwise}
 CONSTANTS = ("false", "true")
+
+# In wrapping 64-bit arithmetic. Each target supplies `quotient`, which truncates, and `magnitude`.
+# Integers have no NaN, so a target also flags a row on which DIVISION's b is 0.
+ON_INTEGERS = {
+    name: OPERATIONS[OPCODES[name]].plain for name in ("copy", "square", "add", "sub", "mul")
+}
+ON_INTEGERS |= {"abs": "magnitude(a)", "div": "quotient(a, b)"}
+DIVISION = OPCODES["div"]
 
 
 def opcode_mask(*names: str) -> int:

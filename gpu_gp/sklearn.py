@@ -99,6 +99,7 @@ class _Symbolic(_Estimator):
     Fitting sets `program_`, `formula_`, `front_`, `model_` and `result_`.
     """
 
+    method: str | None = None
     max_nodes: int | None = None
     max_depth: int | None = None
     functions: Any = None
@@ -112,7 +113,7 @@ class _Symbolic(_Estimator):
     @property
     def front_(self) -> list[dict[str, Any]]:
         check_is_fitted(self)
-        return list(self.result_.front)
+        return list(self.result_.front or ())
 
 
 class SymbolicRegressor(RegressorMixin, _Symbolic):  # type: ignore[misc]
@@ -122,7 +123,7 @@ class SymbolicRegressor(RegressorMixin, _Symbolic):  # type: ignore[misc]
         return self._fit(X, self._targets(y), y, sample_weight, "regression")
 
     def predict(self, X: Any) -> NDArray[np.float64]:
-        return self.model_.predict(self._table(X, reset=False))
+        return self.model_.predict(self._table(X, reset=False)).astype(np.float64, copy=False)
 
 
 class _Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]

@@ -18,6 +18,14 @@ struct alignas(16) Part {
 
 struct Value {
     Part part[PARTS];
+#if IS_INTEGER
+    bool failed;  // some division so far was by zero; only `run`'s result sets it
+    __device__ __forceinline__ double number(int i) {
+        return failed ? 1e300 : (double)(long long)(*this)[i];  // whose square is infinite
+    }
+#else
+    __device__ __forceinline__ double number(int i) { return (*this)[i]; }
+#endif
     __device__ __forceinline__ T& operator[](int i) { return part[i / A_PART].at[i % A_PART]; }
 };
 
@@ -35,7 +43,12 @@ struct Nudge {
 #define FOR_LANE _Pragma("unroll") for (int i = 0; i < A_LANE; i++)
 
 namespace formulas {
-#if IS_NUMERIC
+#if IS_INTEGER
+__device__ __forceinline__ T magnitude(T a) { return (long long)a < 0 ? 0 - a : a; }
+__device__ __forceinline__ T quotient(T a, T b) {
+    return b + 1 <= 1 ? 0 - a : (long long)a / (long long)b;  // by -1, or by 0, which is flagged
+}
+#elif IS_NUMERIC
 __device__ __forceinline__ T where(bool condition, T yes, T no) { return condition ? yes : no; }
 __device__ __forceinline__ T pow(T base, T exponent) { return ::pow(base, exponent); }
 #endif
@@ -79,6 +92,7 @@ __device__ __forceinline__ Value run(const Program program, const uint2* __restr
         }
     };
 
+    [[maybe_unused]] bool failed = false;
     uint2 next = code[0];
     unsigned destination = RUNNING;
     for (unsigned at = 1; at <= program.length; at++) {
@@ -92,12 +106,18 @@ __device__ __forceinline__ Value run(const Program program, const uint2* __restr
             UNARY(APPLY_IF_CHOSEN) __builtin_unreachable();
         }
         fetch(b, entry.y & 0xffff);
+#if IS_INTEGER
+        if (opcode == DIVISION) FOR_LANE failed |= b[i] == 0;
+#endif
         if (opcode < FIRST_TERNARY) {
             BINARY(APPLY_IF_CHOSEN) __builtin_unreachable();
         }
         fetch(running, entry.y >> 16);
         TERNARY(APPLY_IF_CHOSEN) __builtin_unreachable();
     }
+#if IS_INTEGER
+    running.failed = failed;
+#endif
     return running;
 }
 

@@ -33,7 +33,8 @@ extern "C" __global__ void evaluate(const Program* __restrict__ programs,
         FOR_LANE {
             const size_t at = row_of(tile, i);
 #ifdef LOSSES
-            const double f = output[i], y = answers[(size_t)(1 + program.target) * tiles * A_TILE + at];
+            const double f = output.number(i);
+            const double y = answers[(size_t)(1 + program.target) * tiles * A_TILE + at];
             loss += answers[at] * (LOSS_VALUE);
 #else
             if (at < size) ((T*)results)[(size_t)row * size + at] = output[i];

@@ -21,6 +21,7 @@ from gpu_gp.programs.packed import BOOLEAN_OPCODES, NUMERIC_OPCODES
         ("sm_120", Variant("uint64", "OUTPUTS", 0).rounded_up()),
         ("sm_90", Variant("float32", "LOSSES", 0).rounded_up()),
         ("sm_120", Variant("float64", "LOSSES", NUMERIC_OPCODES, 2)),
+        ("sm_75", Variant("int64", "LOSSES", 0).rounded_up()),
         ("sm_90", Variant("float32", "OUTPUTS", NUMERIC_OPCODES)),
         ("sm_75", Variant("float32", "MOMENTS", NUMERIC_OPCODES, 1)),
     ],

@@ -207,7 +207,7 @@ def test_a_threshold_tells_any_two_numbers_apart(pair):
     [
         ("mux6 --method rules --max-nodes 9", "max_nodes is for method tree"),
         ("mux6 --max-conditions 3", "max_conditions is for method rules"),
-        ("mux6 --method rules --preset koza", "auto alone"),
+        ("mux6 --method rules --preset koza", "for method tree"),
         ("mux6 --method rules --start-from d0", "start_from"),
         ("mux6 --method rules --attribute-weights d9=2", "'d9'"),
         ("mux6 --method rules --attribute-weights d0=-1", "from 0"),

@@ -18,7 +18,13 @@ QUICK = {"generations": 5, "population": 300, "backend": "cpu", "random_state": 
 
 
 @parametrize_with_checks(
-    [SymbolicRegressor(**QUICK), SymbolicClassifier(**QUICK), RuleClassifier(**QUICK)]
+    [
+        SymbolicRegressor(**QUICK),
+        SymbolicClassifier(**QUICK),
+        RuleClassifier(**QUICK),
+        SymbolicRegressor(**QUICK, method="gep"),
+        SymbolicClassifier(**QUICK, method="gep"),
+    ]
 )
 def test_estimator_checks(estimator, check):
     check(estimator)

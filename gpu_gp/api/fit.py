@@ -1,7 +1,7 @@
 """How well a formula fits a table. Every figure comes from the code behind `predict`."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -62,10 +62,11 @@ class Fit(Judged):
     front: list[dict[str, Any]] | None = field(repr=False)
     r2: float | None = None
     accuracy: float | None = None
+    fitness: float | None = None
 
     JSON_KEYS: ClassVar[tuple[str, ...]] = (
         *("problem", "backend", "task", "program", "formula", "size", "depth", "loss", "solved"),
-        *("r2", "accuracy", "classes", "cases", "dropped_rows", "columns", "front"),
+        *("r2", "fitness", "accuracy", "classes", "cases", "dropped_rows", "columns", "front"),
     )
 
     @classmethod
@@ -93,6 +94,23 @@ class Fit(Judged):
             front=front or None,
             **figures,
         )
+
+    def with_fitness(self, problem: NumericProblem, limit: float | None, precision: float) -> "Fit":
+        """Ferreira's, if it has a range."""
+        if not limit:
+            return self
+        from gpu_gp.methods.gep.scoring import fitness_of
+
+        (fitness,) = fitness_of(problem.features.outputs(self.circuit), problem, limit, precision)
+        return replace(self, fitness=max(0.0, float(fitness)))
+
+    @property
+    def program(self) -> str:
+        return self.model.program
+
+    @property
+    def size(self) -> int:
+        return self.model.size
 
     @property
     def task(self) -> str:

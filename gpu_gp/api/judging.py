@@ -6,15 +6,20 @@ from typing import Any
 
 from gpu_gp.api.fit import Fit
 from gpu_gp.api.hardware import acquire
+from gpu_gp.api.listings import loss_for, model_of, with_registers
 from gpu_gp.api.model import FormulaModel
 from gpu_gp.api.options import Hardware
-from gpu_gp.api.user_programs import circuit_for, names_in, read_program
+from gpu_gp.api.user_programs import circuit_for, names_in, notation_of, read_program
 from gpu_gp.api.verdict import Simplification, Verdict, score
 from gpu_gp.errors import InputError
-from gpu_gp.methods.tree.settings import FUNCTION_LIST, LOSS, TreeSettings
+from gpu_gp.methods.functions import FUNCTION_LIST, LOSS
+from gpu_gp.methods.linear.settings import REGISTERS
+from gpu_gp.methods.tree.settings import TreeSettings
 from gpu_gp.problems.boolean import BooleanProblem
 from gpu_gp.problems.numeric import NumericProblem
-from gpu_gp.programs.circuit import Circuit
+from gpu_gp.problems.published import PUBLISHED
+from gpu_gp.programs.circuit import Circuit, by_output
+from gpu_gp.programs.listing import read_listing
 from gpu_gp.programs.own_primitive import macros_among
 from gpu_gp.programs.tokens import BOOLEAN_TOKENS
 from gpu_gp.readers.like import in_terms_of, read_like
@@ -23,16 +28,30 @@ from gpu_gp.readers.sources import as_problem
 
 
 def judge(
-    source: str, program: str, functions: str | None, loss: str | None, options: Mapping[str, Any]
+    source: str,
+    program: str,
+    functions: str | None,
+    loss: str | None,
+    registers: str | None,
+    options: Mapping[str, Any],
 ) -> Verdict | Fit:
     """`functions` are those to simplify with or, among numbers, the user's own primitives."""
     hardware, roles = Hardware.checked(Hardware.among(options)), Roles.checked(Roles.among(options))
     given = read_program(program)
-    if isinstance(given, FormulaModel):
+    if isinstance(given, FormulaModel) and not registers:
         vocabulary, target = given.circuit.vocabulary, (roles.target or given.outputs)[0]
-        rows = read_like(source, roles, vocabulary, target, bool(given.classes))
+        if source in PUBLISHED:
+            rows = PUBLISHED[source]()
+        else:
+            rows = read_like(source, roles, vocabulary, target, bool(given.classes))
         return _fit(given, in_terms_of(rows, vocabulary, given.classes), loss, hardware)
     problem = as_problem(source, roles, names_in(given))
+    if isinstance(given, str) and notation_of(given, problem) == "listing":
+        problem = with_registers(problem, registers and REGISTERS.convert("registers", registers))
+        listings = [read_listing(text) for text in by_output(given, problem.outputs)]
+        return _fit(model_of(listings, problem), problem, loss, hardware)
+    if registers:
+        raise InputError("registers is for the text of a listing")
     if isinstance(problem, BooleanProblem):
         if loss:
             raise InputError("loss is for regression and classification; see --task")
@@ -47,9 +66,11 @@ def _fit(model: FormulaModel, problem: NumericProblem, loss: str | None, hardwar
     """The backend has no part in it, but one that cannot run is refused."""
     if hardware.backend == "cuda" or hardware.device is not None:
         acquire(hardware, problem.size)
-    return Fit.of(
-        model, problem, problem.checked_loss(loss and LOSS.convert("loss", loss)), "numpy"
+    chosen = problem.checked_loss(loss and LOSS.convert("loss", loss))
+    fit = Fit.of(
+        model, problem, loss_for(problem) if model.listings and not loss else chosen, "numpy"
     )
+    return fit.with_fitness(problem, problem.published.get("ferreira", {}).get("fitness_range"), 0)
 
 
 def _verdict(

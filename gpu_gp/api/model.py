@@ -18,7 +18,9 @@ from gpu_gp.export.stored import StoredCircuit, StoredFormula, StoredModel
 from gpu_gp.problems.cases import Bits, Cases, leaves_of, to_bits
 from gpu_gp.problems.features import Features, probabilities
 from gpu_gp.problems.rows import Numbers
+from gpu_gp.programs.circuit import labelled
 from gpu_gp.programs.infix import infix
+from gpu_gp.programs.integers import compute_integers
 from gpu_gp.programs.pack import pack_circuit
 from gpu_gp.programs.vocabulary import spell
 from gpu_gp.readers.files import FileName, is_pla
@@ -42,10 +44,6 @@ class Model(StoredModel, ABC):
         return self.circuit.inputs
 
     @property
-    def program(self) -> str:
-        return str(self.circuit)
-
-    @property
     @abstractmethod
     def outputs(self) -> tuple[str, ...]: ...
 
@@ -59,7 +57,9 @@ class Model(StoredModel, ABC):
 
     def explanation(self) -> dict[str, Any]:
         """What a run's record says of this kind of model, beyond its program."""
-        return {}
+        if not self.genomes:
+            return {}
+        return {self.genomes.kind: labelled(self.circuit.outputs, self.genomes.texts)}
 
     @abstractmethod
     def predict(self, X: Any, **layout: Any) -> NDArray[Any]:
@@ -137,11 +137,11 @@ class FormulaModel(StoredFormula, Model):
     @property
     def formula(self) -> str:
         """In infix. Several classes have a `label = ...` line each."""
-        formulas = [infix(tree) for tree in self.circuit.trees]
-        lines = map("{} = {}".format, map(spell, self.circuit.outputs), formulas)
-        return formulas[0] if len(formulas) == 1 else "\n".join(lines)
+        return labelled(self.circuit.outputs, [infix(tree) for tree in self.circuit.trees])
 
     def predict(self, X: Any, **layout: Any) -> NDArray[Any]:
+        if self.circuit.vocabulary.is_integer:
+            return self._integers(X, layout)
         if not self.classes:
             return np.asarray(self._outputs(X, layout)[0])
         return np.asarray(np.array(self.values)[self.predict_proba(X, **layout).argmax(axis=1)])
@@ -157,6 +157,16 @@ class FormulaModel(StoredFormula, Model):
             return {self.target: self.predict(X, **layout).tolist()}
         places = self.predict_proba(X, **layout).argmax(axis=1).tolist()
         return {self.target: [self.classes[place] for place in places]}
+
+    def _integers(self, X: Any, layout: dict[str, Any]) -> NDArray[Any]:
+        """If some row divides by zero, Python's own integers, with NaN for those rows."""
+        table, columns = self._table(X, layout)
+        features = self._features(table, columns)
+        outputs, failed = compute_integers(self.circuit.trees[0], features, len(table))
+        if not failed.any():
+            return outputs
+        log.warning("The program divides by zero on some rows (%d).", failed.sum())
+        return np.where(failed, np.nan, outputs.astype(object))
 
     def _outputs(self, X: Any, layout: dict[str, Any]) -> Numbers:
         outputs = self._features(*self._table(X, layout)).outputs(self.circuit)

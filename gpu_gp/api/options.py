@@ -5,26 +5,38 @@ from os import PathLike
 from typing import Any
 
 from gpu_gp.engine.stop import StopRules
+from gpu_gp.methods.gep.settings import GepSettings
+from gpu_gp.methods.linear.settings import LinearSettings
 from gpu_gp.methods.rules.settings import RuleSettings
-from gpu_gp.methods.tree.presets import PRESETS
 from gpu_gp.methods.tree.settings import TreeSettings
 from gpu_gp.options import FRACTION, Options, choice, instance, option, whole
 from gpu_gp.readers.settings import Roles
 
-METHODS: dict[str, type[Options]] = {"tree": TreeSettings, "rules": RuleSettings}
+METHODS: dict[str, type[Options]] = {
+    "tree": TreeSettings,
+    "gep": GepSettings,
+    "linear": LinearSettings,
+    "rules": RuleSettings,
+}
+# The method that each published setting is for. Every method has `auto` too.
+PUBLISHED_PRESETS = {"koza": "tree", "deap": "tree", "ferreira": "gep", "parrot": "linear"}
 
 
 @dataclass(frozen=True)
 class Recipe(Options):
-    method: str = option("tree", choice(*METHODS), "How to search.")
+    method: str | None = option(
+        None, choice(*METHODS), "How to search. Default: the preset's, or the problem's."
+    )
     preset: str | None = option(
-        None, choice(*PRESETS), "A published setting, or auto, our best. Default: the problem's."
+        None,
+        choice(*PUBLISHED_PRESETS, "auto"),
+        "A published setting, or auto, our best. Default: the problem's.",
     )
     seed: int | None = option(None, whole(0), "With none, one is drawn and shown.")
     start_from: Any = option(
         None,
         instance("PROGRAM", "a program", object),
-        "Put a program or a model among the first trees.",
+        "Put a program or a model in the first generation.",
     )
     out: Any = option(
         None,
@@ -62,5 +74,7 @@ GROUPS: dict[str, type[Options]] = {
     "Stop rules": StopRules,
     "Hardware": Hardware,
     "Tree GP": TreeSettings,
+    "Gene expression programming": GepSettings,
+    "Linear GP": LinearSettings,
     "Rules": RuleSettings,
 }

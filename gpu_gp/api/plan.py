@@ -12,7 +12,7 @@ from typing import Any
 from gpu_gp.api.conclusion import Trial
 from gpu_gp.api.hardware import acquire
 from gpu_gp.api.methods.base import Method, Request
-from gpu_gp.api.options import GROUPS, METHODS, Hardware, Recipe, Split
+from gpu_gp.api.options import GROUPS, METHODS, PUBLISHED_PRESETS, Hardware, Recipe, Split
 from gpu_gp.api.user_programs import names_in, read_program
 from gpu_gp.backends.base import Backend
 from gpu_gp.engine.stop import StopRules
@@ -57,6 +57,8 @@ class Plan:
         if self.split.rows:
             training, rest = random_rows(training, self.split.rows, rng)
             test = test or rest
+        if isinstance(self.problem, NumericProblem):
+            test = test or self.problem.test
         return Trial(self.problem, training, test, self.backend, self.threads, seed)
 
     def folder(self, seed: int, is_one_of_many: bool) -> Path | None:
@@ -66,7 +68,7 @@ class Plan:
 
     def settings(self) -> dict[str, Any]:
         """As resolved. With the problem and a seed, they repeat the run on any hardware."""
-        chosen: dict[str, Any] = {"method": self.recipe.method, "preset": self.method.preset}
+        chosen: dict[str, Any] = {"method": self.method.name, "preset": self.method.preset}
         extras = vars(self.roles) | vars(self.split)
         chosen |= {name: value for name, value in extras.items() if value is not None}
         chosen |= self.method.settings() | vars(self.stop)
@@ -112,14 +114,19 @@ def make_plan(source: FileName | Problem, options: Mapping[str, Any]) -> Plan:
 def _method(
     source: FileName | Problem, roles: Roles, recipe: Recipe, given: dict[str, Any]
 ) -> Method:
-    kind, options = Method.called(recipe.method), METHODS[recipe.method].among(given)
-    for other, settings in METHODS.items():
-        if strays := [name for name in settings.among(given) if name not in options]:
-            raise InputError(f"{strays[0]} is for method {other}, not {recipe.method}")
+    name = recipe.method or PUBLISHED_PRESETS.get(recipe.preset or "")
+    if recipe.preset in PUBLISHED_PRESETS and (owner := PUBLISHED_PRESETS[recipe.preset]) != name:
+        raise InputError(f"preset {recipe.preset} is for method {owner}, not {name}")
     start = None if recipe.start_from is None else read_program(recipe.start_from)
     needed = () if start is None else names_in(start)
-    problem = as_problem(source, roles, needed, kind.prefers_classes)
-    return kind.prepared(problem, Request(recipe.preset, start, options))
+    problem = as_problem(source, roles, needed, bool(name and Method.called(name).prefers_classes))
+    name = name or problem.method
+    preset = recipe.preset or (problem.preset if name == problem.method else "auto")
+    options = METHODS[name].among(given)
+    for other, settings in METHODS.items():
+        if strays := [each for each in settings.among(given) if each not in options]:
+            raise InputError(f"{strays[0]} is for method {other}, not {name}")
+    return Method.called(name).prepared(problem, Request(preset, start, options))
 
 
 def _test_rows(source: Any, problem: AnyProblem, roles: Roles) -> AnyProblem:

@@ -13,7 +13,7 @@ from gpu_gp.engine.stop import StopReason
 from gpu_gp.version import __version__
 
 RUN_KEYS = "method", "threads", "seed", "stop_reason", "generations", "evaluations", "seconds"
-EXPLANATION_KEYS = "rules", "rule_table", "importance", "subgroups"
+EXPLANATION_KEYS = "rules", "rule_table", "importance", "subgroups", "chromosome", "listing"
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Result:
     def __getattr__(self, name: str) -> Any:
         if name == "verdict" or name.startswith("_"):  # as unpickling asks, before it is set
             raise AttributeError(name)
-        if name in EXPLANATION_KEYS and (explanation := self.model.explanation()):
+        if name in EXPLANATION_KEYS and name in (explanation := self.model.explanation()):
             return explanation[name]
         return getattr(self.verdict, name)
 
@@ -68,7 +68,7 @@ class Results(list[Result]):
     def summary(self) -> dict[str, Any]:
         """The success rate, and medians over the solved runs (None if there are none).
 
-        `median_loss` alone is over all runs.
+        `median_loss`, and any `mean_r2` and `mean_fitness`, are over all runs.
 
         A run that was interrupted is neither a success nor a failure, and is left out.
         """
@@ -82,5 +82,9 @@ class Results(list[Result]):
         for key in "generations", "evaluations", "size", "seconds":
             values = [getattr(result, key) for result in solved]
             summary[f"median_{key}"] = statistics.median(values) if values else None
+        for key in "r2", "fitness":
+            values = [getattr(result, key, None) for result in finished]
+            if values and None not in values:
+                summary[f"mean_{key}"] = statistics.fmean(values)
         losses = [result.loss for result in finished]
         return summary | {"median_loss": statistics.median(losses) if losses else None}

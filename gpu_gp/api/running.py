@@ -93,7 +93,7 @@ def _run_seed(plan: Plan, seed: int, on_generation: Observer | None) -> Result:
     verdict, model, tested = plan.method.conclude(trial, generation, finished, seconds)
     return Result(
         verdict=verdict,
-        method=plan.recipe.method,
+        method=plan.method.name,
         threads=plan.threads,
         seed=seed,
         stop_reason=reason,

@@ -27,7 +27,10 @@ class Backend(Protocol):
         """(programs, words). Padding bits and the rows of skipped programs hold anything."""
 
     def losses(self, programs: Programs, rows: Rows) -> Numbers:
-        """(programs,): the weighted mean loss; infinite for one that is not finite on some row."""
+        """(programs,): the weighted mean loss; infinite for one that is not finite on some row.
+
+        This alone takes rows of integers too, where dividing by zero is not finite.
+        """
 
     def values(self, programs: Programs, rows: Rows) -> NDArray[Any]:
         """(programs, rows): the outputs, in the precision of the rows."""

@@ -5,14 +5,15 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numpy.typing import NDArray
 
 from gpu_gp.native.compiler import inlined
 from gpu_gp.native.elementary import library
 from gpu_gp.native.intrinsics import intrinsic
-from gpu_gp.native.lanes import FLOATS, LANES, Lanes, Strip, branches, steps
+from gpu_gp.native.lanes import INTEGER_LIBRARY, LANES, Lanes, Strip, branches, element_of, steps
 from gpu_gp.native.vectors import aligned
-from gpu_gp.primitives import OPERATIONS
+from gpu_gp.primitives import DIVISION, ON_INTEGERS, OPERATIONS
 from gpu_gp.problems.rows import Numbers, Rows
 from gpu_gp.programs.packed import DESTINATION, FIRST_CONSTANT, SLOTS, A, B, C, Entries
 from gpu_gp.programs.tokens import FIRST_LEAF
@@ -28,21 +29,24 @@ def new_slots(rows: Rows) -> Slots:
 @inlined
 def run(
     entries: Entries, constants: Numbers, rows: Rows, first: int, count: int, slots: Slots
-) -> None:
-    """Leaves the outputs on `count` rows from `first` in slot 0."""
+) -> bool:
+    """Leaves the outputs on `count` rows from `first` in slot 0, unless integers divide by 0."""
     leaves = rows.leaves[0, first:]
     for at in range(np.uintp(len(entries))):
-        _apply(entries[at], constants, leaves, rows.leaves.strides[0], count, slots)
+        if _apply(entries[at], constants, leaves, rows.leaves.strides[0], count, slots):
+            return False
+    return True
 
 
 @intrinsic
 def _apply(
     typing: Any, entry: Any, constants: Any, leaves: Any, stride: Any, count: Any, slots: Any
 ) -> Any:
-    bits = slots.dtype.bitwidth
-    vector, size = ir.VectorType(FLOATS[bits], LANES), bits // 8
+    """Returns whether it failed."""
+    element, is_integer = element_of(slots.dtype), slots.dtype == types.int64
+    vector, size = ir.VectorType(element, LANES), slots.dtype.bitwidth // 8
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         word, number = values[0], values[0].type
         table, first_leaf, first_slot = (
             context.make_array(signature.args[at])(context, builder, values[at]).data
@@ -65,7 +69,8 @@ def _apply(
             is_slot = builder.icmp_unsigned("<", code, number(FIRST_LEAF))
             is_constant = builder.icmp_unsigned(">=", code, number(FIRST_CONSTANT))
             index = builder.select(is_constant, field(start, FIRST_CONSTANT - 1), number(0))
-            constant = builder.fptrunc(builder.load(builder.gep(table, [index])), FLOATS[bits])
+            narrowed = builder.fptosi if is_integer else builder.fptrunc
+            constant = narrowed(builder.load(builder.gep(table, [index])), element)
             spot = shifted(first_slot, number(1), number(SLOTS * TILE_BYTES + start * LANES))
             strip(spot, number(0)).store(Lanes.repeating(builder, constant, LANES))
             slot = shifted(first_slot, code, number(TILE_BYTES))
@@ -76,14 +81,25 @@ def _apply(
         operands = [operand(A), operand(B)]
         into = shifted(first_slot, field(DESTINATION, 0xFF), number(TILE_BYTES))
         stop = builder.mul(values[4], number(size))
+        failed = cgutils.alloca_once_value(builder, cgutils.false_bit)
         for opcode in branches(builder, field(0, 0xFF), len(OPERATIONS)):
             operation = OPERATIONS[opcode]
+            if is_integer and operation.name not in ON_INTEGERS:
+                continue
             sources = [*operands, operand(C)] if operation.arity == 3 else operands
             with steps(builder, stop, LANES * size) as at:
                 arguments = [
                     strip(address, builder.and_(at, mask)).load()
                     for address, mask in sources[: operation.arity]
                 ]
-                strip(into, at).store(operation.compute(library(arguments[0]), *arguments))
+                if not is_integer:
+                    strip(into, at).store(operation.compute(library(arguments[0]), *arguments))
+                    continue
+                strip(into, at).store(operation.on_integers(INTEGER_LIBRARY, *arguments))
+                if opcode == DIVISION:
+                    builder.store(
+                        builder.or_(builder.load(failed), (arguments[1] == 0).any()), failed
+                    )
+        return builder.load(failed)
 
-    return types.void(types.int64, constants, leaves, types.intp, types.intp, slots), emit
+    return types.boolean(types.int64, constants, leaves, types.intp, types.intp, slots), emit

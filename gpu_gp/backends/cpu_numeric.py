@@ -79,7 +79,9 @@ def _evaluate(
                 if programs.lengths[row] == 0 or not is_valid[row]:
                     continue
                 entries = programs.entries[row, : programs.lengths[row]]
-                run(entries, programs.constants[row], rows, first, width, slots)
+                if not run(entries, programs.constants[row], rows, first, width, slots):
+                    parts[part, row], is_valid[row] = np.inf, False
+                    continue
                 if len(outputs):
                     move(outputs[row], first, slots[0], 0, min(width, rows.size - first))
                     continue

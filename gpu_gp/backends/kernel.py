@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpu_gp.losses import LOSSES
-from gpu_gp.primitives import OPERATIONS, opcode_mask
+from gpu_gp.primitives import DIVISION, ON_INTEGERS, OPERATIONS, opcode_mask
 from gpu_gp.programs.packed import BOOLEAN_OPCODES, FIRST_CONSTANT, NUMERIC_OPCODES, RUNNING, SLOTS
 from gpu_gp.programs.sums import LEAST_NUDGED, MOST_COLUMNS, NUDGES
 from gpu_gp.programs.tokens import FIRST_LEAF
@@ -13,7 +13,8 @@ from gpu_gp.programs.tokens import FIRST_LEAF
 KERNEL_NAME = "evaluate"
 LANES = 32
 TILE_BYTES = 1024
-TYPES = {"uint64": "unsigned long long", "float32": "float", "float64": "double"}
+TYPES = {"float32": "float", "float64": "double"}
+TYPES |= dict.fromkeys(["uint64", "int64"], "unsigned long long")  # signed overflow is undefined
 
 
 # On numbers, an operation that no program uses still costs tests and registers, so a kernel holds
@@ -32,6 +33,8 @@ class Variant(NamedTuple):
     def rounded_up(self) -> "Variant":
         if self.dtype == "uint64":
             return self._replace(opcodes=BOOLEAN_OPCODES)
+        if self.dtype == "int64":
+            return self._replace(opcodes=opcode_mask(*ON_INTEGERS))
         sets = _NUMERIC_SETS[-1:] if self.result == "MOMENTS" else _NUMERIC_SETS
         return self._replace(opcodes=next(each for each in sets if not self.opcodes & ~each))
 
@@ -44,6 +47,8 @@ def kernel_source(variant: Variant) -> str:
     definitions = {
         variant.result: 1,
         "IS_NUMERIC": int(is_numeric),
+        "IS_INTEGER": int(variant.dtype == "int64"),
+        "DIVISION": DIVISION,
         "LANES": LANES,
         "TILE_BYTES": TILE_BYTES,
         "SLOTS": SLOTS,
@@ -52,9 +57,9 @@ def kernel_source(variant: Variant) -> str:
         "FIRST_CONSTANT": FIRST_CONSTANT,
         "FIRST_BINARY": arities.index(2),
         "FIRST_TERNARY": arities.index(3),
-        "UNARY(X)": _operations(1, variant.opcodes, is_numeric),
-        "BINARY(X)": _operations(2, variant.opcodes, is_numeric),
-        "TERNARY(X)": _operations(3, variant.opcodes, is_numeric),
+        "UNARY(X)": _operations(1, variant),
+        "BINARY(X)": _operations(2, variant),
+        "TERNARY(X)": _operations(3, variant),
         "MOST_COLUMNS": MOST_COLUMNS,
         "NUDGE": NUDGES[4 if variant.dtype == "float32" else 8],
         "LEAST_NUDGED": LEAST_NUDGED,
@@ -66,11 +71,11 @@ def kernel_source(variant: Variant) -> str:
     return preamble + "".join((_kernels_folder() / file).read_text("utf-8") for file in files)
 
 
-def _operations(arity: int, opcodes: int, is_numeric: bool) -> str:
+def _operations(arity: int, variant: Variant) -> str:
     return " ".join(
-        f"X({opcode}, {operation.formula if is_numeric else operation.bitwise})"
+        f"X({opcode}, {operation.in_terms_of(variant.dtype)})"
         for opcode, operation in enumerate(OPERATIONS)
-        if operation.arity == arity and opcodes >> opcode & 1
+        if operation.arity == arity and variant.opcodes >> opcode & 1
     )
 
 

@@ -7,10 +7,11 @@ from numpy.typing import NDArray
 
 from gpu_gp.backends.base import total_losses
 from gpu_gp.losses import LOSSES
-from gpu_gp.primitives import OPERATIONS, evaluate
+from gpu_gp.primitives import DIVISION, OPERATIONS, evaluate
 from gpu_gp.problems.cases import Cases, Words
 from gpu_gp.problems.rows import Numbers, Rows
 from gpu_gp.programs.computing import NUMPY
+from gpu_gp.programs.integers import INTEGERS
 from gpu_gp.programs.packed import FIRST_CONSTANT, RUNNING, SLOTS, Programs, unpack
 from gpu_gp.programs.sums import LEAST_NUDGED, NUDGES, Moments, PackedSums, block_starts
 from gpu_gp.programs.tokens import FIRST_LEAF
@@ -74,8 +75,14 @@ def _run(programs: Programs, row: int, leaves: NDArray[Any], nudges: Any = -0.0)
         opcode, destination, *operands = unpack(entry)
         operation = OPERATIONS[opcode]
         values = map(fetch, operands[: operation.arity])
-        is_numeric = leaves.dtype.kind == "f"
-        result = operation.compute(NUMPY, *values) if is_numeric else operation.apply(*values)
+        if leaves.dtype.kind == "i":
+            if opcode == DIVISION and not fetch(operands[1]).all():
+                return np.full(leaves.shape[1], np.nan)
+            result = operation.on_integers(INTEGERS, *values)
+        elif leaves.dtype.kind == "f":
+            result = operation.compute(NUMPY, *values)
+        else:
+            result = operation.apply(*values)
         slots[destination] = result.astype(leaves.dtype, copy=False)
     return slots[RUNNING]
 

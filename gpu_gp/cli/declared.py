@@ -42,7 +42,7 @@ def declare(groups: dict[str, type[Options]]) -> Callable[[click.Command], click
                 if kind.repeats:
                     shape |= {"multiple": True, "callback": lambda _, __, values: values or None}
                 option = GroupedOption([spelling], default=None, **shape)
-                option.heading = f"{heading} (with {' and '.join(shared)})" if shared else heading
+                option.heading = f"{heading} (with {', '.join(shared)})" if shared else heading
                 command.params.append(option)
         return command
 

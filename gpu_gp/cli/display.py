@@ -9,7 +9,7 @@ from gpu_gp.api.plan import Plan
 from gpu_gp.api.result import Result, Results
 from gpu_gp.api.rule_model import RuleModel
 from gpu_gp.api.verdict import Verdict
-from gpu_gp.cli import formulas, rules
+from gpu_gp.cli import formulas, genomes, rules
 from gpu_gp.cli.layout import counted, duration, figure, percent, program, table
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.programs.circuit import Circuit
@@ -51,6 +51,7 @@ def result(run: Result) -> str:
         lines += formulas.scores(judged, run.test)
     else:
         lines += _cases_right(judged) + _test_cases_right(run.test)
+    lines += genomes.shown(run.model)
     if isinstance(run.model, RuleModel):
         return "\n".join(lines + rules.result(run.model))
     if isinstance(judged, Fit):
@@ -89,14 +90,21 @@ def result_row(run: Result, with_header: bool) -> str:
 def summary(results: Results) -> str:
     figures = results.summary()
     text = f"\nSolved {figures['solved']} of {counted(figures['runs'], 'run')}"
+    means = "".join(
+        f"\nMean {name}: {figures[key]:.8g}."
+        for key, name in {"mean_fitness": "fitness", "mean_r2": "R-square"}.items()
+        if key in figures
+    )
     if not figures["solved"]:
         loss = figures["median_loss"]
-        return f"{text}." if loss is None else f"{text}. Their median loss is {figure(loss)}."
+        return (
+            f"{text}." if loss is None else f"{text}. Their median loss is {figure(loss)}.{means}"
+        )
     return (
         f"{text} ({figures['success_rate']:.0%}).\n"
         f"Medians of the solved runs: {figures['median_generations']:g} generations, "
-        f"{figures['median_evaluations']:,.0f} evaluations, {figures['median_size']:g} nodes, "
-        f"{duration(figures['median_seconds'])}."
+        f"{figures['median_evaluations']:,.0f} evaluations, size {figures['median_size']:g}, "
+        f"{duration(figures['median_seconds'])}.{means}"
     )
 
 
@@ -106,6 +114,7 @@ def verdict(judged: Verdict | Fit) -> str:
             [
                 f"{judged.problem}, {_shape(judged.circuit)}",
                 *formulas.scores(judged, None),
+                *genomes.shown(judged.model),
                 *formulas.result(judged),
             ]
         )

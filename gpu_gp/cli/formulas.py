@@ -28,6 +28,7 @@ def columns(treatment: dict[str, str]) -> str:
 def scores(fit: Fit, test: dict[str, Any] | None) -> list[str]:
     lines = [f"On {_scores(fit.as_dict(), fit.loss_name, 'row')}"]
     lines += [f"On {_scores(test, fit.loss_name, 'test row')}"] if test else []
+    lines += [f"Fitness: {fit.fitness:.8g}."] if fit.fitness is not None else []
     if fit.dropped_rows:
         lines.append(f"Dropped {counted(fit.dropped_rows, 'row')} with no target.")
     return lines
@@ -40,7 +41,7 @@ def result(fit: Fit) -> list[str]:
     what = "The log-odds of a class against the rest" if fit.classes else "The formula"
     pairs = zip(fit.circuit.outputs, fit.circuit.trees, strict=True)
     formulas = [f"{spell(name)} = {infix(tree)}" for name, tree in pairs]
-    return [*lines, "", f"{what}, {counted(fit.size, 'node')}:", *formulas]
+    return [*lines, "", f"{what}, {counted(fit.circuit.size, 'node')}:", *formulas]
 
 
 def _scores(scores: dict[str, Any], loss_name: str, noun: str) -> str:

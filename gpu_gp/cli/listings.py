@@ -13,6 +13,7 @@ def problems() -> None:
     """List the built-in problems."""
     from gpu_gp.cli.layout import table
     from gpu_gp.problems.builtin import MULTIPLEXERS, PARITIES
+    from gpu_gp.problems.published import PUBLISHED
 
     rows = [["problem", "inputs", "method", "preset", "output"]]
     for each in (make() for make in MULTIPLEXERS.values()):
@@ -21,6 +22,10 @@ def problems() -> None:
         first, *_, last = group
         names, inputs = f"{first.name} to {last.name}", f"{len(first.inputs)} to {len(last.inputs)}"
         rows.append([names, inputs, "tree", preset, first.description])
+    for other in (make() for make in PUBLISHED.values()):
+        rows.append(
+            [other.name, str(len(other.inputs)), other.method, other.preset, other.description]
+        )
     click.echo(table(rows))
 
 

@@ -20,6 +20,8 @@ _PROBABILITIES = """\
 
 
 def render(model: StoredCircuit | StoredFormula) -> list[str]:
+    if isinstance(model, StoredFormula) and model.circuit.vocabulary.is_integer:
+        return _on_integers(model)
     return _on_numbers(model) if isinstance(model, StoredFormula) else _on_bits(model)
 
 
@@ -38,6 +40,39 @@ def _on_bits(model: StoredCircuit) -> list[str]:
         "    (void)inputs;",
         *(f"    const int {gate.name} = {gate.formula};" for gate in gates),
         *(f"    outputs[{i}] = {root} & 1;" for i, root in enumerate(roots)),
+        "}",
+    ]
+
+
+def _on_integers(model: StoredFormula) -> list[str]:
+    circuit, vocabulary = model.circuit, model.circuit.vocabulary
+    leaves = [
+        f"(uint64_t)(inputs[{column}] == {category})" if test else f"(uint64_t)inputs[{column}]"
+        for column, test, category in vocabulary.features
+    ]
+    gates, roots = wire(circuit, ["0", "1", *leaves], number="(uint64_t)INT64_C({:.0f})")
+    return [
+        "/* A program on wrapping 64-bit integers, exported by gpu-gp. */",
+        "",
+        "#include <stdint.h>",
+        "",
+        "#define magnitude(a) ((int64_t)(a) < 0 ? 0 - (a) : (a))",
+        "static inline uint64_t quotient(uint64_t a, uint64_t b)",
+        "{",
+        "    return b + 1 <= 1 ? 0 - a : (uint64_t)((int64_t)a / (int64_t)b);",
+        "}",
+        "",
+        *_all_names(model),
+        "",
+        "/* One row. Input i is a number or a position in categories_i.",
+        "   Returns 0, or 1 if the program divides by zero; then there is no output. */",
+        "int predict(const int64_t *inputs, int64_t *outputs)",
+        "{",
+        "    (void)inputs;",
+        *(f"    const uint64_t {gate.name} = {gate.formula};" for gate in gates),
+        *(f"    if ({gate.operands[-1]} == 0) return 1;" for gate in gates if gate.may_fail),
+        f"    outputs[0] = (int64_t){roots[0]};",
+        "    return 0;",
         "}",
     ]
 
@@ -62,13 +97,7 @@ def _on_numbers(model: StoredFormula) -> list[str]:
         "",
         "#define where(condition, yes, no) ((condition) ? (double)(yes) : (double)(no))",
         "",
-        _names("input_names", circuit.inputs),
-        _names("output_names", [str(label) for label in model.classes] or [model.target]),
-        *(
-            _names(f"categories_{at}", encoding.categories)
-            for at, encoding in enumerate(vocabulary.encodings)
-            if encoding.categories
-        ),
+        *_all_names(model),
         "",
         "/* One row. Input i is a number or a position in categories_i; NAN if it is empty.",
         "   For classes, outputs gets their probabilities, and the likeliest is returned. */",
@@ -80,6 +109,18 @@ def _on_numbers(model: StoredFormula) -> list[str]:
         *(f"    outputs[{i}] = {root};" for i, root in enumerate(roots)),
         *[_PROBABILITIES.replace("CLASSES", str(len(roots)))] * bool(model.classes),
         "}",
+    ]
+
+
+def _all_names(model: StoredFormula) -> list[str]:
+    return [
+        _names("input_names", model.circuit.inputs),
+        _names("output_names", [str(label) for label in model.classes] or [model.target]),
+        *(
+            _names(f"categories_{at}", encoding.categories)
+            for at, encoding in enumerate(model.circuit.vocabulary.encodings)
+            if encoding.categories
+        ),
     ]
 
 

@@ -22,6 +22,6 @@ def export(model: "StoredModel", format: str, allow_inexact: bool) -> str:
             "this circuit is known to be wrong on some cases; --allow-inexact exports it anyway"
         )
     if format == "expr":
-        return f"{model.circuit}\n"
+        return f"{model.program}\n"
     lines: list[str] = import_module(f"gpu_gp.export.{format}").render(model)
     return "\n".join(lines) + "\n"

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from gpu_gp.export.signals import within_length
 from gpu_gp.export.stored import StoredFormula, StoredModel
 from gpu_gp.names import printable
-from gpu_gp.primitives import OPERATIONS
 from gpu_gp.programs.infix import Phrase, number_text
 from gpu_gp.programs.parsing import ATOM, BOTH, COMPARISON, POWER, PRODUCT, SIGN, SUM
 from gpu_gp.programs.tokens import FIRST_INPUT, FIRST_NUMBER, token_number
@@ -79,7 +78,7 @@ def _formula(tree: Tree) -> str:
         return Phrase(rf"\left[{name} \text{{ is missing}}\right]" if feature.test else name)
 
     def node(opcode: int, operands: Sequence[Phrase]) -> Phrase:
-        name = OPERATIONS[opcode].name
+        name = vocabulary.spelling(opcode)
         call = _NAMES.get(name, rf"\operatorname{{{name}}}")
         call += _BRACKETS.format(", ".join("@" * len(operands)))
         template, binding, needs = _FORMS.get(name, (call, ATOM, (0,) * len(operands)))

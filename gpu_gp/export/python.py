@@ -6,6 +6,7 @@ from gpu_gp.export.signals import used_features, wire
 from gpu_gp.export.stored import StoredCircuit, StoredFormula
 from gpu_gp.names import category_key
 from gpu_gp.primitives import LIBRARY
+from gpu_gp.programs.integers import LARGEST_CELL, quotient
 from gpu_gp.readers.column import NO_NUMBER
 
 _HELPERS = f"""
@@ -30,6 +31,24 @@ def numbers(column):
 def positions(column, categories):
     known = {{category_key(category): at for at, category in enumerate(categories)}}
     return np.array([known.get(category_key(text(cell)), np.nan) for cell in column])
+
+"""
+_INTEGER_HELPERS = f"""
+{inspect.getsource(quotient).replace(": Any", "").replace(" -> Any", "")}
+
+def magnitude(a):
+    return np.abs(a)
+
+
+def whole(column):
+    if not ((column == np.rint(column)) & (np.abs(column) <= {LARGEST_CELL})).all():
+        raise ValueError("inputs must be whole numbers within {LARGEST_CELL:,}")
+    return column.astype(number)
+
+
+def flagged(outputs, failed):
+    \"""NaN on the rows that divide by zero.\"""
+    return np.where(failed, np.nan, outputs.astype(object)) if np.any(failed) else outputs
 
 """
 _REGRESSION = """
@@ -89,6 +108,7 @@ def _on_numbers(model: StoredFormula) -> list[str]:
     circuit, vocabulary, reading = model.circuit, model.circuit.vocabulary, {}
     for at, (column, test, category) in used_features(circuit):
         categories, fill, _ = vocabulary.encodings[column]
+        filling = "np.nan" if vocabulary.is_integer else repr(fill)
         cells = f"numbers(X[:, {column}])"
         if categories is not None:
             cells = f"positions(X[:, {column}], {list(categories)!a})"
@@ -96,10 +116,24 @@ def _on_numbers(model: StoredFormula) -> list[str]:
         reading[f"x{at}"] = {
             "is": f"where(cells{column} == {category}, 1, 0)",
             "missing": f"where(np.isnan(cells{column}), 1, 0)",
-            None: f"where(np.isnan(cells{column}), {fill!r}, cells{column})",
+            None: f"where(np.isnan(cells{column}), {filling}, cells{column})",
         }[test]
     leaves = ["number(0)", "number(1)", *(f"x{at}" for at in range(len(vocabulary.features)))]
     gates, roots = wire(circuit, leaves, number="number({!r})")
+    is_integer, body = (
+        vocabulary.is_integer,
+        [f"{name} = {value}" for name, value in reading.items()],
+    )
+    ending = f"return np.array([np.full(len(X), each) for each in [{', '.join(roots)}]])"
+    if is_integer:
+        body += [
+            *(f"{name} = whole({name})" for name in reading if name[0] == "x"),
+            "failed = False",
+        ]
+        ending = f"return [flagged(np.full(len(X), {roots[0]}), failed)]"
+    for gate in gates:
+        body += [f"failed = failed | ({gate.operands[-1]} == 0)"] * gate.may_fail
+        body.append(f"{gate.name} = {gate.formula}")
     return [
         f'"""A {model.task} model, exported by gpu-gp."""',
         "",
@@ -107,20 +141,18 @@ def _on_numbers(model: StoredFormula) -> list[str]:
         "",
         "import numpy as np",
         f"from numpy import {', '.join(sorted(set(LIBRARY) - {'where'}))}",
-        "from numpy import float64 as number",
+        f"from numpy import {vocabulary.value_type} as number",
         "",
         f"INPUTS = {list(circuit.inputs)!a}",
         f"OUTPUTS = {[model.target]!a}",
         *[f"CLASSES = {model.values!a}"] * bool(model.classes),
-        _HELPERS,
+        _HELPERS + _INTEGER_HELPERS * is_integer,
         '@np.errstate(all="ignore")',
         "def outputs(X):",
         '    """X has a row for each case and a column for each of INPUTS; NaN is empty."""',
         "    X = X if isinstance(X, np.ndarray) else np.asarray(X, object)",
         "    if X.ndim != 2 or X.shape[1] != len(INPUTS):",
         '        raise ValueError(f"X must have {len(INPUTS)} columns")',
-        *(f"    {name} = {value}" for name, value in reading.items()),
-        *(f"    {gate.name} = {gate.formula}" for gate in gates),
-        f"    return np.array([np.full(len(X), each) for each in [{', '.join(roots)}]])",
+        *(f"    {line}" for line in [*body, ending]),
         _CLASSIFICATION if model.classes else _REGRESSION,
     ]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from gpu_gp.errors import InputError
-from gpu_gp.primitives import OPERANDS, OPERATIONS, Operation
+from gpu_gp.primitives import ON_INTEGERS, OPERANDS, OPERATIONS, Operation
 from gpu_gp.programs.circuit import Circuit
 from gpu_gp.programs.tokens import FIRST_INPUT, token_number
 from gpu_gp.programs.vocabulary import Feature
@@ -19,6 +19,11 @@ class Gate(NamedTuple):
     operation: Operation
     operands: list[str]
     template: str
+
+    @property
+    def may_fail(self) -> bool:
+        """It divides integers, so its last operand must not be 0."""
+        return self.template == ON_INTEGERS["div"]
 
     @property
     def formula(self) -> str:
@@ -37,7 +42,7 @@ def wire(
 
     for at, (opcode, operands) in enumerate(gates, len(leaves)):
         operation = OPERATIONS[opcode]
-        template = operation.formula if circuit.vocabulary.is_numeric else str(operation.bitwise)
+        template = operation.in_terms_of(circuit.vocabulary.value_type)
         wired.append(Gate(names[at], operation, list(map(name, operands)), template))
     return wired, list(map(name, roots))
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from gpu_gp.errors import InputError, using_file
 from gpu_gp.export.records import Record, field_of, list_of, number_of
@@ -12,7 +12,9 @@ from gpu_gp.export.stored_rules import explanation_record, output_record, read_r
 from gpu_gp.names import repeated
 from gpu_gp.problems.boolean import Labels
 from gpu_gp.problems.problem import Label
-from gpu_gp.programs.circuit import Circuit
+from gpu_gp.programs.circuit import Circuit, labelled
+from gpu_gp.programs.integers import is_integer_program
+from gpu_gp.programs.listing import read_listing
 from gpu_gp.programs.own_primitive import Primitive
 from gpu_gp.programs.rules import Rulebook, circuit_of
 from gpu_gp.programs.tokens import MOST_INPUTS
@@ -26,10 +28,32 @@ FORMAT_VERSION = 1
 MODEL_FILE = "model.json"
 
 
+class Genomes(NamedTuple):
+    """What a circuit's trees were expressed or unfolded from."""
+
+    kind: str  # "chromosome" or "listing"
+    texts: tuple[str, ...]  # by output
+
+
 @dataclass(frozen=True)
 class StoredModel:
     circuit: Circuit
     rulebook: Rulebook | None = field(default=None, kw_only=True, repr=False)  # behind `circuit`
+    genomes: Genomes | None = field(default=None, kw_only=True, repr=False)
+
+    @property
+    def listings(self) -> tuple[str, ...]:
+        return self.genomes.texts if self.genomes and self.genomes.kind == "listing" else ()
+
+    @property
+    def program(self) -> str:
+        """Text that reads back as this model."""
+        return labelled(self.circuit.outputs, self.listings) if self.listings else str(self.circuit)
+
+    @property
+    def size(self) -> int:
+        """Nodes; or for listings, instructions and their registers."""
+        return sum(read_listing(text).size for text in self.listings) or self.circuit.size
 
     @property
     def task(self) -> str:
@@ -43,7 +67,8 @@ class StoredModel:
         circuit, book, outputs = self.circuit, self.rulebook, []
         for at, (name, tree) in enumerate(zip(circuit.outputs, circuit.trees, strict=True)):
             body = output_record(book, at, circuit.vocabulary) if book else {"program": str(tree)}
-            outputs.append({"name": name} | body)
+            genome = {self.genomes.kind: self.genomes.texts[at]} if self.genomes else {}
+            outputs.append({"name": name} | body | genome)
         record = {"task": self.task, "inputs": circuit.inputs, "outputs": outputs}
         return record | (explanation_record(book, circuit.inputs) if book else {})
 
@@ -77,6 +102,7 @@ class StoredCircuit(StoredModel):
             field_of(record, "proved", bool),
             field_of(record, "known_wrong", bool),
             rulebook=rulebook,
+            genomes=_genomes(record),
         )
 
 
@@ -97,12 +123,16 @@ class StoredFormula(StoredModel):
 
     def _record(self) -> Record:
         vocabulary = self.circuit.vocabulary
-        return super()._record() | {
-            "target": self.target,
-            "classes": self.classes,
-            "encodings": [encoding._asdict() for encoding in vocabulary.encodings],
-            "primitives": {macro.name: macro.formula for macro in vocabulary.macros},
-        }
+        return (
+            super()._record()
+            | {
+                "target": self.target,
+                "classes": self.classes,
+                "encodings": [encoding._asdict() for encoding in vocabulary.encodings],
+                "primitives": {macro.name: macro.formula for macro in vocabulary.macros},
+            }
+            | ({"registers": "integer"} if vocabulary.is_integer else {})
+        )
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
@@ -114,9 +144,18 @@ class StoredFormula(StoredModel):
             raise InputError("it needs an encoding for each input, and an output for each class")
         if len(classes) == 1 or len({type(label) for label in classes}) > 1:
             raise InputError("it needs two or more classes of one type")
+        is_integer = "registers" in record
+        if is_integer and (record["registers"] != "integer" or classes or primitives):
+            raise InputError("its registers can only be integer, and only in a plain regression")
         macros = tuple(Primitive(*pair).macro for pair in primitives.items())
-        circuit, rulebook = _body(record, Vocabulary(tuple(inputs), encodings, macros))
-        return cls(circuit, field_of(record, "target", str), tuple(classes), rulebook=rulebook)
+        circuit, rulebook = _body(record, Vocabulary(tuple(inputs), encodings, macros, is_integer))
+        return cls(
+            circuit,
+            field_of(record, "target", str),
+            tuple(classes),
+            rulebook=rulebook,
+            genomes=_genomes(record),
+        )
 
 
 def read_model(path: FileName, kind: Callable[[bool, bool], Any]) -> Any:
@@ -145,6 +184,16 @@ def read_model(path: FileName, kind: Callable[[bool, bool], Any]) -> Any:
         raise InputError(f"{path}: {lead}{failure}") from failure
 
 
+def _genomes(record: Record) -> Genomes | None:
+    for kind in "chromosome", "listing":
+        if kind in record["outputs"][0]:
+            texts = tuple(field_of(output, kind, str) for output in record["outputs"])
+            return Genomes(
+                kind, texts if kind != "listing" else tuple(map(str, map(read_listing, texts)))
+            )
+    return None
+
+
 def _has_rules(record: Record) -> bool:
     return "rules" in list_of(record, "outputs", dict)[0]
 
@@ -159,7 +208,10 @@ def _body(record: Record, vocabulary: Vocabulary) -> tuple[Circuit, Rulebook | N
         rulebook = read_rulebook(record, vocabulary)
         return circuit_of(rulebook.rules, names, vocabulary), rulebook
     trees = (Tree.read(field_of(output, "program", str), vocabulary) for output in outputs)
-    return Circuit(names, tuple(trees)), None
+    circuit = Circuit(names, tuple(trees))
+    if vocabulary.is_integer and not is_integer_program(circuit.trees[0]):
+        raise InputError("its program is not one of integers")
+    return circuit, None
 
 
 def _encoding(record: Record) -> Encoding:

@@ -77,6 +77,23 @@ _SYMPY = {name: partial(_call, name) for name in (*LIBRARY, "Min", "Max")} | {
 }
 
 
+def _wrapped(a: _Text) -> _Text:
+    """Sums and products need this only at the end, since they respect remainders."""
+    return (
+        a
+        if a.text.startswith("Symbol(") and a.binding == ATOM
+        else _call("Mod", a + 2**63, 2**64) - 2**63
+    )
+
+
+def _quotient(a: _Text, b: _Text) -> _Text:
+    ratio = _wrapped(a) / _wrapped(b)
+    return _Text.of(_call("sign", ratio) * _call("floor", _call("Abs", ratio)))
+
+
+_INTEGERS = {"quotient": _quotient, "magnitude": lambda a: _call("Abs", _wrapped(a))}
+
+
 def render(model: StoredModel) -> list[str]:
     texts = [_expression(tree) for tree in model.circuit.trees]
     pairs = zip(model.circuit.outputs, texts, strict=True)
@@ -88,7 +105,7 @@ def _expression(tree: Tree) -> str:
 
     def leaf(token: int) -> _Text:
         if token >= FIRST_NUMBER:
-            return _Text.of(token_number(token))
+            return _Text.of((int if vocabulary.is_integer else float)(token_number(token)))
         if token < FIRST_INPUT:
             return _Text(
                 str(token - FIRST_LEAF) if vocabulary.is_numeric else vocabulary.spelling(token)
@@ -102,10 +119,13 @@ def _expression(tree: Tree) -> str:
         within_length(operands[-1].text + operands[0].text)
         if not vocabulary.is_numeric:
             return _call("ITE", *operands) if operation.arity == 3 else operation.apply(*operands)
+        if vocabulary.is_integer and operation.name != "square":
+            return _Text.of(operation.on_integers(_INTEGERS, *operands))
         formula = _OWN_WORDS.get(operation.name, operation.plain)
         return _Text.of(evaluate(formula, _SYMPY, **dict(zip(OPERANDS, operands, strict=False))))
 
-    text = tree.expand(leaf, node).text
+    root = tree.expand(leaf, node)
+    text = (_wrapped(root) if vocabulary.is_integer else root).text
     brackets = re.findall(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|([()])""", text)
     if (
         max(accumulate({"(": 1, ")": -1}.get(each, 0) for each in brackets), default=0)

@@ -1,11 +1,14 @@
 """A problem with several outputs, as one search for each."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 from gpu_gp.engine.deadline import is_overdue
 from gpu_gp.engine.loop import Generation, Search
 from gpu_gp.engine.progress import Statistics
+from gpu_gp.problems.numeric import NumericProblem
+from gpu_gp.problems.splits import AnyProblem
 from gpu_gp.programs.circuit import Circuit
 
 Parts = list[Generation[Any]]
@@ -19,21 +22,21 @@ class EachOutput:
     floors: list[float]
 
     def start(self) -> Generation[Parts]:
-        return _together([search.start() for search in self.searches])
+        return _joined([search.start() for search in self.searches])
 
     def step(self, previous: Generation[Parts], number: int) -> Generation[Parts]:
         parts = []
         for search, part, floor in zip(self.searches, previous.memory, self.floors, strict=True):
             goes_on = part.loss > floor and not (part.is_done or is_overdue())
             parts.append(search.step(part, number) if goes_on else part._replace(evaluations=0))
-        return _together(parts)
+        return _joined(parts)
 
     def finish(self, last: Generation[Parts]) -> list[Any]:
         pairs = zip(self.searches, last.memory, strict=True)
         return [each for search, part in pairs for each in search.finish(part)]
 
 
-def _together(parts: Parts) -> Generation[Parts]:
+def _joined(parts: Parts) -> Generation[Parts]:
     outputs = tuple(name for part in parts for name in part.best.outputs)
     return Generation(
         parts,
@@ -44,3 +47,17 @@ def _together(parts: Parts) -> Generation[Parts]:
         sum(part.standing for part in parts),
         all(part.is_done for part in parts),
     )
+
+
+def together(searches: list[Search[Any]], least: list[float] | None = None) -> Search[Any]:
+    """Each search goes on until its loss is down to its `least`, if that is given."""
+    if len(searches) == 1:
+        return searches[0]
+    return EachOutput(searches, least or [-math.inf] * len(searches))
+
+
+def floors(problem: AnyProblem, loss: Any) -> list[float]:
+    """For each output, the least loss that can be reached."""
+    if isinstance(problem, NumericProblem):
+        return [problem.least_loss(loss)] * len(problem.outputs)
+    return list(problem.unavoidable_errors)

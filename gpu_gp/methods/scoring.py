@@ -1,7 +1,7 @@
 """The losses of numeric programs, under a built-in loss or the user's own."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 
 from gpu_gp.backends.base import Backend
 from gpu_gp.errors import InputError, brief
-from gpu_gp.losses import LOSSES
+from gpu_gp.losses import LOSSES, SUMS
 from gpu_gp.primitives import evaluate
 from gpu_gp.problems.features import probabilities
 from gpu_gp.problems.numeric import NumericProblem
@@ -64,9 +64,16 @@ class OwnLoss:
     def of_programs(self, programs: Programs, rows: Rows, backend: Backend) -> Numbers:
         """Skipped programs score 0, as they do in a backend."""
         losses, live = np.zeros(len(programs.lengths)), np.flatnonzero(programs.lengths)
-        for batch in np.array_split(live, len(live) * rows.size // VALUES_AT_A_TIME + 1):
-            losses[batch] = [self(each) for each in backend.values(programs.only(batch), rows)]
+        batches = values_in_batches(programs.only(live), rows, backend)
+        losses[live] = [self(each) for batch in batches for each in batch]
         return losses
+
+
+def values_in_batches(programs: Programs, rows: Rows, backend: Backend) -> Iterator[Numbers]:
+    """The programs' outputs, as many at a time as memory allows."""
+    step = max(1, VALUES_AT_A_TIME // rows.size)
+    for first in range(0, len(programs.lengths), step):
+        yield backend.values(programs.part(slice(first, first + step)), rows)
 
 
 @dataclass(frozen=True)
@@ -92,8 +99,11 @@ class Objective:
         """From one for each of the problem's rows."""
         if self.own:
             return self.own(outputs)
-        formula, targets = LOSSES[self.built_in].value, self.problem.targets(self.output)
-        loss = float((evaluate(formula, NUMPY, f=outputs, y=targets) * self.problem.shares).sum())
+        formula, problem = LOSSES[SUMS.get(self.built_in, self.built_in)].value, self.problem
+        by_row = evaluate(formula, NUMPY, f=outputs, y=problem.targets(self.output))
+        loss = float(
+            (by_row * (problem.weights if self.built_in in SUMS else problem.shares)).sum()
+        )
         return loss if loss < np.inf else np.inf
 
     def losses(self, programs: Programs, rows: Rows, backend: Backend) -> Numbers:

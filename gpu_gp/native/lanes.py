@@ -20,6 +20,11 @@ LANES = 32  # every row of numbers is padded to a multiple of this
 FLOATS = {32: ir.FloatType(), 64: ir.DoubleType()}
 
 
+def element_of(dtype: Any) -> Any:
+    """LLVM's type for one of Numba's."""
+    return ir.IntType(64) if dtype == types.int64 else FLOATS[dtype.bitwidth]
+
+
 @dataclass(eq=False)
 class Lanes:
     """Floats, whole numbers of the same width, or the results of comparisons."""
@@ -54,7 +59,9 @@ class Lanes:
         return Lanes(self.builder, getattr(self.builder, instruction)(self.value, kind))
 
     def resized(self, bits: int) -> "Lanes":
-        return self.cast("fpext" if bits > self.bits else "fptrunc", FLOATS[bits])
+        """As floats."""
+        widening = "fpext" if bits > self.bits else "fptrunc"
+        return self.cast(widening if self.is_float else "sitofp", FLOATS[bits])
 
     def reinterpreted(self) -> "Lanes":
         """Floats as their bits, or the reverse."""
@@ -97,6 +104,7 @@ class Lanes:
 
     def _compare(self, relation: str, other: "Lanes | float") -> "Lanes":
         emit = self.builder.fcmp_unordered if relation == "!=" else self.builder.fcmp_ordered
+        emit = emit if self.is_float else self.builder.icmp_signed
         return Lanes(self.builder, emit(relation, self.value, self.like(other).value))
 
     def __neg__(self) -> "Lanes":
@@ -164,7 +172,7 @@ def loop_of(
                 if not isinstance(kind, types.Array):
                     return Lanes.repeating(builder, value, lanes)
                 pointer = builder.gep(context.make_array(kind)(context, builder, value).data, [at])
-                return Strip(builder, pointer, ir.VectorType(FLOATS[kind.dtype.bitwidth], lanes))
+                return Strip(builder, pointer, ir.VectorType(element_of(kind.dtype), lanes))
 
             wide = ir.VectorType(FLOATS[64], lanes)
             cells = [cgutils.alloca_once_value(builder, wide(None)) for _ in range(sums)]
@@ -181,3 +189,13 @@ def loop_of(
         return types.Tuple([types.float64] * sums)(types.intp, types.intp, arguments), emit
 
     return intrinsic(definition)
+
+
+def _quotient(a: Lanes, b: Lanes) -> Lanes:
+    """The CPU traps on dividing by 0, and on the most negative number by -1."""
+    safe = ((b == 0) | (b == -1)).select(b.like(1), b)
+    is_negation: Lanes = b == -1
+    return is_negation.select(0 - a, Lanes(a.builder, a.builder.sdiv(a.value, safe.value)))
+
+
+INTEGER_LIBRARY = {"quotient": _quotient, "magnitude": lambda a: (a < 0).select(0 - a, a)}

@@ -1,12 +1,14 @@
 """The problems that come with gpu-gp."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import Any
 
 from gpu_gp.problems.boolean import BooleanProblem
 from gpu_gp.problems.definition import Definition
+from gpu_gp.problems.published import PUBLISHED
+from gpu_gp.problems.splits import AnyProblem
 
 MULTIPLEXER_FUNCTIONS = ("and", "or", "not", "if")
 
@@ -61,4 +63,4 @@ def even_parity(inputs: int) -> BooleanProblem:
 
 MULTIPLEXERS = {f"mux{bits + 2**bits}": partial(multiplexer, bits) for bits in range(1, 10)}
 PARITIES = {f"parity{inputs}": partial(even_parity, inputs) for inputs in range(2, 65)}
-BUILT_IN = MULTIPLEXERS | PARITIES
+BUILT_IN: dict[str, Callable[[], AnyProblem]] = {**MULTIPLEXERS, **PARITIES, **PUBLISHED}

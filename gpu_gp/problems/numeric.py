@@ -49,6 +49,8 @@ class NumericProblem(Problem):
     left_out: dict[str, str] = field(default_factory=dict)  # columns, each with the reason
     dropped_rows: int = 0
     macros: tuple[Macro, ...] = ()
+    is_integer: bool = False  # programs compute in wrapping 64-bit integers
+    test: "NumericProblem | None" = field(default=None, repr=False)  # a built-in problem's own
     fills_gaps: bool = True  # as formulas do, and rules do not
     given_vocabulary: Vocabulary | None = field(default=None, repr=False)  # another's
 
@@ -91,7 +93,7 @@ class NumericProblem(Problem):
     @cached_property
     def vocabulary(self) -> Vocabulary:
         known = self.given_vocabulary or Vocabulary(
-            self.inputs, tuple(cells.encoding() for cells in self.cells)
+            self.inputs, tuple(cells.encoding() for cells in self.cells), (), self.is_integer
         )
         if len(known.features) > MOST_INPUTS:
             raise InputError(f"inputs and categories can be at most {MOST_INPUTS:,} in all")
@@ -160,6 +162,8 @@ class NumericProblem(Problem):
 
     def least_loss(self, loss: object) -> float:
         """A loss this low is an exact fit."""
+        if loss == "sse":
+            return 0.0 if self.is_integer else self.rounding**2 * float(self.weights.sum())
         return self.rounding**2 if loss == "mse" else self.rounding if loss == "mae" else 0.0
 
     def treatment(self) -> dict[str, str]:

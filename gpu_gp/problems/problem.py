@@ -18,7 +18,9 @@ class Problem(ABC):
     description: str
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
+    method: str = field(default="tree", kw_only=True)
     preset: str = field(default="auto", kw_only=True)
+    published: dict[str, dict[str, Any]] = field(default_factory=dict, kw_only=True)  # by preset
 
     def __post_init__(self) -> None:
         if not 1 <= len(self.inputs) <= MOST_INPUTS:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_gp.losses import LOSS_CODES
+from gpu_gp.losses import LOSS_CODES, SUMS
 from gpu_gp.native.lanes import LANES
 from gpu_gp.native.vectors import aligned
 
@@ -15,9 +15,11 @@ Numbers = NDArray[np.float64]
 class Rows(NamedTuple):
     """Padding repeats the first row with weight 0, so it can make no program invalid."""
 
-    leaves: NDArray[Any]  # (2 + features, padded), float32 or float64: 0, 1, then the features
+    leaves: NDArray[
+        Any
+    ]  # (2 + features, padded), float32, float64 or int64: 0, 1, then the features
     targets: Numbers  # (outputs, padded)
-    weights: Numbers  # (padded,), summing to 1
+    weights: Numbers  # (padded,), summing to 1 unless the loss is a sum
     size: int
     loss: int  # a position in LOSSES
     tiny: float  # a difference from the target that is too small to matter
@@ -43,7 +45,10 @@ def rows_of(
     with np.errstate(over="ignore"):
         for leaf, feature in zip(leaves[2:], features, strict=True):
             leaf[:size] = feature
-    answers[:-1, :size], answers[-1, :size] = targets, weights / weights.sum()
+    answers[:-1, :size], answers[-1, :size] = (
+        targets,
+        weights / (1 if loss in SUMS else weights.sum()),
+    )
     leaves[:, size:], answers[:-1, size:], answers[-1, size:] = leaves[:, :1], answers[:-1, :1], 0
     tiny = 1e-4 * float(np.median(np.abs(np.diff(targets[0, :1000], prepend=0)))) + 1e-150
-    return Rows(leaves, answers[:-1], answers[-1], size, LOSS_CODES[loss], tiny)
+    return Rows(leaves, answers[:-1], answers[-1], size, LOSS_CODES[SUMS.get(loss, loss)], tiny)

@@ -23,22 +23,11 @@ class Circuit:
 
     @classmethod
     def read(cls, text: str, vocabulary: Vocabulary, outputs: Sequence[str]) -> "Circuit":
-        """One program, or a `name = program` line for each output, in any order."""
-        before, *parts = _OUTPUT_NAME.split(text)
-        names, programs = [unspell(name) for name in parts[::2]], parts[1::2]
-        if len(outputs) == 1 and len(names) + bool(before.strip()) <= 1:
-            programs = programs or [before]
-        elif before.strip() or not names:
-            raise InputError(f"give each output a line of its own: {spell(outputs[0])} = ...")
-        elif (twice := repeated(names)) is not None:
-            raise InputError(f"output {twice!r} has two programs")
-        else:
-            programs = [programs[at] for at in match_names(outputs, names, "program for output")]
-        trees = (Tree.read(each.strip(), vocabulary) for each in programs)
+        trees = (Tree.read(each, vocabulary) for each in by_output(text, outputs))
         return cls(tuple(outputs), tuple(trees))
 
     def __str__(self) -> str:
-        return str(self.trees[0]) if len(self.trees) == 1 else "\n".join(self.lines())
+        return labelled(self.outputs, list(map(str, self.trees)))
 
     def __repr__(self) -> str:
         return f"Circuit({str(self)!r})"
@@ -82,3 +71,24 @@ class Circuit:
 
         roots = [tree.expand(leaf, gate) for tree in self.trees]
         return list(signals), roots
+
+
+def by_output(text: str, outputs: Sequence[str]) -> list[str]:
+    """One program, or `name = program` for each output, in any order."""
+    before, *parts = _OUTPUT_NAME.split(text)
+    names, programs = [unspell(name) for name in parts[::2]], parts[1::2]
+    if len(outputs) == 1 and len(names) + bool(before.strip()) <= 1:
+        programs = programs or [before]
+    elif before.strip() or not names:
+        raise InputError(f"give each output a line of its own: {spell(outputs[0])} = ...")
+    elif (twice := repeated(names)) is not None:
+        raise InputError(f"output {twice!r} has two programs")
+    else:
+        programs = [programs[at] for at in match_names(outputs, names, "program for output")]
+    return [each.strip() for each in programs]
+
+
+def labelled(outputs: Sequence[str], texts: Sequence[str]) -> str:
+    """What `by_output` reads."""
+    lines = map("{} = {}".format, map(spell, outputs), texts)
+    return texts[0] if len(texts) == 1 else "\n".join(lines)

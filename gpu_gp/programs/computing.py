@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.primitives import LIBRARY, OPERATIONS
+from gpu_gp.programs.integers import compute_integers
 from gpu_gp.programs.tokens import FIRST_INPUT, FIRST_LEAF, FIRST_NUMBER, token_number
 from gpu_gp.programs.tree import Tree
 
@@ -20,6 +21,9 @@ NUMPY = {name: getattr(np, name) for name in LIBRARY} | {"where": where}
 
 def compute(tree: Tree, features: Any, rows: int) -> NDArray[np.float64]:
     """(rows,). `features[i]` is the column of feature i."""
+    if tree.vocabulary.is_integer:
+        outputs, failed = compute_integers(tree, features, rows)
+        return np.where(failed, np.nan, outputs)
 
     def leaf(token: int) -> Any:
         if token >= FIRST_NUMBER:

@@ -34,6 +34,10 @@ class Programs(NamedTuple):
     targets: NDArray[np.int32]  # (programs,): the output that each is scored against
     constants: NDArray[np.float64]  # (programs, at least the most); Boolean programs have 0
 
+    def part(self, rows: slice) -> "Programs":
+        """A view."""
+        return Programs._make(each[rows] for each in self)
+
     def only(self, rows: NDArray[np.intp]) -> "Programs":
         """These rows, in this order."""
         lengths = self.lengths[rows]

@@ -26,6 +26,10 @@ class PackedSums(NamedTuple):
     columns: NDArray[np.int32]  # (sums,): at most MOST_COLUMNS
     weights: NDArray[np.float64]  # (sums, stride + 1)
 
+    def frozen(self) -> "PackedSums":
+        """With only the weights to fit."""
+        return self._replace(free=np.zeros_like(self.free), columns=self.counts + 2)
+
 
 class Moments(NamedTuple):
     """For each of some sums, a block of n rows and n + 1 columns, where n is its `columns`.

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.native.compiler import inlined
-from gpu_gp.primitives import CONSTANTS, FUNCTIONS, GATES, OPERATIONS
+from gpu_gp.primitives import CONSTANTS, DIVISION, FUNCTIONS, GATES, ON_INTEGERS, OPERATIONS
 
 # A token is an opcode, a user's primitive, false or true, an input, or a number, in that order.
 FIRST_MACRO, MACROS_AN_ARITY = 40, 8
@@ -18,6 +18,8 @@ FIRST_INPUT = FIRST_LEAF + len(CONSTANTS)
 FIRST_NUMBER = 2**16  # plus a float64's bits, so that a number travels with its subtree
 _TRUTHS = {name: FIRST_LEAF + i for i, name in enumerate(CONSTANTS)}
 PRIMITIVE_TOKENS, BOOLEAN_TOKENS = FUNCTIONS | _TRUTHS, GATES | _TRUTHS
+INTEGER_TOKENS = {name: FUNCTIONS[name] for name in ON_INTEGERS if name not in ("copy", "div")}
+INTEGER_TOKENS["quotient"] = DIVISION
 MOST_NODES = 1_000_000
 MOST_INPUTS = 30_000
 

@@ -13,6 +13,7 @@ from gpu_gp.programs.tokens import (
     FIRST_INPUT,
     FIRST_MACRO,
     FIRST_NUMBER,
+    INTEGER_TOKENS,
     MACROS_AN_ARITY,
     PRIMITIVE_TOKENS,
     token_number,
@@ -69,10 +70,15 @@ class Vocabulary:
     inputs: tuple[str, ...]
     encodings: tuple[Encoding, ...] = ()  # one for each input, or none if programs are Boolean
     macros: tuple[Macro, ...] = ()
+    is_integer: bool = False  # numbers are wrapping 64-bit integers
 
     @property
     def is_numeric(self) -> bool:
         return bool(self.encodings)
+
+    @property
+    def value_type(self) -> str:
+        return "int64" if self.is_integer else "float64" if self.is_numeric else "uint64"
 
     @property
     def token_type(self) -> str:
@@ -118,6 +124,8 @@ class Vocabulary:
         """With false and true."""
         if not self.is_numeric:
             return BOOLEAN_TOKENS
+        if self.is_integer:
+            return INTEGER_TOKENS
         return PRIMITIVE_TOKENS | {macro.name: token for token, macro in self.macro_of.items()}
 
     @cached_property

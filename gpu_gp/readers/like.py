@@ -10,6 +10,7 @@ from gpu_gp.errors import InputError, brief
 from gpu_gp.names import category_key, match_names
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.problem import Label
+from gpu_gp.programs.integers import are_whole
 from gpu_gp.programs.vocabulary import Vocabulary
 from gpu_gp.readers.files import FileName
 from gpu_gp.readers.numeric_table import (
@@ -43,12 +44,15 @@ def in_terms_of(
     for name, each, encoding in zip(vocabulary.inputs, cells, vocabulary.encodings, strict=True):
         if (each.categories is None) != (encoding.categories is None):
             raise InputError(f"{brief(name)} holds numbers in one table and text in the other")
+        if vocabulary.is_integer and each.categories is None and not are_whole(each.values).all():
+            raise InputError(f"{brief(name)} must hold whole numbers, for integer registers")
     if bool(classes) != bool(problem.classes):
         raise InputError(f"{problem.name} is a {problem.task}, unlike the model's table")
     if classes:
         found = places_among(problem.classes, classes)
         answers = np.array(found, np.float64)[answers.astype(np.intp)]
     problem = replace(problem, inputs=vocabulary.inputs, given_vocabulary=vocabulary, macros=())
+    problem = replace(problem, is_integer=vocabulary.is_integer)
     return replace(problem, cells=cells, answers=answers, classes=tuple(classes))
 
 

@@ -12,6 +12,7 @@ from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.problem import Label
 from gpu_gp.problems.rows import Numbers
 from gpu_gp.programs.infix import number_text
+from gpu_gp.programs.integers import LARGEST_CELL, are_whole
 from gpu_gp.programs.vocabulary import Vocabulary
 from gpu_gp.readers.roles import listed
 from gpu_gp.readers.screening import holds_numbers
@@ -40,7 +41,12 @@ def cells_of(table: Table, at: int, is_numbers: bool) -> Cells:
 def cells_under(table: Table, columns: Sequence[int], vocabulary: Vocabulary) -> list[Cells]:
     """Read as the inputs were that the vocabulary came from."""
     pairs = zip(columns, vocabulary.encodings, strict=True)
-    return [cells_of(table, at, encoding.categories is None) for at, encoding in pairs]
+    cells = [cells_of(table, at, encoding.categories is None) for at, encoding in pairs]
+    for at, each in zip(columns, cells, strict=True):
+        if vocabulary.is_integer and each.categories is None:
+            fault = f"is no whole number within {LARGEST_CELL:,}, as integer registers need"
+            table.refuse_first(at, ~are_whole(each.values), fault)
+    return cells
 
 
 def weights_of(table: Table, at: int) -> Numbers:

@@ -9,15 +9,27 @@ from typing import Any, ClassVar, NamedTuple, Self
 from gpu_gp.api.conclusion import Conclusion, Trial
 from gpu_gp.api.model import Model
 from gpu_gp.engine.loop import Generation, Search
+from gpu_gp.errors import InputError
 from gpu_gp.problems.splits import AnyProblem
+
+FINISHING_SECONDS, FINISHING_SECONDS_A_ROW = 0.03, 4e-7
 
 
 class Request(NamedTuple):
     """What the user asked of a method."""
 
-    preset: str | None
+    preset: str
     start_from: Model | str | None
     options: Mapping[str, Any]  # of its settings
+
+
+def refuse_unused(unused: Mapping[str, str], request: Request) -> None:
+    """`unused` are settings without effect, each with what it needs."""
+    for name, condition in unused.items():
+        if name in request.options:
+            raise InputError(
+                f"{name} has no effect under preset {request.preset} unless {condition}"
+            )
 
 
 @dataclass(frozen=True)
@@ -27,6 +39,7 @@ class Method(ABC):
     problem: AnyProblem  # in the form that the method needs
     preset: str
 
+    name: ClassVar[str]
     prefers_classes: ClassVar[bool] = False  # then a target of a few numbers is no regression
 
     @staticmethod
@@ -44,13 +57,14 @@ class Method(ABC):
     def default_stops(self) -> dict[str, Any]:
         """Stop rules for a user who sets no budget."""
 
-    @abstractmethod
     def target_loss(self, training: AnyProblem, wanted: float | None) -> float | None:
-        """The loss to stop at, if any, given the user's."""
+        """The loss to stop at, given the user's. With none, the search says when it is done."""
+        return wanted
 
-    @abstractmethod
     def finishing_seconds(self) -> float:
         """About how long it takes to get from the last generation to the result."""
+        a_formula = FINISHING_SECONDS + FINISHING_SECONDS_A_ROW * self.problem.size
+        return a_formula * len(self.problem.outputs) * (self.problem.task != "boolean")
 
     @abstractmethod
     def settings(self) -> dict[str, Any]:

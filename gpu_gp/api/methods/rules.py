@@ -24,12 +24,10 @@ FINISHING_SECONDS, FINISHING_SECONDS_A_ROW = 0.03, {"boolean": 1e-6, "classifica
 class RuleMethod(Method):
     rules: RuleSettings
 
-    prefers_classes = True
+    name, prefers_classes = "rules", True
 
     @classmethod
     def prepared(cls, problem: AnyProblem, request: Request) -> Self:
-        if request.preset not in (None, "auto"):
-            raise InputError(f"method rules has the preset auto alone, not {request.preset}")
         if request.start_from is not None:
             raise InputError("start_from has no effect under method rules")
         if problem.task == "regression":
@@ -45,10 +43,6 @@ class RuleMethod(Method):
 
     def default_stops(self) -> dict[str, Any]:
         return default_stops(len(self.problem.inputs) * (self.problem.task == "boolean"))
-
-    def target_loss(self, training: AnyProblem, wanted: float | None) -> float | None:
-        """Being right on every row is not enough, as some rules may be so by luck."""
-        return wanted
 
     def finishing_seconds(self) -> float:
         rows = self.problem.size * math.sqrt(len(self.problem.outputs))

@@ -4,14 +4,14 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from gpu_gp.api.conclusion import Conclusion, Trial, of_circuit, of_formulas
-from gpu_gp.api.methods.base import Method, Request
+from gpu_gp.api.methods.base import Method, Request, refuse_unused
 from gpu_gp.api.model import BooleanModel, FormulaModel
 from gpu_gp.api.user_programs import circuit_for
 from gpu_gp.api.verdict import Simplification
 from gpu_gp.engine.loop import Generation, Search
 from gpu_gp.engine.stop import StopRules
-from gpu_gp.errors import InputError
-from gpu_gp.methods.tree.method import check_start, floors, tree_search
+from gpu_gp.methods.each_output import floors
+from gpu_gp.methods.tree.method import check_start, tree_search
 from gpu_gp.methods.tree.presets import PRESETS, on_numbers
 from gpu_gp.methods.tree.settings import TreeSettings
 from gpu_gp.problems.numeric import NumericProblem
@@ -20,17 +20,17 @@ from gpu_gp.programs.circuit import Circuit
 from gpu_gp.programs.own_primitive import macros_among
 from gpu_gp.programs.tree import Tree
 
-FINISHING_SECONDS, FINISHING_SECONDS_A_ROW = 0.03, 4e-7
-
 
 @dataclass(frozen=True)
 class TreeMethod(Method):
     tree: TreeSettings
     start_from: Circuit | None
 
+    name = "tree"
+
     @classmethod
     def prepared(cls, problem: AnyProblem, request: Request) -> Self:
-        preset = request.preset or problem.preset
+        preset = request.preset
         defaults = {"functions": problem.default_functions(preset)} | _preset(problem, preset)
         tree = TreeSettings(**TreeSettings.among({**defaults, **request.options}))
         if isinstance(problem, NumericProblem):
@@ -38,9 +38,7 @@ class TreeMethod(Method):
             problem = replace(problem, macros=macros_among(tree.functions))
         else:
             tree.for_bits()
-        for name, condition in tree.unused().items():
-            if name in request.options:
-                raise InputError(f"{name} has no effect under preset {preset} unless {condition}")
+        refuse_unused(tree.unused(), request)
         start = None if request.start_from is None else circuit_for(problem, request.start_from)
         if start:
             check_start(start, tree, problem)
@@ -51,11 +49,7 @@ class TreeMethod(Method):
 
     def target_loss(self, training: AnyProblem, wanted: float | None) -> float:
         """One that can be reached."""
-        return max(wanted or 0, sum(floors(training, self.tree)))
-
-    def finishing_seconds(self) -> float:
-        a_formula = FINISHING_SECONDS + FINISHING_SECONDS_A_ROW * self.problem.size
-        return a_formula * len(self.problem.outputs) * isinstance(self.problem, NumericProblem)
+        return max(wanted or 0, sum(floors(training, self.tree.loss)))
 
     def settings(self) -> dict[str, Any]:
         start, unused = (

@@ -44,7 +44,13 @@ class Fitter:
 
     def fit(self, sums: Sums, rows: Rows, goal: Goal) -> Numbers:
         """Changes `sums` in place, dropping terms that do not pay, and returns their losses."""
-        count, trial = len(sums.counts), lower(sums, self.vocabulary, self.threads)
+        losses = self.fit_in_place(sums, lower(sums, self.vocabulary, self.threads), rows, goal)
+        _drop_weightless(sums, losses)
+        return losses
+
+    def fit_in_place(self, sums: Sums, trial: PackedSums, rows: Rows, goal: Goal) -> Numbers:
+        """From their packed form. A term that does not pay stays, with weight 0."""
+        count = len(sums.counts)
         losses, promises = np.full(count, np.inf), np.full(count, np.inf)
         fits = Fits(losses, promises, np.zeros(count, np.int32), np.full(count, FIRST_DAMPING))
         rules = Rules(
@@ -63,8 +69,14 @@ class Fitter:
             chosen = chosen[promises[chosen] < bars]
             if not len(chosen) or (goal.heeds_time and is_overdue()):
                 break
-        _drop_weightless(sums, losses)
         return losses
+
+    def losses(self, packed: PackedSums, rows: Rows) -> Numbers:
+        """As computed. Those of a fit are predicted, and dependent terms can upset that."""
+        frozen = packed.frozen()
+        moments = self.backend.moments(frozen, np.arange(len(packed.counts)), rows)
+        losses = moments.values[moments.starts[:-1] + frozen.columns]
+        return np.where(losses < np.inf, losses, np.inf)
 
     def outputs(self, sums: Sums, rows: Rows) -> Numbers:
         return outputs(lower(sums, self.vocabulary, self.threads), rows, self.backend)

@@ -8,7 +8,7 @@ import numpy as np
 from gpu_gp.backends.base import Backend
 from gpu_gp.engine.loop import Search
 from gpu_gp.errors import InputError
-from gpu_gp.methods.each_output import EachOutput
+from gpu_gp.methods.each_output import together
 from gpu_gp.methods.rules.examples import Examples
 from gpu_gp.methods.rules.goal import Goal
 from gpu_gp.methods.rules.search import RuleSearch
@@ -36,7 +36,7 @@ def rule_search(
     searches: list[Search[Any]] = [
         RuleSearch(problem, goal, settings, backend, seed) for goal in goals
     ]
-    return searches[0] if len(searches) == 1 else EachOutput(searches, [-math.inf] * len(goals))
+    return together(searches)
 
 
 def priors(problem: Problem, settings: RuleSettings) -> Numbers:

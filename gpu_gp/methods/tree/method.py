@@ -5,7 +5,7 @@ from typing import Any
 from gpu_gp.backends.base import Backend
 from gpu_gp.engine.loop import Search
 from gpu_gp.errors import InputError
-from gpu_gp.methods.each_output import EachOutput
+from gpu_gp.methods.each_output import floors, together
 from gpu_gp.methods.tree.fixed import FixedSearch
 from gpu_gp.methods.tree.grammar import Grammar
 from gpu_gp.methods.tree.racing import RacingSearch
@@ -30,7 +30,7 @@ def tree_search(
         kind(problem, output, settings, start, backend, threads, seed)
         for output, start in enumerate(starts)
     ]
-    return searches[0] if len(searches) == 1 else EachOutput(searches, floors(problem, settings))
+    return together(searches, floors(problem, settings.loss))
 
 
 def _kind(problem: Problem, scoring: str) -> Any:
@@ -41,13 +41,6 @@ def _kind(problem: Problem, scoring: str) -> Any:
     from gpu_gp.methods.tree.numeric import NumericSearch
 
     return FormulaSearch if scoring == "fit" else NumericSearch
-
-
-def floors(problem: AnyProblem, settings: TreeSettings) -> list[float]:
-    """For each output, the least loss that can be reached."""
-    if isinstance(problem, NumericProblem):
-        return [problem.least_loss(settings.loss)] * len(problem.outputs)
-    return list(problem.unavoidable_errors)
 
 
 def check_start(start_from: Circuit, settings: TreeSettings, problem: Problem) -> None:

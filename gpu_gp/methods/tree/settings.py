@@ -1,17 +1,14 @@
 """The settings of tree GP. Their defaults are those of the `koza` preset."""
 
-import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
-from gpu_gp.errors import InputError, unknown
-from gpu_gp.losses import LOSSES
+from gpu_gp.errors import InputError
+from gpu_gp.methods.functions import FUNCTION_LIST, LOSS, check_functions, names_of, refuse_on_bits
 from gpu_gp.options import (
     FRACTION,
-    NAMES,
     SWITCH,
-    Kind,
     Options,
     choice,
     number,
@@ -20,7 +17,7 @@ from gpu_gp.options import (
     weights,
     whole,
 )
-from gpu_gp.primitives import CONSTANTS, FUNCTIONS, GATES
+from gpu_gp.primitives import CONSTANTS, FUNCTIONS
 
 MUTATIONS = ("subtree", "point", "hoist", "shrink", "full", "wrap", "unwrap")
 PLAIN_TREES_ONLY = (
@@ -31,26 +28,9 @@ MOST_NODES_IN_ALL = 2**32
 FIRST_POPULATION = 2048  # of one that adapts
 
 
-def _function_list(name: str, value: Any) -> tuple[str, ...]:
-    """Names, and users' own primitives as `name=formula`, whose commas lie within brackets."""
-    if isinstance(value, str):
-        parts = [""]
-        for piece in re.split("(,)", value):
-            is_between = piece == "," and parts[-1].count("(") == parts[-1].count(")")
-            parts[-1:] = [parts[-1], ""] if is_between else [parts[-1] + piece]
-        value = [part.strip() for part in parts]
-    elif isinstance(value, Iterable):
-        value = [str(each) if hasattr(each, "formula") else each for each in value]
-    return tuple(NAMES.convert(name, value))
-
-
-FUNCTION_LIST = Kind("A,B,...", _function_list)
-LOSS = or_function(choice(*LOSSES))
-
-
 @dataclass(frozen=True)
 class TreeSettings(Options):
-    population: int | None = option(4000, whole(2, 10**7), "Trees, or rules, in each generation.")
+    population: int | None = option(4000, whole(2, 10**7), "Individuals in each generation.")
     functions: tuple[str, ...] = option(
         None,
         FUNCTION_LIST,
@@ -78,7 +58,9 @@ class TreeSettings(Options):
         None, whole(64, 2**24), "Cases in a race's last round. Default: it adapts."
     )
     selection: str | Callable[..., Any] = option(
-        "tournament", or_function(choice("tournament", "lexicase")), "How parents are picked."
+        "tournament",
+        or_function(choice("tournament", "lexicase")),
+        "How parents are picked. GEP has roulette or tournament.",
     )
     tournament_size: int = option(7, whole(1, 10**4), "Entrants in each tournament on loss.")
     parsimony: float = option(
@@ -100,7 +82,9 @@ class TreeSettings(Options):
     function_point_rate: float = option(
         0.9, FRACTION, "The share of crossover points that are function nodes."
     )
-    mutation_rate: float = option(0.1, FRACTION, "The share of children that mutate.")
+    mutation_rate: float = option(
+        0.1, FRACTION, "The share of children that mutate; in GEP, of symbols."
+    )
     mutate_crossed: bool = option(True, SWITCH, "Children of a crossover may mutate too.")
     mutation: dict[str, float] | Callable[..., Any] = option(
         "subtree=0.5,point=0.3,hoist=0.1,shrink=0.1",
@@ -112,11 +96,7 @@ class TreeSettings(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name in self.functions:
-            if name not in FUNCTIONS and name not in CONSTANTS and "=" not in name:
-                raise unknown("function", name, [*FUNCTIONS, *CONSTANTS])
-        if set(self.functions) <= set(CONSTANTS):
-            raise InputError("functions needs at least one of those that take arguments")
+        check_functions(self.functions)
         if self.min_initial_depth > self.max_initial_depth:
             raise InputError(
                 f"min_initial_depth is {self.min_initial_depth}, "
@@ -135,14 +115,12 @@ class TreeSettings(Options):
 
     @property
     def function_names(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(each.partition("=")[0].strip() for each in self.functions))
+        return names_of(self.functions)
 
     def for_bits(self) -> Self:
         """Refuses what a Boolean problem cannot use."""
-        others = [f"function {x!r}" for x in self.function_names if x not in (*GATES, *CONSTANTS)]
-        others += [name for name in ("loss", "precision") if getattr(self, name)]
-        if others := others + ["scoring fit"] * (self.scoring == "fit"):
-            raise InputError(f"{others[0]} is for numbers, and this problem is Boolean; see task")
+        others = [name for name in ("loss", "precision") if getattr(self, name)]
+        refuse_on_bits(self.functions, others + ["scoring fit"] * (self.scoring == "fit"))
         return self
 
     def for_numbers(self) -> Self:

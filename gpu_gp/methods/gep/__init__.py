@@ -1,0 +1,1 @@
+"""Gene expression programming, with random numerical constants."""

@@ -1,0 +1,133 @@
+"""The search for one output's chromosome."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_gp.engine.loop import Generation
+from gpu_gp.engine.progress import Statistics
+from gpu_gp.methods.gep.scoring import Champion, Scores
+from gpu_gp.methods.gep.settings import GepSettings
+from gpu_gp.methods.gep.variation import Breeder
+from gpu_gp.native.compiler import compiled
+from gpu_gp.native.streams import Stream, below, draw_key, generator, new_stream, restart, uniform
+from gpu_gp.problems.rows import Numbers
+from gpu_gp.programs.circuit import Circuit
+from gpu_gp.programs.karva import Chromosomes
+
+KEY_STEP = 0x2545F4914F6CDD1D  # from one generation's key to the next; any large odd number
+
+
+class Scorer(Protocol):
+    @property
+    def least_progress(self) -> float:
+        """In cost."""
+
+    def scores(self, chromosomes: Chromosomes) -> Scores: ...
+
+    def champion(self, chromosomes: Chromosomes, scores: Scores, row: int) -> Champion: ...
+
+    def is_perfect(self, best: Champion, idle: int) -> bool: ...
+
+    def polished(self, best: Champion) -> Champion: ...
+
+
+class Memory(NamedTuple):
+    chromosomes: Chromosomes
+    scores: Scores
+    record: float  # the lowest cost since the last start
+    stalled: int  # generations since that fell
+    best: Champion
+    idle: int  # generations since that was found
+
+
+@dataclass
+class GepSearch:
+    name: str  # of the output
+    output: int
+    settings: GepSettings
+    breeder: Breeder
+    scorer: Scorer
+    start_from: Chromosomes | None
+    seed: int
+
+    def start(self) -> Generation[Memory]:
+        chromosomes = self.breeder.first(self._key(0))
+        if self.start_from:
+            chromosomes.genes[:1], chromosomes.constants[:1] = self.start_from[:2]
+        return self._scored(chromosomes, None, np.inf, 0)
+
+    def step(self, previous: Generation[Memory], number: int) -> Generation[Memory]:
+        (parents, scores, record, stalled, *_), settings = previous.memory, self.settings
+        if stalled == settings.restart_after:
+            return self._scored(self.breeder.first(self._key(number)), previous, np.inf, 0)
+        picks, key = np.empty(settings.population, np.intp), self._key(number)
+        entrants = settings.tournament_size * (settings.selection == "tournament")
+        _pick(scores.costs, scores.fitness.cumsum(dtype=float), entrants, key, new_stream(), picks)
+        return self._scored(self.breeder.children(parents, picks, key), previous, record, stalled)
+
+    def finish(self, last: Generation[Memory]) -> list[Champion]:
+        return [self.scorer.polished(last.memory.best)]
+
+    def _key(self, number: int) -> int:
+        """A generator for each generation would take longer than a small generation does."""
+        return (self._first_key + number * KEY_STEP) % 2**63
+
+    @cached_property
+    def _first_key(self) -> int:
+        return draw_key(generator(self.seed, self.output))
+
+    def _scored(
+        self,
+        chromosomes: Chromosomes,
+        previous: Generation[Memory] | None,
+        record: float,
+        stalled: int,
+    ) -> Generation[Memory]:
+        scores, least = self.scorer.scores(chromosomes), self.scorer.least_progress
+        if self.settings.max_nodes:
+            is_large = scores.sizes > self.settings.max_nodes
+            scores.costs[is_large], scores.fitness[is_large] = np.inf, 0
+        cost = float(scores.costs[leader := int(scores.costs.argmin())])
+        record, stalled = (cost, 0) if cost < record - least else (record, stalled + 1)
+        statistics, count = Statistics.of(scores.costs, scores.sizes), len(scores.costs)
+        if not previous or cost < previous.standing - least:
+            best = self.scorer.champion(chromosomes, scores, leader)
+            if not previous or best.cost < previous.standing - least:
+                memory = Memory(chromosomes, scores, record, stalled, best, 0)
+                circuit, is_done = (
+                    Circuit((self.name,), (best.tree,)),
+                    self.scorer.is_perfect(best, 0),
+                )
+                return Generation(memory, count, circuit, best.loss, statistics, best.cost, is_done)
+        *_, best, idle = previous.memory
+        memory = Memory(chromosomes, scores, record, stalled, best, idle + 1)
+        is_done = self.scorer.is_perfect(best, idle + 1)
+        return Generation(memory, count, previous.best, best.loss, statistics, best.cost, is_done)
+
+
+@compiled
+def _pick(
+    costs: Numbers, wheel: Numbers, entrants: int, key: int, stream: Stream, picks: NDArray[np.intp]
+) -> None:
+    """First the last of the best, so that it can drift. With no `entrants`, by roulette."""
+    restart(stream, key, -1)
+    picks[0] = 0
+    for row in range(len(costs)):
+        if costs[row] <= costs[picks[0]]:
+            picks[0] = row
+    for at in range(1, len(picks)):
+        picks[at] = below(stream, len(costs))
+        if entrants:
+            for _ in range(entrants - 1):
+                rival = below(stream, len(costs))
+                picks[at] = rival if costs[rival] < costs[picks[at]] else picks[at]
+        elif wheel[-1] > 0:
+            spun, low, high = uniform(stream) * wheel[-1], 0, len(wheel) - 1
+            while low < high:
+                middle = (low + high) // 2
+                low, high = (low, middle) if spun < wheel[middle] else (middle + 1, high)
+            picks[at] = low

@@ -1,0 +1,180 @@
+"""Making chromosomes: at random, and from parents by Ferreira's operators."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_gp.methods.gep.settings import GepSettings
+from gpu_gp.native.compiler import compiled, inlined
+from gpu_gp.native.intrinsics import move
+from gpu_gp.native.streams import Stream, below, new_stream, restart, uniform
+from gpu_gp.problems.rows import Numbers
+from gpu_gp.programs.karva import CONSTANTS_A_GENE, QUESTION, Chromosomes
+from gpu_gp.programs.tokens import ARITIES, FIRST_INPUT, FIRST_LEAF
+from gpu_gp.programs.vocabulary import Vocabulary
+
+LONGEST_TRANSPOSON = 3
+Genes = NDArray[np.uint16]  # (genes, head + tail + digits): one chromosome
+Gene = NDArray[np.uint16]
+
+
+class Genetics(NamedTuple):
+    """The settings of the same names, in one type so that compiled code takes them quickly."""
+
+    head_length: float
+    tail_length: float
+    function_count: float
+    function_rate: float
+    min_constant: float
+    max_constant: float
+    whole_constants: float
+    mutation_rate: float
+    constant_mutation_rate: float
+    is_transposition_rate: float
+    ris_transposition_rate: float
+    gene_transposition_rate: float
+    dc_transposition_rate: float
+    one_point_rate: float
+    two_point_rate: float
+    gene_recombination_rate: float
+
+
+class Breeder:
+    def __init__(self, settings: GepSettings, vocabulary: Vocabulary) -> None:
+        chosen = sorted(vocabulary.functions[name] for name in settings.function_names)
+        functions = [token for token in chosen if token < FIRST_LEAF]
+        leaves = range(FIRST_INPUT, FIRST_INPUT + len(vocabulary.features))
+        self.symbols = np.array([*chosen, *leaves, *[QUESTION] * settings.constants], np.uint16)
+        tail = settings.head_length * (max(ARITIES[token] for token in functions) - 1) + 1
+        rate = settings.function_rate
+        derived: dict[str, float] = {"tail_length": tail, "function_count": len(functions)}
+        derived |= {"function_rate": len(functions) / len(self.symbols) if rate is None else rate}
+        known = vars(settings) | derived
+        self.genetics = Genetics(*(float(known[name]) for name in Genetics._fields))
+        self.settings, self.length = settings, settings.head_length + tail
+        self.width = self.length + tail * settings.constants
+
+    def first(self, key: int) -> Chromosomes:
+        """Every symbol and constant is drawn, as if it had mutated."""
+        shape, constants = (self.settings.population, self.settings.genes), self.settings.constants
+        blank = Chromosomes(
+            np.zeros((*shape, self.width), np.uint16),
+            np.zeros((*shape, CONSTANTS_A_GENE * constants)),
+            self.length,
+        )
+        genetics = self.genetics._replace(mutation_rate=1.0, constant_mutation_rate=1.0)
+        still = dict.fromkeys(
+            Genetics._fields[Genetics._fields.index("is_transposition_rate") :], 0.0
+        )
+        return self._varied(blank, genetics._replace(**still), key)
+
+    def children(self, parents: Chromosomes, picks: NDArray[np.intp], key: int) -> Chromosomes:
+        """The first pick is cloned. The others vary, and consecutive ones mate."""
+        genes, constants = parents.genes.take(picks, axis=0), parents.constants.take(picks, axis=0)
+        self._varied(Chromosomes(genes[1:], constants[1:], self.length), self.genetics, key)
+        return Chromosomes(genes, constants, self.length)
+
+    def _varied(self, these: Chromosomes, genetics: Genetics, key: int) -> Chromosomes:
+        _vary(these.genes, these.constants, self.symbols, genetics, key, new_stream())
+        return these
+
+
+@compiled
+def _vary(
+    genes: Genes, constants: Numbers, symbols: Gene, genetics: Genetics, key: int, stream: Stream
+) -> None:
+    for row in range(len(genes)):
+        restart(stream, key, row)
+        _mutate(stream, genes[row], constants[row], symbols, genetics)
+        _transpose(stream, genes[row], constants[row], genetics)
+        if row % 2:
+            _recombine(stream, genes[row - 1 : row + 1], constants[row - 1 : row + 1], genetics)
+
+
+@inlined
+def _mutate(
+    stream: Stream, genes: Genes, constants: Numbers, symbols: Gene, genetics: Genetics
+) -> None:
+    head, functions = int(genetics.head_length), int(genetics.function_count)
+    low, span = genetics.min_constant, genetics.max_constant - genetics.min_constant
+    for at in range(len(genes)):
+        for place in range(genes.shape[1]):
+            if uniform(stream) < genetics.mutation_rate:
+                if place >= head + genetics.tail_length:
+                    genes[at, place] = below(stream, CONSTANTS_A_GENE)
+                elif place < head and uniform(stream) < genetics.function_rate:
+                    genes[at, place] = symbols[below(stream, functions)]
+                else:
+                    genes[at, place] = symbols[functions + below(stream, len(symbols) - functions)]
+        for place in range(constants.shape[1]):
+            if uniform(stream) < genetics.constant_mutation_rate:
+                drawn = uniform(stream) * (span + genetics.whole_constants)
+                constants[at, place] = low + (
+                    np.floor(drawn) if genetics.whole_constants else drawn
+                )
+
+
+@inlined
+def _transpose(stream: Stream, genes: Genes, constants: Numbers, genetics: Genetics) -> None:
+    head, count = int(genetics.head_length), len(genes)
+    length = head + int(genetics.tail_length)
+    if head > 1 and uniform(stream) < genetics.is_transposition_rate:
+        source = genes[below(stream, count)][below(stream, length) : length]
+        _insert(stream, source, genes[below(stream, count)][1 + below(stream, head - 1) : head])
+    if uniform(stream) < genetics.ris_transposition_rate:
+        gene, start = genes[below(stream, count)], below(stream, head)
+        while start < head and gene[start] >= FIRST_LEAF:
+            start += 1
+        if start < head:
+            _insert(stream, gene[start:length], gene[:head])
+    if count > 1 and uniform(stream) < genetics.gene_transposition_rate:
+        for at in range(1 + below(stream, count - 1), 0, -1):
+            _swap(genes[at], genes[at - 1])
+            _swap(constants[at], constants[at - 1])
+    digits = genes.shape[1] - length
+    if digits and uniform(stream) < genetics.dc_transposition_rate:
+        domain = genes[below(stream, count)][length:]
+        _insert(stream, domain[below(stream, digits) :], domain[below(stream, digits) :])
+
+
+@inlined
+def _insert(stream: Stream, source: Gene, target: Gene) -> None:
+    """The first few of `source` go in front of `target`, whose end falls off. They may overlap."""
+    count = min(1 + below(stream, LONGEST_TRANSPOSON), len(source), len(target))
+    copied = source[0], source[min(1, count - 1)], source[count - 1]
+    move(target, count, target, 0, len(target) - count)
+    for at in range(count):
+        target[at] = copied[at]
+
+
+@inlined
+def _recombine(stream: Stream, pair: Genes, constants: Numbers, genetics: Genetics) -> None:
+    count, width = pair.shape[1:]
+    for kind in range(3):
+        rates = genetics.one_point_rate, genetics.two_point_rate, genetics.gene_recombination_rate
+        if uniform(stream) < rates[kind]:
+            one, other = 1 + below(stream, count * width - 1), count * width
+            if kind == 1:
+                other = 1 + below(stream, count * width - 1)
+            elif kind == 2:
+                one = below(stream, count) * width
+                other = one + width
+            _exchange(pair, constants, min(one, other), max(one, other))
+
+
+@inlined
+def _exchange(pair: Genes, constants: Numbers, start: int, stop: int) -> None:
+    """Places count along the whole chromosome. A gene's constants go with its last digit."""
+    width = pair.shape[2]
+    for at in range(start // width, -(-stop // width)):
+        first, last = max(start - at * width, 0), min(stop - at * width, width)
+        _swap(pair[0, at][first:last], pair[1, at][first:last])
+        if last == width:
+            _swap(constants[0, at], constants[1, at])
+
+
+@inlined
+def _swap(one: NDArray[Any], other: NDArray[Any]) -> None:
+    for at in range(len(one)):
+        one[at], other[at] = other[at], one[at]

@@ -1,0 +1,130 @@
+"""Scoring a chromosome as a weighted sum of its genes, by its fit and its size."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gpu_gp.backends.base import Backend
+from gpu_gp.methods.formula.fitting import Fitter, Goal
+from gpu_gp.methods.formula.judge import FINE
+from gpu_gp.methods.formula.links import IDENTITY
+from gpu_gp.methods.formula.lowering import lower, outputs
+from gpu_gp.methods.formula.occam import NODE_PRICE, Occam
+from gpu_gp.methods.formula.samples import Samples
+from gpu_gp.methods.formula.sums import ADD, TERM_NODES, Sums
+from gpu_gp.methods.gep.scoring import Champion, Scores, judged
+from gpu_gp.methods.gep.settings import GepSettings
+from gpu_gp.methods.scoring import Objective
+from gpu_gp.native.compiler import compiled
+from gpu_gp.programs.karva import UNLINKED, Chromosome, Chromosomes, Expressed, express
+from gpu_gp.programs.sums import PackedSums
+from gpu_gp.programs.tokens import FIRST_NUMBER, to_number
+from gpu_gp.simplify.algebra import simplify_formula
+
+MOST_ROWS = 4096
+STEPS, LAST_STEPS = {"mse": 1, "mae": 4, "log_loss": 4}, 30
+DISCOUNT = 0.7  # on a node's price, as a weight's own three nodes count here
+SETTLING = 50
+DIGITS = 3, 4, 6, 8, 10, 12
+
+
+@dataclass(frozen=True)
+class Weighted:
+    """The cost is a description length. Fitted constants are written back to their genes."""
+
+    objective: Objective
+    settings: GepSettings
+    backend: Backend
+    threads: int
+
+    least_progress = 0.05
+
+    def is_perfect(self, best: Champion, idle: int) -> bool:
+        """An exact fit gets some time to shrink."""
+        return best.loss <= self.objective.least and idle >= SETTLING
+
+    def scores(self, chromosomes: Chromosomes) -> Scores:
+        sums, expressed = _sums(chromosomes)
+        scores = self._fitted(sums, self._lowered(sums), STEPS[self._samples.loss])
+        _write_back(expressed, chromosomes)
+        return scores
+
+    def champion(self, chromosomes: Chromosomes, scores: Scores, row: int) -> Champion:
+        """Two question marks may share a constant, so the weights are fitted once more."""
+        sums, _ = _sums(strand := chromosomes.only(row))
+        cost = float(self._fitted(sums, self._lowered(sums).frozen(), LAST_STEPS).costs[0])
+        weights = np.nan_to_num(sums.weights[0], nan=0, posinf=0, neginf=0)
+        return judged(Chromosome(strand, ADD, tuple(weights.tolist())), self.objective, cost)
+
+    def _fitted(self, sums: Sums, trial: PackedSums, steps: int) -> Scores:
+        samples, occam = self._samples, self._occam
+        rows = samples.rows(min(samples.size, MOST_ROWS), "float64", IDENTITY)
+        share, amount = occam.savings(NODE_PRICE)
+        goal = Goal(steps, 1e-4, share, amount + self.objective.least / 100)
+        self._fitter.fit_in_place(sums, trial, rows, goal)
+        losses = self._fitter.losses(fitted := self._lowered(sums), rows)
+        is_used, probes = sums.weights[:, 1:] != 0, samples.probes("float64", IDENTITY)
+        sizes = (1 + ((np.diff(sums.ends) + TERM_NODES) * is_used).sum(axis=1)).astype(np.int32)
+        numbers = 1 + ((1 + trial.free) * is_used).sum(axis=1)
+        crowding = occam.worth / np.maximum(occam.worth - numbers - 1, 1)
+        losses = occam.doubted(losses, outputs(fitted, probes, self.backend), probes)
+        costs = occam.misfit(losses) + DISCOUNT * NODE_PRICE * sizes * crowding
+        costs[~np.isfinite(costs) | (sizes > (self.settings.max_nodes or np.inf))] = np.inf
+        ranks = costs.argsort(kind="stable").argsort()
+        return Scores(costs, (len(ranks) - ranks) * (costs < np.inf), sizes)
+
+    def polished(self, best: Champion) -> Champion:
+        best = self._rounded(best)
+        return best._replace(tree=simplify_formula(best.tree, self.settings.function_names))
+
+    def _rounded(self, best: Champion) -> Champion:
+        """With the fewest digits that fit about as well."""
+        share, amount = self._occam.savings(0.01)
+        bar, old = max(best.loss * (1 + share) + amount, self.objective.least), best.chromosome
+        for digits in DIGITS:
+            shorten = np.vectorize(lambda x, digits=digits: float(f"{x:.{digits}g}"), [float])
+            strand = old.strand._replace(constants=shorten(old.strand.constants))
+            intercept, *weights = shorten(old.weights).tolist()
+            for first in 0.0, intercept:
+                found = judged(
+                    Chromosome(strand, ADD, (first, *weights)), self.objective, best.cost
+                )
+                if found.loss <= bar:
+                    return found
+        return best
+
+    def _lowered(self, sums: Sums) -> PackedSums:
+        return lower(sums, self.objective.problem.vocabulary, self.threads)
+
+    @cached_property
+    def _samples(self) -> Samples:
+        return Samples(self.objective)
+
+    @cached_property
+    def _occam(self) -> Occam:
+        samples = self._samples
+        worth = samples.worth * min(1, MOST_ROWS / samples.size)
+        fine = (FINE * float(np.std(samples.targets))) ** (1 + (samples.loss == "mse"))
+        return Occam(samples.loss, worth, len(samples.features), self.objective.least, fine)
+
+    @cached_property
+    def _fitter(self) -> Fitter:
+        return Fitter(self.objective.problem.vocabulary, self.backend, self.threads)
+
+
+def _sums(chromosomes: Chromosomes) -> tuple[Sums, Expressed]:
+    expressed, (count, genes, _) = express(chromosomes, UNLINKED, "uint64"), chromosomes.genes.shape
+    counts, weights = np.full(count, genes, np.int32), np.zeros((count, genes + 1))
+    return Sums(expressed.trees.tokens, expressed.ends, counts, weights), expressed
+
+
+@compiled
+def _write_back(expressed: Expressed, chromosomes: Chromosomes) -> None:
+    tokens, ends = expressed.trees.tokens, expressed.ends
+    for row in range(len(tokens)):
+        for gene in range(ends.shape[1] - 1):
+            for at in range(ends[row, gene], ends[row, gene + 1]):
+                if tokens[row, at] >= np.uint64(FIRST_NUMBER):
+                    digit = expressed.digits[row, at]
+                    chromosomes.constants[row, gene, digit] = to_number(tokens[row, at])

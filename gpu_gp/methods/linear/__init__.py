@@ -1,0 +1,1 @@
+"""Linear GP on a register machine."""

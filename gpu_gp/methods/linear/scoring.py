@@ -1,0 +1,61 @@
+"""The losses of linear programs: on integers, on real numbers, and with their outputs scaled."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gpu_gp.backends.base import Backend
+from gpu_gp.methods.scoring import Objective
+from gpu_gp.problems.rows import Numbers, Rows
+from gpu_gp.programs.computing import compute
+from gpu_gp.programs.listing import Listing
+from gpu_gp.programs.packed import Programs
+from gpu_gp.programs.tree import Tree
+from gpu_gp.programs.unfolding import unfold
+
+EXACT_SUMS = 2**53
+
+
+@dataclass(frozen=True)
+class Scorer:
+    objective: Objective
+    backend: Backend
+
+    def losses(self, programs: Programs) -> Numbers:
+        """A program that could not be packed is invalid."""
+        return np.where(programs.lengths, self._losses(programs), np.inf)
+
+    def judged(self, listing: Listing) -> tuple[Listing, Tree, float]:
+        """With its formula, and the loss of that by the code behind `predict`."""
+        problem, tree = self.objective.problem, unfold(listing, self.objective.problem.vocabulary)
+        return (
+            listing,
+            tree,
+            self.objective.of_outputs(compute(tree, problem.features, problem.size)),
+        )
+
+    def _losses(self, programs: Programs) -> Numbers:
+        """Backends add in different orders, which may not decide a fight."""
+        losses = self.backend.losses(programs, self._rows)
+        if not self._adds_exactly:
+            return without_last_digits(losses)
+        is_large = losses >= EXACT_SUMS
+        losses[is_large] = without_last_digits(losses[is_large])
+        return losses
+
+    @cached_property
+    def _adds_exactly(self) -> bool:
+        problem = self.objective.problem
+        return problem.vocabulary.is_integer and not (problem.weights % 1).any()
+
+    @cached_property
+    def _rows(self) -> Rows:
+        problem, loss = self.objective.problem, self.objective.built_in
+        precision = "int64" if problem.vocabulary.is_integer else "float64"
+        return problem.rows(loss, precision, [self.objective.output])
+
+
+def without_last_digits(losses: Numbers) -> Numbers:
+    """To 24 bits. Then length decides between programs that differ only by rounding."""
+    return ((losses.view(np.uint64) + (1 << 28)) >> 29 << 29).view(np.float64)
