@@ -41,7 +41,9 @@ def defaults_for(problem: Problem, preset: str, given: Mapping[str, Any]) -> dic
     if preset == "auto":
         is_sum = given.get("linking", defaults["linking"]) == "add" and "fitness_range" not in given
         defaults["gene_weights"] = is_sum and not callable(given.get("loss"))
-        return defaults | (AUTO_ON_BITS if is_boolean else AUTO)
+        defaults |= AUTO_ON_BITS if is_boolean else AUTO
+        defaults["genes"] += given.get("linking") == "if"  # which links an odd number
+        return defaults
     defaults |= FERREIRA | {"fitness_range": 100} | published
     if problem.task != "regression" or "loss" in given or given.get("gene_weights"):
         del defaults["fitness_range"]
