@@ -82,6 +82,12 @@ def test_importance_tracking_and_priors_keep_the_places_of_columns_left_out():
     assert fitted.attribute_tracking(X).mean(axis=0).tolist() == [0, 0, 0, 1, 0]
 
 
+def test_class_weights_are_no_evidence():
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(2, size=(400, 8)), rng.random(400) < 0.2
+    assert len(RuleClassifier(**QUICK, class_weight={False: 2, True: 10}).fit(X, y).rules_) == 1
+
+
 def test_balanced_classes_make_a_rare_one_likelier():
     rng = np.random.default_rng(0)
     X = rng.integers(2, size=(4000, 3))

@@ -9,8 +9,8 @@ from gpu_gp.backends.base import Backend
 from gpu_gp.engine.loop import Search
 from gpu_gp.errors import InputError
 from gpu_gp.methods.each_output import together
-from gpu_gp.methods.gep.scoring import OnBits, OnNumbers
-from gpu_gp.methods.gep.search import GepSearch, Scorer
+from gpu_gp.methods.gep.scoring import OnBits, OnNumbers, Scorer
+from gpu_gp.methods.gep.search import GepSearch
 from gpu_gp.methods.gep.settings import GepSettings
 from gpu_gp.methods.gep.variation import Breeder
 from gpu_gp.methods.scoring import Objective

@@ -1,5 +1,6 @@
 """Ways to score chromosomes."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -38,8 +39,25 @@ class Champion(NamedTuple):
     cost: float
 
 
+class Scorer(ABC):
+    least_progress = 0.0  # in cost
+
+    @abstractmethod
+    def scores(self, chromosomes: Chromosomes) -> Scores: ...
+
+    @abstractmethod
+    def champion(self, chromosomes: Chromosomes, scores: Scores, row: int) -> Champion: ...
+
+    @abstractmethod
+    def is_perfect(self, best: Champion, idle: int) -> bool:
+        """`idle` generations after it was found."""
+
+    def polished(self, best: Champion) -> Champion:
+        return best
+
+
 @dataclass(frozen=True)
-class OnBits:
+class OnBits(Scorer):
     """Fitness is the cases right."""
 
     problem: BooleanProblem
@@ -47,11 +65,6 @@ class OnBits:
     linking: int
     backend: Backend
     threads: int
-
-    least_progress = 0.0
-
-    def polished(self, best: Champion) -> Champion:
-        return best
 
     def is_perfect(self, best: Champion, idle: int) -> bool:
         return best.loss <= self.problem.unavoidable_errors[self.output]
@@ -78,7 +91,7 @@ class OnBits:
 
 
 @dataclass(frozen=True)
-class OnNumbers:
+class OnNumbers(Scorer):
     """Fitness is Ferreira's, if there is a range for it, and else 1 / (1 + loss)."""
 
     objective: Objective
@@ -86,11 +99,6 @@ class OnNumbers:
     linking: int
     backend: Backend
     threads: int
-
-    least_progress = 0.0
-
-    def polished(self, best: Champion) -> Champion:
-        return best
 
     def is_perfect(self, best: Champion, idle: int) -> bool:
         return best.cost == 0 or best.loss <= self.objective.least

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.engine.loop import Generation
 from gpu_gp.engine.progress import Statistics
-from gpu_gp.methods.gep.scoring import Champion, Scores
+from gpu_gp.methods.gep.scoring import Champion, Scorer, Scores
 from gpu_gp.methods.gep.settings import GepSettings
 from gpu_gp.methods.gep.variation import Breeder
 from gpu_gp.native.compiler import compiled
@@ -19,20 +19,6 @@ from gpu_gp.programs.circuit import Circuit
 from gpu_gp.programs.karva import Chromosomes
 
 KEY_STEP = 0x2545F4914F6CDD1D  # from one generation's key to the next; any large odd number
-
-
-class Scorer(Protocol):
-    @property
-    def least_progress(self) -> float:
-        """In cost."""
-
-    def scores(self, chromosomes: Chromosomes) -> Scores: ...
-
-    def champion(self, chromosomes: Chromosomes, scores: Scores, row: int) -> Champion: ...
-
-    def is_perfect(self, best: Champion, idle: int) -> bool: ...
-
-    def polished(self, best: Champion) -> Champion: ...
 
 
 class Memory(NamedTuple):

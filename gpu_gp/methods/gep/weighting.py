@@ -13,7 +13,7 @@ from gpu_gp.methods.formula.lowering import lower, outputs
 from gpu_gp.methods.formula.occam import NODE_PRICE, Occam
 from gpu_gp.methods.formula.samples import Samples
 from gpu_gp.methods.formula.sums import ADD, TERM_NODES, Sums
-from gpu_gp.methods.gep.scoring import Champion, Scores, judged
+from gpu_gp.methods.gep.scoring import Champion, Scorer, Scores, judged
 from gpu_gp.methods.gep.settings import GepSettings
 from gpu_gp.methods.scoring import Objective
 from gpu_gp.native.compiler import compiled
@@ -30,7 +30,7 @@ DIGITS = 3, 4, 6, 8, 10, 12
 
 
 @dataclass(frozen=True)
-class Weighted:
+class Weighted(Scorer):
     """The cost is a description length. Fitted constants are written back to their genes."""
 
     objective: Objective

@@ -1,18 +1,16 @@
-"""Estimators for scikit-learn. They need the `sklearn` extra."""
+"""What the estimators share: scikit-learn's conventions, around one run."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_array, check_random_state, column_or_1d
-from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gpu_gp.api.model import FormulaModel
-from gpu_gp.api.rule_model import RuleModel
 from gpu_gp.api.running import run
 from gpu_gp.names import category_key
 from gpu_gp.problems.numeric import NumericProblem
@@ -22,7 +20,7 @@ from gpu_gp.readers.sources import from_arrays
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class _Estimator(BaseEstimator):  # type: ignore[misc]
+class Estimator(BaseEstimator):  # type: ignore[misc]
     time_limit: float | None = None
     generations: int | None = None
     evaluations: int | None = None
@@ -44,7 +42,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _fit(self, X: Any, y: Any, given_y: Any, sample_weight: Any, task: str) -> Self:
         if sample_weight is not None:
-            sample_weight = _weights(sample_weight, len(y))
+            sample_weight = weights_for(sample_weight, len(y))
         problem = from_arrays(self._table(X, reset=True), y, sample_weight, Roles(task=task))
         if isinstance(name := getattr(given_y, "name", None), str):
             assert isinstance(problem, NumericProblem)
@@ -92,41 +90,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         return self.model_.program
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
-class _Symbolic(_Estimator):
-    """Parameters are options of `gpu_gp.run`, where None is the default; `options` has others.
-
-    Fitting sets `program_`, `formula_`, `front_`, `model_` and `result_`.
-    """
-
-    method: str | None = None
-    max_nodes: int | None = None
-    max_depth: int | None = None
-    functions: Any = None
-    loss: Any = None
-    preset: str | None = None
-
-    @property
-    def formula_(self) -> str:
-        return self.model_.formula
-
-    @property
-    def front_(self) -> list[dict[str, Any]]:
-        check_is_fitted(self)
-        return list(self.result_.front or ())
-
-
-class SymbolicRegressor(RegressorMixin, _Symbolic):  # type: ignore[misc]
-    __doc__ = f"Finds a formula for a number.\n\n    {_Symbolic.__doc__}"
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        return self._fit(X, self._targets(y), y, sample_weight, "regression")
-
-    def predict(self, X: Any) -> NDArray[np.float64]:
-        return self.model_.predict(self._table(X, reset=False)).astype(np.float64, copy=False)
-
-
-class _Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
+class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         check_classification_targets(labels := self._targets(y))
         self.classes_, places = np.unique(labels, return_inverse=True)
@@ -151,83 +115,7 @@ class _Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         return np.asarray(self.classes_[likeliest])
 
 
-class SymbolicClassifier(_Classifier, _Symbolic):
-    __doc__ = f"Finds a formula for the log-odds of each class.\n\n    {_Symbolic.__doc__}"
-
-    __init__ = _Symbolic.__init__
-
-
-@dataclass(kw_only=True, repr=False, eq=False)
-class RuleClassifier(_Classifier):
-    """Finds a few readable rules that vote on the class.
-
-    Parameters are options of `gpu_gp.run`, where None is the default; `options` has others.
-    `class_weight` is scikit-learn's. Fitting sets `rules_`, `feature_importances_`, `program_`,
-    `model_` and `result_`.
-    """
-
-    max_conditions: int | None = None
-    attribute_weights: Any = None
-    pruning: float | None = None
-    class_weight: Any = None
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        if self.class_weight is not None:
-            check_classification_targets(labels := self._targets(y))
-            given = _weights(sample_weight, len(labels))
-            classes, places = np.unique(labels, return_inverse=True)
-            by_class = compute_class_weight(self.class_weight, classes=classes, y=labels)
-            if self.class_weight == "balanced":
-                by_class = (
-                    given.sum() / len(classes) / np.maximum(np.bincount(places, given), 1e-300)
-                )
-            sample_weight = given * by_class[places]
-        return super().fit(X, y, sample_weight)
-
-    def _run_options(self) -> dict[str, Any]:
-        options = super()._run_options() | {"method": "rules"}
-        del options["class_weight"]
-        weights, names = self.attribute_weights, getattr(self, "feature_names_in_", None)
-        if names is not None and not hasattr(weights, "items") and np.shape(weights) == names.shape:
-            options["attribute_weights"] = dict(zip(names, weights, strict=True))
-        return options
-
-    @property
-    def _rule_model(self) -> RuleModel:
-        assert isinstance(self.model_, RuleModel)
-        return self.model_
-
-    @property
-    def rules_(self) -> list[dict[str, Any]]:
-        labels = dict(zip(self.model_.values, self.classes_[self._columns].tolist(), strict=True))
-        return [rule | {"class": labels[rule["class"]]} for rule in self._rule_model.rules]
-
-    @property
-    def feature_importances_(self) -> NDArray[np.float64]:
-        return self._by_feature(np.array(self._rule_model.rulebook.importance))
-
-    def attribute_tracking(self, X: Any, y: Any = None) -> NDArray[np.float64]:
-        """(rows, features): each one's share in explaining the row's class, or its prediction."""
-        names = dict(zip(self._fitted_classes(), self._names, strict=True))
-        labels = self.predict(X) if y is None else self._targets(y)
-        known = np.array([names.get(label) for label in labels.tolist()], object)
-        return self._by_feature(self._rule_model.tracking(self._table(X, reset=False), known))
-
-    def _fitted_classes(self) -> list[Any]:
-        check_is_fitted(self)
-        return list(self.classes_.tolist())
-
-    def _by_feature(self, by_input: NDArray[np.float64]) -> NDArray[np.float64]:
-        """With 0 for the columns that were left out."""
-        if not hasattr(self, "feature_names_in_"):
-            return by_input
-        places = {name: at for at, name in enumerate(self.feature_names_in_)}
-        spread = np.zeros((*by_input.shape[:-1], self.n_features_in_))
-        spread[..., [places[name] for name in self.model_.inputs]] = by_input
-        return spread
-
-
-def _weights(sample_weight: Any, rows: int) -> NDArray[np.float64]:
+def weights_for(sample_weight: Any, rows: int) -> NDArray[np.float64]:
     if sample_weight is None:
         return np.ones(rows)
     weights = check_array(sample_weight, ensure_2d=False, input_name="sample_weight")
