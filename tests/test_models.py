@@ -105,3 +105,22 @@ def test_start_from_text_or_a_model(record, refusal, tmp_path, preset):
     assert "max_nodes is 9" in refusal(*words, tmp_path, "--max-nodes", 9)
     assert "add it to functions" in refusal(*words, "xor(a0, d0)")
     assert "No such file" in refusal(*words, "missing.txt")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "sequence",
+        "sequence --no-constants --linking mul",
+        "sunspots --preset auto --population 20",
+        "mux6 --method gep --population 20",
+        "register-sum --population 40 --fights 50",
+        "polynomial --method linear --population 40 --fights 50",
+        "mux6 --method rules --population 50 --attribute-weights a0=2",
+    ],
+)
+def test_a_run_folder_repeats_the_run_of_any_method(record, tmp_path, words):
+    first = record("run", *words.split(), "--generations", 3, "--seed", 1, "--out", tmp_path)
+    again = record("run", words.split()[0], "--config", tmp_path / "config.toml")
+    assert first | {"seconds": 0} == again | {"seconds": 0}
+    assert record("eval", words.split()[0], tmp_path)["loss"] == first["loss"]
