@@ -15,8 +15,9 @@ from gpu_gp.primitives import evaluate
 from gpu_gp.problems.features import probabilities
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.rows import Numbers, Rows
-from gpu_gp.programs.computing import NUMPY
+from gpu_gp.programs.computing import NUMPY, compute
 from gpu_gp.programs.packed import Programs
+from gpu_gp.programs.tree import Tree
 
 VALUES_AT_A_TIME = 2**22
 
@@ -105,6 +106,10 @@ class Objective:
             (by_row * (problem.weights if self.built_in in SUMS else problem.shares)).sum()
         )
         return loss if loss < np.inf else np.inf
+
+    def of_tree(self, tree: Tree) -> float:
+        """By the code behind `predict`."""
+        return self.of_outputs(compute(tree, self.problem.features, self.problem.size))
 
     def losses(self, programs: Programs, rows: Rows, backend: Backend) -> Numbers:
         if self.own:

@@ -58,13 +58,13 @@ def _double_tournaments(
 ) -> None:
     for at in claimed(tickets, len(picked), PICKS_A_TICKET):
         restart(stream, key, at)
-        one, other = _tournament(stream, losses, size), _tournament(stream, losses, size)
+        one, other = tournament(stream, losses, size), tournament(stream, losses, size)
         takes_smaller = uniform(stream) < smaller_rate
         picked[at] = choose((sizes[one] <= sizes[other]) == takes_smaller, one, other)
 
 
 @inlined
-def _tournament(stream: Stream, losses: NDArray[np.int64], size: int) -> int:
+def tournament(stream: Stream, losses: NDArray[Any], size: int) -> int:
     """The best of `size` entrants, drawn with replacement; the first wins a tie."""
     best = below(stream, len(losses))
     lowest = losses[np.uintp(best)]

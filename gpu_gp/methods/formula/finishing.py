@@ -8,7 +8,6 @@ from gpu_gp.methods.formula.judge import Judge
 from gpu_gp.methods.formula.outliers import sturdiest
 from gpu_gp.methods.formula.own_loss import polished
 from gpu_gp.problems.rows import Numbers, rows_of
-from gpu_gp.programs.computing import compute
 
 FIT_STEPS, FIT_ROWS = 30, 2**20  # the second bounds steps times rows times formulas
 LAST_FIT_STEPS, LAST_FIT_VALUES = 1, 2**25
@@ -71,8 +70,7 @@ def _rounded(front: Front, judge: Judge) -> Front:
 def _on_every_row(front: Front, judge: Judge) -> Numbers:
     objective, problem = judge.samples.whole, judge.samples.whole.problem
     if objective.own:
-        outputs = (compute(each.tree, problem.features, problem.size) for each in front)
-        return np.array([objective.own(each) for each in outputs])
+        return np.array([objective.of_tree(each.tree) for each in front])
     programs, losses = judge.packed([each.tree for each in front]), np.zeros(len(front))
     targets, shares = problem.targets(objective.output), problem.shares
     step = max(1024, VALUES_AT_A_TIME // len(problem.features))

@@ -22,7 +22,6 @@ from gpu_gp.programs.tokens import FIRST_NUMBER, stack_trees
 from gpu_gp.programs.tree import Tree
 from gpu_gp.simplify.algebra import simplify_formula
 
-FINE = 1e-4  # of the target's spread
 LOG_ODDS_SPREAD = 3.0
 QUICK_ROWS = 2048
 LONGEST_REFITTED = 1000
@@ -48,8 +47,7 @@ class Judge:
             scale = LOG_ODDS_SPREAD if samples.is_class else spread + 1e-150
             unit = objective.own(np.full(samples.size, level)) / scale**2
             return Occam("mse", samples.worth, inputs, 0.0, unit=unit if unit < np.inf else 0.0)
-        fine = FINE * spread if objective.built_in == "mae" else (FINE * spread) ** 2
-        return Occam(objective.built_in, samples.worth, inputs, objective.least, fine)
+        return Occam(objective.built_in, samples.worth, inputs, objective.least, samples.fine)
 
     @property
     def quick_rows(self) -> Rows:

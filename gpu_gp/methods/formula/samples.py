@@ -15,6 +15,7 @@ from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.rows import Numbers, Rows, rows_of
 
 MOST_ROWS, MOST_VALUES = 2**16, 2**23
+FINE = 1e-4  # of the target's spread
 MOST_LEADING = 32
 SLACK = 0.25  # how far past the targets' range an output may lie, as a share of it
 
@@ -52,6 +53,12 @@ class Samples:
                     np.packbits(differs).tobytes() if is_two_valued else at, at
                 )
         return np.array(sorted(first_by_pattern.values()), np.intp)
+
+    @property
+    def fine(self) -> float:
+        """What is left below this loss is likely a file's rounding."""
+        error = FINE * float(np.std(self.targets))
+        return error if self.loss == "mae" else error**2
 
     @property
     def all_rows(self) -> Rows:

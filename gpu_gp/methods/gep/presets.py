@@ -6,7 +6,7 @@ from typing import Any
 from gpu_gp.problems.problem import Problem
 from gpu_gp.programs.karva_text import default_linking
 
-FERREIRA = {"generations": 1000}
+FERREIRA = {"fitness_range": 100, "generations": 1000}
 AUTO = {
     "population": 500,
     "head_length": 5,
@@ -44,7 +44,7 @@ def defaults_for(problem: Problem, preset: str, given: Mapping[str, Any]) -> dic
         defaults |= AUTO_ON_BITS if is_boolean else AUTO
         defaults["genes"] += given.get("linking") == "if"  # which links an odd number
         return defaults
-    defaults |= FERREIRA | {"fitness_range": 100} | published
+    defaults |= FERREIRA | published
     if problem.task != "regression" or "loss" in given or given.get("gene_weights"):
         del defaults["fitness_range"]
     return defaults

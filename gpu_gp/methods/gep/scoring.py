@@ -16,7 +16,6 @@ from gpu_gp.problems.boolean import BooleanProblem
 from gpu_gp.problems.cases import Cases
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.rows import Numbers, Rows
-from gpu_gp.programs.computing import compute
 from gpu_gp.programs.karva import Chromosome, Chromosomes, express
 from gpu_gp.programs.numeric import pack_numeric
 from gpu_gp.programs.pack import pack
@@ -140,11 +139,8 @@ class OnNumbers(Scorer):
 
 
 def judged(chromosome: Chromosome, objective: Objective, cost: float) -> Champion:
-    """By the code behind `predict`."""
-    problem, tree = objective.problem, chromosome.tree(objective.problem.vocabulary)
-    return Champion(
-        chromosome, tree, objective.of_outputs(compute(tree, problem.features, problem.size)), cost
-    )
+    tree = chromosome.tree(objective.problem.vocabulary)
+    return Champion(chromosome, tree, objective.of_tree(tree), cost)
 
 
 def fitness_of(

@@ -12,8 +12,9 @@ from gpu_gp.engine.progress import Statistics
 from gpu_gp.methods.gep.scoring import Champion, Scorer, Scores
 from gpu_gp.methods.gep.settings import GepSettings
 from gpu_gp.methods.gep.variation import Breeder
+from gpu_gp.methods.selection import tournament
 from gpu_gp.native.compiler import compiled
-from gpu_gp.native.streams import Stream, below, draw_key, generator, new_stream, restart, uniform
+from gpu_gp.native.streams import Stream, draw_key, generator, new_stream, restart, uniform
 from gpu_gp.problems.rows import Numbers
 from gpu_gp.programs.circuit import Circuit
 from gpu_gp.programs.karva import Chromosomes
@@ -106,12 +107,8 @@ def _pick(
         if costs[row] <= costs[picks[0]]:
             picks[0] = row
     for at in range(1, len(picks)):
-        picks[at] = below(stream, len(costs))
-        if entrants:
-            for _ in range(entrants - 1):
-                rival = below(stream, len(costs))
-                picks[at] = rival if costs[rival] < costs[picks[at]] else picks[at]
-        elif wheel[-1] > 0:
+        picks[at] = tournament(stream, costs, max(entrants, 1))  # of one, if no slice has room
+        if not entrants and wheel[-1] > 0:
             spun, low, high = uniform(stream) * wheel[-1], 0, len(wheel) - 1
             while low < high:
                 middle = (low + high) // 2

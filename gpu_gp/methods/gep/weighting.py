@@ -7,7 +7,6 @@ import numpy as np
 
 from gpu_gp.backends.base import Backend
 from gpu_gp.methods.formula.fitting import Fitter, Goal
-from gpu_gp.methods.formula.judge import FINE
 from gpu_gp.methods.formula.links import IDENTITY
 from gpu_gp.methods.formula.lowering import lower, outputs
 from gpu_gp.methods.formula.occam import NODE_PRICE, Occam
@@ -105,8 +104,7 @@ class Weighted(Scorer):
     def _occam(self) -> Occam:
         samples = self._samples
         worth = samples.worth * min(1, MOST_ROWS / samples.size)
-        fine = (FINE * float(np.std(samples.targets))) ** (1 + (samples.loss == "mse"))
-        return Occam(samples.loss, worth, len(samples.features), self.objective.least, fine)
+        return Occam(samples.loss, worth, len(samples.features), self.objective.least, samples.fine)
 
     @cached_property
     def _fitter(self) -> Fitter:

@@ -1,4 +1,4 @@
-"""The losses of linear programs: on integers, on real numbers, and with their outputs scaled."""
+"""The losses of linear programs, on integers or on real numbers."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +8,6 @@ import numpy as np
 from gpu_gp.backends.base import Backend
 from gpu_gp.methods.scoring import Objective
 from gpu_gp.problems.rows import Numbers, Rows
-from gpu_gp.programs.computing import compute
 from gpu_gp.programs.listing import Listing
 from gpu_gp.programs.packed import Programs
 from gpu_gp.programs.tree import Tree
@@ -27,13 +26,9 @@ class Scorer:
         return np.where(programs.lengths, self._losses(programs), np.inf)
 
     def judged(self, listing: Listing) -> tuple[Listing, Tree, float]:
-        """With its formula, and the loss of that by the code behind `predict`."""
-        problem, tree = self.objective.problem, unfold(listing, self.objective.problem.vocabulary)
-        return (
-            listing,
-            tree,
-            self.objective.of_outputs(compute(tree, problem.features, problem.size)),
-        )
+        """With its formula, and the loss of that."""
+        tree = unfold(listing, self.objective.problem.vocabulary)
+        return listing, tree, self.objective.of_tree(tree)
 
     def _losses(self, programs: Programs) -> Numbers:
         """Backends add in different orders, which may not decide a fight."""

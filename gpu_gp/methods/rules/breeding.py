@@ -9,12 +9,11 @@ from gpu_gp.methods.rules.coding import UNUSED, Genomes
 from gpu_gp.native.compiler import compiled, inlined
 from gpu_gp.native.streams import Stream, below, new_stream, restart, uniform
 from gpu_gp.native.threads import Tickets, claimed, share
-from gpu_gp.primitives import OPCODES
 from gpu_gp.problems.cases import Words
 from gpu_gp.programs.packed import RUNNING, A, B, C, Entries, Programs
+from gpu_gp.programs.rules import AND
 from gpu_gp.programs.tokens import FIRST_INPUT, TRUE
 
-AND = OPCODES["and"]
 NANOSECONDS_A_RULE = 100
 TRANSFER_RATE, BORROWING_RATE, SECOND_EDIT_RATE = 0.3, 0.5, 0.25
 DRAWS_A_CONDITION = 5  # enough to meet nearly every attribute

@@ -43,7 +43,7 @@ def _of_bits(problem: BooleanProblem, priors: Numbers) -> Examples:
 
 def _of_cells(problem: NumericProblem, priors: Numbers) -> Examples:
     rows, weights = _repeated_rows(problem)
-    inputs, classes = np.flatnonzero(priors).tolist(), problem.answers[rows]
+    inputs = np.flatnonzero(priors).tolist()
     columns = problem.features.inputs
     offered = [conditions_on_cells(at, columns[at].take(rows), len(inputs)) for at in inputs]
     menu = Menu.of(offered, priors[inputs])
@@ -53,8 +53,9 @@ def _of_cells(problem: NumericProblem, priors: Numbers) -> Examples:
         cells = columns[at].values[rows]
         for condition in conditions:
             next(unfilled)[:] = to_words(condition.holds(cells)[None])
-    positives = np.arange(len(problem.classes) == 2, len(problem.classes))
-    targets = to_words(classes == positives[:, None])
+    targets = to_words(
+        np.array([problem.targets(at)[rows] > 0 for at in range(len(problem.outputs))])
+    )
     care = to_words(np.ones((1, len(rows)), np.bool_)).repeat(len(targets), axis=0)
     return Examples(menu, Cases(leaves, targets, care, len(rows)), weights, False, True)
 

@@ -47,7 +47,6 @@ class Pool(NamedTuple):
 class Tastes(NamedTuple):
     prices: Prices
     shares: Numbers  # of false and true among all rows
-    leniency: float
     caution: float
 
     def merits(self, pool: Pool, threads: int) -> Numbers:
@@ -76,7 +75,7 @@ def _merits(tickets: Tickets, pool: Pool, tastes: Tastes, merits: Numbers) -> No
         says, cost = pool.says[rule], price(pool.genomes[rule], tastes.prices)
         hits, misses = pool.counts[rule, says], pool.counts[rule, 1 - says]
         nats = evidence(hits, misses, tastes.shares[says])
-        merits[rule, LENIENT] = nats - tastes.leniency * cost if cost else -math.inf
+        merits[rule, LENIENT] = nats - LENIENCY * cost if cost else -math.inf
         merits[rule, STRICT] = nats - cost
         merits[rule, CAREFUL] = -(misses + tastes.caution * cost) / (hits + misses)
 

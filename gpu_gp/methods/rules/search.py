@@ -16,7 +16,7 @@ from gpu_gp.methods.rules.coding import UNUSED, prices_given
 from gpu_gp.methods.rules.compaction import compacted, no_rules
 from gpu_gp.methods.rules.finishing import is_luck, polished, spelled_out
 from gpu_gp.methods.rules.goal import Goal, RuleSet
-from gpu_gp.methods.rules.niches import CAUTION, LENIENCY, Niches, Pool, Tastes
+from gpu_gp.methods.rules.niches import CAUTION, Niches, Pool, Tastes
 from gpu_gp.methods.rules.settings import RuleSettings
 from gpu_gp.native.streams import draw_key, generator
 from gpu_gp.problems.numeric import NumericProblem
@@ -92,7 +92,7 @@ class RuleSearch:
             generator(self.seed, goal.output, number),
             prices_given(best.genomes, goal.examples.menu),
         )
-        tastes = Tastes(prices, goal.shares, LENIENCY, CAUTION * goal.nat)
+        tastes = Tastes(prices, goal.shares, CAUTION * goal.nat)
         while bred < count and not (bred and is_overdue()):
             # Empty niches take any rule, at a cost in rows, so the first rounds are small.
             size = min(count - bred, a_round if number else min(max(bred, 256), a_round))
@@ -126,13 +126,16 @@ class RuleSearch:
     ) -> Niches:
         goal, cases, menu = self.goal, self.goal.examples.cases, self.goal.examples.menu
         stock = Stock(
-            *(cases.leaves, menu.starts, menu.attribute_of, menu.lottery),
-            *(niches.pool.genomes, niches.owners, goal.rows),
-            *(
-                covering_rate,
-                SPECIFIC_RATE * goal.examples.is_complete,
-                self.settings.crossover_rate,
-            ),
+            leaves=cases.leaves,
+            starts=menu.starts,
+            attribute_of=menu.attribute_of,
+            lottery=menu.lottery,
+            genomes=niches.pool.genomes,
+            owners=niches.owners,
+            rows=goal.rows,
+            covering_rate=covering_rate,
+            specific_rate=SPECIFIC_RATE * goal.examples.is_complete,
+            crossover_rate=self.settings.crossover_rate,
         )
         rows = self._rows_to_breed_for(niches, size, rng)
         genomes, programs = breed(stock, rows, goal.output, draw_key(rng), goal.threads)
