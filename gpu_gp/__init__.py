@@ -13,8 +13,10 @@ if TYPE_CHECKING:
     from gpu_gp.api.evaluator import Evaluator as Evaluator
     from gpu_gp.api.loading import load as load
     from gpu_gp.api.model import Model as Model
+    from gpu_gp.api.reporting import write_report as write_report
     from gpu_gp.api.result import Result as Result
     from gpu_gp.api.result import Results as Results
+    from gpu_gp.api.running import resume as resume
     from gpu_gp.api.running import run as run
     from gpu_gp.api.running import run_many as run_many
     from gpu_gp.engine.progress import Progress as Progress
@@ -44,12 +46,14 @@ _HOMES = {
     "hoist_mutation": "methods.tree.operators",
     "load": "api.loading",
     "point_mutation": "methods.tree.operators",
+    "resume": "api.running",
     "run": "api.running",
     "run_many": "api.running",
     "shrink_mutation": "methods.tree.operators",
     "subtree_mutation": "methods.tree.operators",
     "unwrap_mutation": "methods.tree.operators",
     "wrap_mutation": "methods.tree.operators",
+    "write_report": "api.reporting",
 }
 __all__ = ["InputError", "__version__"]
 __all__.extend(_HOMES)

@@ -43,3 +43,14 @@ def using_file(path: object, *malformed: type[Exception]) -> Iterator[None]:
         raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from failure
     except malformed as failure:
         raise InputError(f"{path}: {failure}") from failure
+
+
+@contextmanager
+def reading(source: object, kind: str) -> Iterator[None]:
+    """Whatever goes wrong with the contents of one of our own files names that file."""
+    try:
+        yield
+    except InputError as failure:
+        raise InputError(f"{source}: {failure}") from failure
+    except Exception as failure:  # of JSON, ZIP or NumPy, or a value of the wrong shape
+        raise InputError(f"{source}: not a whole {kind} file: {failure}") from failure

@@ -117,3 +117,28 @@ def test_the_driver_is_asked_through_its_c_interface(need, tmp_path, monkeypatch
     library = ctypes.CDLL(str(tmp_path / "driver.so"))
     monkeypatch.setattr(ctypes, "CDLL", lambda name: library)
     assert driver.gpus() == [driver.Gpu("Card", (8, 9), 12_040)]
+
+
+@pytest.mark.parametrize("words", [2**20, 2**19])
+def test_too_little_memory_splits_the_work(host_gpu, monkeypatch, words):
+    monkeypatch.setattr(host_gpu.memory, "words", host_gpu.memory.taken + words)
+    texts = [f"if(d{at % 14}, d{at % 13}, xor(d{at % 11}, d0))" for at in range(4100)]
+    on_gpu, on_cpu = (gpu_gp.Evaluator("parity14", each) for each in ("cuda", "cpu"))
+    assert (on_gpu.outputs(texts) == on_cpu.outputs(texts)).all()
+    assert (on_gpu.losses(texts) == on_cpu.losses(texts)).all()
+
+
+def test_too_little_memory_changes_no_formula(host_gpu, monkeypatch):
+    options = {"method": "tree", "backend": "cuda", "seed": 1, "generations": 2, "population": 300}
+    roomy = gpu_gp.run("sunspots", **options)
+    monkeypatch.setattr("gpu_gp.backends.cuda.LEAST_WORDS", 1)
+    choice.cuda_backend(0)._free_memory()
+    monkeypatch.setattr(host_gpu.memory, "words", host_gpu.memory.taken + 20_000)
+    assert gpu_gp.run("sunspots", **options).program == roomy.program
+    assert any(call == "moments" for call, _ in choice.cuda_backend(0)._most)
+
+
+def test_cases_that_cannot_fit_say_what_to_lower(host_gpu, monkeypatch, cli):
+    monkeypatch.setattr(host_gpu.memory, "words", host_gpu.memory.taken + 450_000)
+    done = cli("run", "mux20", "--preset", "koza", "--population", 10, "--backend", "cuda")
+    assert done.returncode == 2 and "lower rows" in done.stderr

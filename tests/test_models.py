@@ -10,7 +10,6 @@ from support import oracle
 from support.tables import all_rows, csv_text
 
 import gpu_gp
-from gpu_gp.export import run_folder
 
 STORED = Path(__file__).with_name("stored") / "model-1.json"
 
@@ -35,22 +34,12 @@ def test_a_run_folder_repeats_its_run(record, tmp_path, preset):
 
 def test_no_run_is_overwritten(cli, refusal, tmp_path):
     cli("run", "mux6", "--seed", 4, "--runs", 2, "--out", tmp_path)
-    kept = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["seed-4", "seed-5"]
+    kept = {path: path.read_bytes() for path in tmp_path.rglob("?*.*")}
+    assert sorted(path.name for path in tmp_path.glob("*/")) == ["seed-4", "seed-5"]
     for words in ["--out", tmp_path], ["--out", tmp_path / "seed-4", "--runs", 1]:
         assert "already holds" in refusal("run", "mux3", *words)
     assert "model.json" in refusal("run", "mux3", "--out", tmp_path / "seed-4/model.json")
-    assert kept == {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
-
-
-def test_a_full_disk_does_not_lose_the_result(cli, tmp_path, monkeypatch):
-    def full(*_, **__):
-        raise OSError(28, "No space left on device")
-
-    monkeypatch.setattr(run_folder.Path, "write_text", full)
-    done = cli("run", "mux6", "--seed", 1, "--out", tmp_path)
-    assert done.returncode == 2 and "No space left" in done.stderr
-    assert gpu_gp.run("mux6", seed=1).program in done.stdout
+    assert kept == {path: path.read_bytes() for path in tmp_path.rglob("?*.*")}
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from gpu_gp.native.threads import usable_cores
+from gpu_gp.native.machine import usable_cores
 
 COMMAND = [sys.executable, "-m", "gpu_gp"]
 EXAMPLES = sorted(Path(__file__).parents[1].glob("examples/*.py"))

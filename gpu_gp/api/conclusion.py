@@ -50,7 +50,7 @@ def of_circuit(
     labels = tuple(problem.labels.get(name, (0, 1)) for name in problem.outputs)
     known_wrong = bool(total.errors or (tested and tested.errors))
     return Conclusion(
-        Verdict(problem.name, backend.name, circuit, scores, simplification),
+        Verdict(problem.name, backend.name, circuit, scores, simplification or circuit),
         new_model(circuit, labels, total.proved, known_wrong),
         tested.counts() if tested else None,
     )

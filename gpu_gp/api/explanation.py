@@ -60,8 +60,15 @@ def tracking(by_output: Sequence[Rules], columns: Columns, truth: Numbers) -> Nu
     return np.asarray((credit / np.maximum(credit.sum(axis=0), 1e-300)).T)
 
 
+def tracking_of_sample(
+    by_output: Sequence[Rules], problem: AnyProblem, most: int
+) -> dict[str, Any]:
+    columns, truth, _ = _rows(problem, inputs := inputs_of(by_output), most)
+    return {"tracked": inputs, "tracking": tracking(by_output, columns, truth).astype(np.float32)}
+
+
 def explained(by_output: tuple[Rules, ...], problem: AnyProblem) -> Rulebook:
-    columns, truth, weights = _rows(problem, inputs_of(by_output))
+    columns, truth, weights = _rows(problem, inputs_of(by_output), MOST_ROWS)
     importance = np.zeros(len(problem.inputs))
     for output, rule, at, rows, holds in _hinges(by_output, columns):
         counts = ~np.isnan(truth[output, rows])
@@ -79,9 +86,9 @@ def explained(by_output: tuple[Rules, ...], problem: AnyProblem) -> Rulebook:
     return Rulebook(by_output, tuple(totals), tuple(shares), subgroups)
 
 
-def _rows(problem: AnyProblem, inputs: list[int]) -> tuple[Columns, Numbers, Numbers]:
+def _rows(problem: AnyProblem, inputs: list[int], most: int) -> tuple[Columns, Numbers, Numbers]:
     """The cells of these inputs, the truth and the weights; of a sample, if the rows are many."""
-    rows = np.sort(generator(0).choice(problem.size, min(problem.size, MOST_ROWS), replace=False))
+    rows = np.sort(generator(0).choice(problem.size, min(problem.size, most), replace=False))
     if isinstance(problem, NumericProblem):
         cells = {at: problem.features.inputs[at].values[rows] for at in inputs}
         truth = [problem.targets(output)[rows] for output in range(len(problem.outputs))]

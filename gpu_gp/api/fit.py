@@ -1,7 +1,7 @@
 """How well a formula fits a table. Every figure comes from the code behind `predict`."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -65,8 +65,9 @@ class Fit(Judged):
     fitness: float | None = None
 
     JSON_KEYS: ClassVar[tuple[str, ...]] = (
-        *("problem", "backend", "task", "program", "formula", "size", "depth", "loss", "solved"),
-        *("r2", "fitness", "accuracy", "classes", "cases", "dropped_rows", "columns", "front"),
+        *("problem", "backend", "task", "program", "formula", "size", "depth", "loss", "loss_name"),
+        *("solved", "r2", "fitness", "accuracy", "classes", "cases", "dropped_rows", "columns"),
+        "front",
     )
 
     @classmethod
@@ -94,6 +95,12 @@ class Fit(Judged):
             front=front or None,
             **figures,
         )
+
+    @classmethod
+    def restored(cls, record: dict[str, Any], model: FormulaModel) -> "Fit":
+        kept: dict[str, Any] = {each.name: record.get(each.name) for each in fields(cls)}
+        kept.update(circuit=model.circuit, model=model)
+        return cls(**kept)
 
     def with_fitness(self, problem: NumericProblem, limit: float | None, precision: float) -> "Fit":
         """Ferreira's, if it has a range."""

@@ -3,7 +3,7 @@
 from gpu_gp.api.options import Hardware
 from gpu_gp.backends.base import Backend
 from gpu_gp.backends.choice import choose_backend
-from gpu_gp.native.threads import usable_cores
+from gpu_gp.native.machine import usable_cores
 
 
 def acquire(hardware: Hardware, cases: int) -> tuple[Backend, int]:

@@ -20,6 +20,7 @@ METHODS: dict[str, type[Options]] = {
 }
 # The method that each published setting is for. Every method has `auto` too.
 PUBLISHED_PRESETS = {"koza": "tree", "deap": "tree", "ferreira": "gep", "parrot": "linear"}
+SCHEDULER_HELP = "Spread the runs over this Dask cluster."
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,9 @@ class Recipe(Options):
     out: Any = option(
         None,
         instance("DIR", "a folder", str, PathLike),
-        "Keep the model, settings and history here.",
+        "Keep the model, settings, history and a checkpoint here.",
     )
+    scheduler: Any = option(None, instance("ADDRESS", "an address", object), SCHEDULER_HELP)
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,9 @@ class Hardware(Options):
     backend: str = option(
         "auto", choice("auto", "cuda", "cpu", "numpy"), "auto takes a usable GPU, else the CPU."
     )
-    threads: int | None = option(None, whole(1), "In all. Default and most: the usable cores.")
+    threads: int | None = option(
+        None, whole(1), "In all; by default the usable cores. On a cluster, for each run."
+    )
     device: int | None = option(None, whole(0), "Which GPU, from 0.")
 
 

@@ -3,7 +3,7 @@
 import logging
 import secrets
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -15,9 +15,8 @@ from gpu_gp.api.methods.base import Method, Request
 from gpu_gp.api.options import GROUPS, METHODS, PUBLISHED_PRESETS, Hardware, Recipe, Split
 from gpu_gp.api.user_programs import names_in, read_program
 from gpu_gp.backends.base import Backend
-from gpu_gp.engine.stop import StopRules
+from gpu_gp.engine.stop import BUDGETS, StopRules
 from gpu_gp.errors import InputError, using_file
-from gpu_gp.export import run_folder
 from gpu_gp.native.streams import generator
 from gpu_gp.options import instance, refuse_strays
 from gpu_gp.problems.boolean import BooleanProblem
@@ -29,7 +28,6 @@ from gpu_gp.readers.like import in_terms_of, read_like
 from gpu_gp.readers.settings import Roles
 from gpu_gp.readers.sources import as_problem
 
-BUDGETS = {"generations", "evaluations", "time_limit"}
 CONFIG_FILE = instance("FILE", "a file name", str, PathLike)
 log = logging.getLogger(__name__)
 
@@ -43,14 +41,30 @@ class Plan:
     stop: StopRules
     test: AnyProblem | None
     first_seed: int
-    backend: Backend
-    threads: int
+    hardware: Hardware
+    preset_stops: tuple[str, ...]  # the stop rules that a new budget would lift
+    id: str
 
     @property
     def problem(self) -> AnyProblem:
         return self.method.problem
 
+    @property
+    def has_own_functions(self) -> bool:
+        return any(map(callable, self.method.settings().values()))
+
+    def identity(self, seed: int) -> str:
+        return f"{self.id}-{seed}"
+
+    def place(self) -> tuple[Backend, int]:
+        """The backend and the threads, on this machine."""
+        return acquire(self.hardware, self.split.rows or self.problem.size)
+
     def trial(self, seed: int) -> Trial:
+        return Trial(self.problem, *self.divided(seed), *self.place(), seed)
+
+    def divided(self, seed: int) -> tuple[AnyProblem, AnyProblem | None]:
+        """What to learn from, and what to test on."""
         training, test, rng = self.problem, self.test, generator(seed)
         if self.split.holdout is not None:
             training, test = hold_out(training, self.split.holdout, rng)
@@ -59,12 +73,7 @@ class Plan:
             test = test or rest
         if isinstance(self.problem, NumericProblem):
             test = test or self.problem.test
-        return Trial(self.problem, training, test, self.backend, self.threads, seed)
-
-    def folder(self, seed: int, is_one_of_many: bool) -> Path | None:
-        if self.recipe.out is None:
-            return None
-        return Path(self.recipe.out, f"seed-{seed}" if is_one_of_many else "")
+        return training, test
 
     def settings(self) -> dict[str, Any]:
         """As resolved. With the problem and a seed, they repeat the run on any hardware."""
@@ -83,7 +92,10 @@ def _plain(value: Any) -> Any:
     return list(value) if isinstance(value, tuple) else value
 
 
-def make_plan(source: FileName | Problem, options: Mapping[str, Any]) -> Plan:
+def make_plan(
+    source: FileName | Problem, options: Mapping[str, Any], needed: Iterable[str] = ()
+) -> Plan:
+    """Columns that are `needed` are never left out."""
     given = {name: value for name, value in options.items() if value is not None}
     if "config" in given:
         given = read_config(CONFIG_FILE.convert("config", given.pop("config"))) | given
@@ -93,7 +105,7 @@ def make_plan(source: FileName | Problem, options: Mapping[str, Any]) -> Plan:
     if split.test is not None and split.holdout is not None:
         raise InputError("give test or holdout, not both")
     recipe = Recipe(**Recipe.among(given))
-    method = _method(source, roles, recipe, given)
+    method = _method(source, roles, recipe, given, set(needed))
     problem = method.problem
     if isinstance(problem, BooleanProblem) and (contradicted := sum(problem.unavoidable_errors)):
         log.info("Some rows contradict others, so the fewest errors possible is %d.", contradicted)
@@ -102,23 +114,28 @@ def make_plan(source: FileName | Problem, options: Mapping[str, Any]) -> Plan:
     stop = StopRules(**(stops | StopRules.among(given)))
     test = None if split.test is None else _test_rows(split.test, problem, roles)
     seed = secrets.randbelow(10**9) if recipe.seed is None else recipe.seed
-    backend, threads = acquire(hardware, split.rows or problem.size)
-    plan = Plan(method, recipe, roles, split, stop, test, seed, backend, threads)
+    preset_stops, id = tuple(name for name in stops if name not in given), secrets.token_hex(8)
+    plan = Plan(method, recipe, roles, split, stop, test, seed, hardware, preset_stops, id)
+    # These refuse what is impossible before anything is written.
+    if recipe.scheduler is None:
+        plan.place()
     if split.rows or split.holdout is not None:
-        plan.trial(seed)  # refuses an impossible split before anything is written
-    if recipe.out is not None:
-        run_folder.check_free(Path(recipe.out))
+        plan.divided(seed)
     return plan
 
 
 def _method(
-    source: FileName | Problem, roles: Roles, recipe: Recipe, given: dict[str, Any]
+    source: FileName | Problem,
+    roles: Roles,
+    recipe: Recipe,
+    given: dict[str, Any],
+    needed: set[str],
 ) -> Method:
     name = recipe.method or PUBLISHED_PRESETS.get(recipe.preset or "")
     if recipe.preset in PUBLISHED_PRESETS and (owner := PUBLISHED_PRESETS[recipe.preset]) != name:
         raise InputError(f"preset {recipe.preset} is for method {owner}, not {name}")
     start = None if recipe.start_from is None else read_program(recipe.start_from)
-    needed = () if start is None else names_in(start)
+    needed = needed if start is None else needed | names_in(start)
     problem = as_problem(source, roles, needed, bool(name and Method.called(name).prefers_classes))
     name = name or problem.method
     preset = recipe.preset or (problem.preset if name == problem.method else "auto")

@@ -8,11 +8,11 @@ from typing import Any
 from gpu_gp.api.fit import Fit
 from gpu_gp.api.model import Model
 from gpu_gp.api.verdict import Verdict
-from gpu_gp.engine.progress import Progress
+from gpu_gp.engine.history import History
 from gpu_gp.engine.stop import StopReason
 from gpu_gp.version import __version__
 
-RUN_KEYS = "method", "threads", "seed", "stop_reason", "generations", "evaluations", "seconds"
+RUN_KEYS = "method", "seed", "stop_reason", "generations", "evaluations", "seconds"
 EXPLANATION_KEYS = "rules", "rule_table", "importance", "subgroups", "chromosome", "listing"
 
 
@@ -22,7 +22,6 @@ class Result:
 
     verdict: Verdict | Fit
     method: str
-    threads: int
     seed: int
     stop_reason: StopReason
     generations: int
@@ -32,8 +31,22 @@ class Result:
     test: dict[str, Any] | None
     model: Model = field(repr=False)
     settings: dict[str, Any] = field(repr=False)
-    history: list[Progress] = field(repr=False)
+    history: History = field(repr=False)
     version: str = field(default=__version__, repr=False)
+
+    @classmethod
+    def restored(cls, record: dict[str, Any], model: Model, history: History) -> "Result":
+        """From what `as_dict` gave."""
+        kind: Any = Verdict if model.task == "boolean" else Fit
+        kept = {key: record[key] for key in (*RUN_KEYS, "evolved_size", "settings", "version")}
+        test = record.get("test") and with_infinities(record["test"])
+        verdict = kind.restored(with_infinities(record), model)
+        return cls(verdict, test=test, model=model, history=history, **kept)
+
+    def _repr_html_(self) -> str:
+        from gpu_gp.report.notebook import run_card
+
+        return run_card(self.as_dict(), self.history)
 
     def __getattr__(self, name: str) -> Any:
         if name == "verdict" or name.startswith("_"):  # as unpickling asks, before it is set
@@ -44,6 +57,10 @@ class Result:
 
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *self.verdict.JSON_KEYS, *self.model.explanation()]
+
+    def outline(self) -> dict[str, Any]:
+        """The figures that compare runs."""
+        return {key: getattr(self, key) for key in (*RUN_KEYS, "problem", "loss", "size", "solved")}
 
     def as_dict(self) -> dict[str, Any]:
         last_keys = ["evolved_size", *["test"] * bool(self.test), "version", "settings"]
@@ -62,8 +79,18 @@ def finite(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
+def with_infinities(scores: dict[str, Any]) -> dict[str, Any]:
+    worst = {"loss": math.inf, "r2": -math.inf}
+    return {key: worst.get(key) if value is None else value for key, value in scores.items()}
+
+
 class Results(list[Result]):
     """One result for each seed, in order."""
+
+    def _repr_html_(self) -> str:
+        from gpu_gp.report.notebook import runs_card
+
+        return runs_card(finite(self.summary()), [finite(each.outline()) for each in self])
 
     def summary(self) -> dict[str, Any]:
         """The success rate, and medians over the solved runs (None if there are none).

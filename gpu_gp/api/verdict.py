@@ -10,6 +10,7 @@ import numpy as np
 
 from gpu_gp.api.judged import Judged
 from gpu_gp.backends.base import Backend
+from gpu_gp.export.stored import StoredModel
 from gpu_gp.native.streams import generator
 from gpu_gp.problems.boolean import BooleanProblem
 from gpu_gp.problems.cases import Cases, to_bits
@@ -87,7 +88,7 @@ class Simplification(NamedTuple):
 @dataclass(frozen=True)
 class Verdict(Judged):
     scores: list[Score] = field(repr=False)
-    simplification: Simplification | None = field(repr=False)  # None if `circuit` is simplified
+    simplification: Simplification | Circuit = field(repr=False)  # or what it came to
 
     JSON_KEYS: ClassVar[tuple[str, ...]] = (
         *("problem", "backend", "program", "size", "depth", "gates", "loss", "solved", "errors"),
@@ -122,7 +123,19 @@ class Verdict(Judged):
 
     @cached_property
     def simplest(self) -> Circuit:
-        return self.simplification.of(self.circuit) if self.simplification else self.circuit
+        known = self.simplification
+        return known if isinstance(known, Circuit) else known.of(self.circuit)
+
+    def __reduce__(self) -> Any:
+        """Without the problem's cases."""
+        return Verdict, (self.problem, self.backend, self.circuit, self.scores, self.simplest)
+
+    @classmethod
+    def restored(cls, record: dict[str, Any], model: StoredModel) -> "Verdict":
+        circuit, outputs = model.circuit, record.get("outputs", [record])
+        scores = [Score._make(each[key] for key in Score._fields) for each in outputs]
+        simplest = Circuit.read(record["simplified"], circuit.vocabulary, circuit.outputs)
+        return cls(record["problem"], record["backend"], circuit, scores, simplest)
 
     @property
     def simplified(self) -> str:

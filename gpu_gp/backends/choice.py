@@ -70,8 +70,9 @@ def cuda_backend(device: int) -> Backend:
         os.environ.update(CUPY_CACHE_DIR=sys.prefix, CUPY_CACHE_IN_MEMORY="1")
     try:
         from gpu_gp.backends.cuda import CudaBackend
+        from gpu_gp.backends.sparing import Sparing
 
-        backend = CudaBackend(device, gpu.name)
+        backend = Sparing(plain := CudaBackend(device, gpu.name), plain.free_memory)
         _probe(backend)
     except Exception as failure:  # CuPy, NVRTC and the driver share no base class
         raise NoGpu(f"CuPy failed on {gpu.name}: {' '.join(str(failure).split())}") from failure

@@ -24,21 +24,29 @@ from gpu_gp.programs.sums import Moments, PackedSums, block_starts
 WARPS_A_BLOCK = 4
 MOST_TILES_A_LAUNCH = 65_535  # CUDA's limit on grid y
 MOST_ENTRY_TILES_A_LAUNCH = 2**28  # a display's watchdog kills a launch that takes seconds
+LEAST_WORDS = 2**17
+OUT_OF_MEMORY = 2  # cudaErrorMemoryAllocation
 KEPT_CASES = 8  # a search for a formula moves between a few sets of rows
 
 
 class Mirror:
-    """Pinned host memory and device memory of one size. It grows by doubling and never shrinks."""
+    """Pinned host memory and device memory of one size. It grows by doubling."""
 
     def __init__(self) -> None:
-        self._allocate(2**17)
+        self.device: Any = None
+        self.host = np.empty(0, np.int64)
 
     def _allocate(self, size: int) -> None:
-        self.device, self.host = cupy.empty(size, np.int64), cupyx.empty_pinned(size, np.int64)
+        try:
+            self.device, self.host = cupy.empty(size, np.int64), cupyx.empty_pinned(size, np.int64)
+        except cupy.cuda.runtime.CUDARuntimeError as failure:
+            if failure.status != OUT_OF_MEMORY:
+                raise
+            raise MemoryError from failure  # as CuPy's own error for device memory is
 
     def reserve(self, size: int) -> NDArray[np.int64]:
-        if size > len(self.host):
-            self._allocate(max(size, 2 * len(self.host)))
+        if size > len(self.host) or self.device is None:
+            self._allocate(max(size, 2 * len(self.host), LEAST_WORDS))
         reserved: NDArray[np.int64] = self.host[:size]
         return reserved
 
@@ -61,8 +69,15 @@ class CudaBackend:
         self._lock = threading.Lock()  # callers share the buffers
         self._kernels: dict[Variant, Any] = {}
         self._cases = OrderedDict[int, tuple[Cases | Rows, Mirror]]()  # by id, the latest last
-        with cupy.cuda.Device(device):
+        self._programs, self._results = Mirror(), Mirror()
+
+    def free_memory(self) -> None:
+        with self._turn():
+            cupy.cuda.runtime.deviceSynchronize()  # an upload may still be reading
+            self._cases.clear()
             self._programs, self._results = Mirror(), Mirror()
+            cupy.get_default_memory_pool().free_all_blocks()
+            cupy.get_default_pinned_memory_pool().free_all_blocks()
 
     def errors(self, programs: Programs, cases: Cases) -> NDArray[np.int64]:
         with self._turn():

@@ -10,19 +10,13 @@ from gpu_gp.api.result import Result, Results
 from gpu_gp.api.rule_model import RuleModel
 from gpu_gp.api.verdict import Verdict
 from gpu_gp.cli import formulas, genomes, rules
-from gpu_gp.cli.layout import counted, duration, figure, percent, program, table
+from gpu_gp.cli.layout import program, table
+from gpu_gp.engine.stop import ENDINGS
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.programs.circuit import Circuit
 from gpu_gp.programs.vocabulary import spell
+from gpu_gp.wording import counted, duration, figure, percent
 
-ENDINGS = {
-    "target": "Reached the target loss",
-    "generations": "Reached the generation limit",
-    "evaluations": "Reached the evaluation limit",
-    "time": "Reached the time limit",
-    "stagnation": "Stopped improving",
-    "interrupted": "Interrupted",
-}
 _ROW = "{:>10}  {:<11}  {:>11}  {:>13}  {:>11}  {:>6}  {:>8}"
 
 
@@ -30,10 +24,15 @@ def heading(plan: Plan, runs: int) -> str:
     problem, method, first = plan.problem, plan.method, plan.first_seed
     seeds = f"seed {first}" if runs == 1 else f"seeds {first} to {first + runs - 1}"
     columns = formulas.columns(problem.treatment()) if isinstance(problem, NumericProblem) else ""
+    if plan.recipe.scheduler is None:
+        backend, _ = plan.place()
+        where = f"{backend.name} ({backend.hardware})"
+    else:
+        where = f"{plan.hardware.backend}, on the cluster at {plan.recipe.scheduler}"
     return (
         f"{click.style(problem.name, bold=True)}: {problem.description}\n{columns}"
         f"preset {method.preset}: {method.summary()}\n"
-        f"{seeds}, backend {plan.backend.name} ({plan.backend.hardware})\n"
+        f"{seeds}, backend {where}\n"
     )
 
 

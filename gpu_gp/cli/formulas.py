@@ -4,10 +4,11 @@ import math
 from typing import Any
 
 from gpu_gp.api.fit import Fit
-from gpu_gp.cli.layout import INDENT, counted, figure, percent, table
+from gpu_gp.cli.layout import INDENT, table
 from gpu_gp.programs.infix import infix
 from gpu_gp.programs.vocabulary import spell
 from gpu_gp.readers.roles import listed
+from gpu_gp.wording import counted, figure, percent
 
 FRONT_ROWS = 12
 FRONT_WIDTH = 64  # a longer formula is cut short; --json has it whole

@@ -1,6 +1,5 @@
 """Laying text out for a terminal."""
 
-import math
 import re
 import shutil
 import sys
@@ -18,25 +17,6 @@ def table(rows: list[list[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     header, *body = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
     return "\n".join([click.style(header, bold=True), *body])
-
-
-def duration(seconds: float) -> str:
-    return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:,.1f} s"
-
-
-def figure(value: float) -> str:
-    if isinstance(value, int):
-        return f"{value:,}"
-    return f"{value:.6g}" if math.isfinite(value) else "not finite"
-
-
-def percent(share: float) -> str:
-    """Rounded down, so that only all is 100%."""
-    return f"{min(math.floor(share * 10_000 + 1e-9), 10_000 - (share < 1)) / 100:.2f}%"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def program(text: str) -> str:

@@ -37,7 +37,7 @@ def info() -> None:
 
     from gpu_gp.cli.layout import table
     from gpu_gp.native.cache import cache_folder
-    from gpu_gp.native.threads import usable_cores
+    from gpu_gp.native.machine import usable_cores
 
     click.echo(
         f"gpu-gp {__version__} on Python {platform.python_version()}, "

@@ -13,8 +13,8 @@ import click
 
 from gpu_gp.cli.evaluate import evaluate
 from gpu_gp.cli.listings import info, problems
-from gpu_gp.cli.models import export, predict
-from gpu_gp.cli.run import run
+from gpu_gp.cli.models import export, predict, report
+from gpu_gp.cli.run import resume, run
 from gpu_gp.errors import InputError
 from gpu_gp.version import __version__
 
@@ -22,7 +22,7 @@ BAD_INPUT = 2
 
 
 @click.group(
-    commands=[run, evaluate, predict, export, problems, info],
+    commands=[run, resume, report, evaluate, predict, export, problems, info],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="gpu-gp")

@@ -1,4 +1,4 @@
-"""`gpu-gp predict` and `gpu-gp export`."""
+"""`gpu-gp predict`, `export` and `report`: the commands on what a run has kept."""
 
 import io
 import sys
@@ -66,3 +66,15 @@ def export(model: str, format_name: str, allow_inexact: bool) -> None:
     from gpu_gp.api.loading import load
 
     click.echo(load(model).export(format_name, allow_inexact=allow_inexact).encode(), nl=False)
+
+
+@click.command()
+@click.argument("folder", metavar="DIR")
+def report(folder: str) -> None:
+    """Write DIR/report.html: one page, which works offline, on a run that had --out.
+
+    The run may still be going.
+    """
+    from gpu_gp.api.reporting import write_report
+
+    click.echo(write_report(folder))

@@ -4,10 +4,11 @@ import sys
 from typing import Any
 
 from gpu_gp.api.rule_model import RuleList, RuleModel
-from gpu_gp.cli.layout import INDENT, counted, percent, table
+from gpu_gp.cli.layout import INDENT, table
 from gpu_gp.names import printable
 from gpu_gp.programs.vocabulary import spell
 from gpu_gp.readers.roles import listed
+from gpu_gp.wording import counted, percent
 
 MOST_RULES_ON_A_TERMINAL, MOST_INPUTS = 40, 12
 

@@ -1,15 +1,12 @@
-"""`gpu-gp run`."""
+"""`gpu-gp run` and `gpu-gp resume`."""
 
-import json
-import signal
 from typing import Any
 
 import click
 
-from gpu_gp.api.options import GROUPS
+from gpu_gp.api.options import GROUPS, SCHEDULER_HELP, Hardware
 from gpu_gp.cli.declared import JSON, GroupedCommand, declare
-from gpu_gp.engine.interrupts import watch_signals
-from gpu_gp.options import whole
+from gpu_gp.engine.stop import StopRules
 
 
 @declare(GROUPS)
@@ -23,35 +20,28 @@ def run(problem: str, runs: str | None, as_json: bool, **options: Any) -> int:
 
     PROBLEM is a name that `gpu-gp problems` lists, a table (CSV or TSV), or a PLA file.
     """
-    from gpu_gp.api.plan import make_plan
-    from gpu_gp.api.result import Result, Results
-    from gpu_gp.api.running import NotSaved, run_seeds
-    from gpu_gp.cli import display
-    from gpu_gp.cli.progress_bar import progress_bar
+    from gpu_gp.api.runs.job import new_job
+    from gpu_gp.cli.watching import watch
 
-    count = None if runs is None else whole(1).convert("runs", runs)
-    plan, results = make_plan(problem, options), Results()
+    with new_job(problem, runs, options) as job:
+        return watch(job, as_json)
 
-    def show(result: Result, in_full: bool) -> None:
-        if as_json:
-            click.echo(json.dumps(result.as_dict()))
-        elif in_full:
-            click.echo(display.result(result))
-        else:
-            click.echo(display.result_row(result, with_header=len(results) == 1))
 
-    with watch_signals(signal.SIGTERM) as interrupt:
-        if not as_json:
-            click.echo(display.heading(plan, count or 1))
-        try:
-            with progress_bar(plan, count or 1) as bar:
-                for result in run_seeds(plan, count, bar.update):
-                    results.append(result)
-                    with bar.aside():
-                        show(result, in_full=not count or result.stop_reason == "interrupted")
-        except NotSaved as failure:
-            show(failure.result, in_full=True)
-            raise
-        if count:
-            click.echo(display.summary(results), err=as_json)
-    return 128 + interrupt.received if interrupt.received else 0
+@declare({"Stop rules": StopRules, "Hardware": Hardware})
+@click.command(cls=GroupedCommand)
+@click.argument("folder", metavar="DIR")
+@click.argument("problem", required=False)
+@click.option("--test", metavar="FILE", help="Where the test file is, if it has moved.")
+@click.option("--scheduler", metavar="ADDRESS", help=SCHEDULER_HELP)
+@JSON
+def resume(folder: str, problem: str | None, as_json: bool, **options: Any) -> int:
+    """Go on from the folder of a run that had --out.
+
+    Limits count from the run's first start, and a new one on generations, evaluations or time
+    replaces the old ones. Name PROBLEM only if its file has moved.
+    """
+    from gpu_gp.api.runs.job import resumed_job
+    from gpu_gp.cli.watching import watch
+
+    with resumed_job(folder, problem, options) as job:
+        return watch(job, as_json)

@@ -18,6 +18,10 @@ class Interrupt:
         if insists:
             raise KeyboardInterrupt
 
+    def note_raised(self) -> None:
+        """A KeyboardInterrupt from a user's own code counts as a Ctrl-C."""
+        self.handle(signal.SIGINT, None)
+
 
 _watching: ContextVar[Interrupt | None] = ContextVar("watching", default=None)
 
@@ -45,3 +49,16 @@ def watch_signals(*others: int) -> Iterator[Interrupt]:
         _watching.reset(outer)
         for number, handler in previous.items():
             signal.signal(number, handler)
+
+
+@contextmanager
+def held_back() -> Iterator[None]:
+    """A process that starts meanwhile is deaf to Ctrl-C and SIGTERM from its first moment."""
+    if not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, signal.SIGTERM])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)

@@ -1,19 +1,20 @@
 """The generation loop."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
-from gpu_gp.engine.interrupts import watch_signals
 from gpu_gp.engine.progress import Progress, Statistics
-from gpu_gp.engine.stop import StopReason, StopRules
+from gpu_gp.engine.stop import StopRules
 from gpu_gp.native.compiler import clock
 from gpu_gp.programs.circuit import Circuit
 from gpu_gp.programs.tree import Tree
+from gpu_gp.storable import storable
 
 Memory = TypeVar("Memory")
 
 
+@storable("generation")
 class Generation(NamedTuple, Generic[Memory]):
     """What a search makes in one step."""
 
@@ -47,6 +48,7 @@ class Search(Protocol[Memory]):
         """For each output, what the method has to show: for trees, finalists, the choice first."""
 
 
+@storable("state")
 @dataclass(frozen=True)
 class State(Generic[Memory]):
     latest: Generation[Memory]
@@ -56,17 +58,14 @@ class State(Generic[Memory]):
 
 
 def evolve(
-    search: Search[Memory], stop: StopRules, observe: Callable[[Progress], object]
-) -> tuple[StopReason, Generation[Memory]]:
-    began = clock()
-    with watch_signals() as interrupt:
-        state = _advance(None, search.start(), clock() - began)
-        observe(state.progress)
-        while (reason := stop.reason(state)) is None and not interrupt.received:
-            latest = search.step(state.latest, state.progress.generation + 1)
-            state = _advance(state, latest, clock() - began)
-            observe(state.progress)
-    return reason or "interrupted", state.latest
+    search: Search[Memory], stop: StopRules, state: State[Memory] | None, began: float
+) -> Iterator[State[Memory]]:
+    """The states after `state`, or from the first, until a stop rule holds."""
+    if state is None:
+        yield (state := _advance(None, search.start(), clock() - began))
+    while stop.reason(state) is None:
+        latest = search.step(state.latest, state.progress.generation + 1)
+        yield (state := _advance(state, latest, clock() - began))
 
 
 def _advance(
@@ -75,9 +74,10 @@ def _advance(
     number = state.progress.generation + 1 if state else 0
     evaluations = latest.evaluations + (state.progress.evaluations if state else 0)
     is_stagnant = state and latest.standing == state.latest.standing
+    best = latest.best
     return State(
         latest,
-        Progress(number, evaluations, seconds, latest.loss, latest.best, latest.statistics),
+        Progress(number, evaluations, seconds, latest.loss, best.size, best, latest.statistics),
         improved_at=state.improved_at if state and is_stagnant else number,
         scored_at=state.scored_at if state and not latest.evaluations else number,
     )

@@ -8,10 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.programs.circuit import Circuit
+from gpu_gp.storable import storable
 
 LARGEST_LOSS = 1e150  # in statistics, whose squares must not overflow
 
 
+@storable("statistics")
 class Statistics(NamedTuple):
     """Of one generation's losses, leaving out invalid programs, and its mean size."""
 
@@ -44,6 +46,7 @@ class Statistics(NamedTuple):
         return sums._replace(deviation=math.hypot(*(part.deviation for part in parts)))
 
 
+@storable("progress")
 @dataclass(frozen=True, repr=False)
 class Progress:
     """A run at the end of a generation. `loss` is that of `best`, the best so far."""
@@ -52,16 +55,13 @@ class Progress:
     evaluations: int
     seconds: float
     loss: float
-    best: Circuit
+    size: int
+    best: Circuit | None  # None where a long history no longer has it
     population: Statistics
 
     @property
-    def program(self) -> str:
-        return str(self.best)
-
-    @property
-    def size(self) -> int:
-        return self.best.size
+    def program(self) -> str | None:
+        return str(self.best) if self.best else None
 
     def __repr__(self) -> str:
         return (

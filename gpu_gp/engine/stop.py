@@ -10,6 +10,15 @@ if TYPE_CHECKING:
     from gpu_gp.engine.progress import Progress
 
 StopReason = Literal["target", "generations", "evaluations", "time", "stagnation", "interrupted"]
+BUDGETS = {"generations", "evaluations", "time_limit"}
+ENDINGS = {
+    "target": "Reached the target loss",
+    "generations": "Reached the generation limit",
+    "evaluations": "Reached the evaluation limit",
+    "time": "Reached the time limit",
+    "stagnation": "Stopped improving",
+    "interrupted": "Interrupted",
+}
 
 # A population that can only copy itself would never reach a limit on evaluations.
 MOST_IDLE_GENERATIONS = 1000

@@ -1,11 +1,23 @@
-"""Taking checked values out of a JSON object."""
+"""Taking checked values out of a JSON object, and the header of each of our formats."""
 
 import math
 from typing import Any
 
 from gpu_gp.errors import InputError
+from gpu_gp.version import __version__
 
 Record = dict[str, Any]
+
+
+def header(kind: str, version: int) -> Record:
+    return {"format": f"gpu-gp {kind}", "format_version": version, "written_by": __version__}
+
+
+def check_format(record: Any, kind: str, version: int) -> None:
+    if not isinstance(record, dict) or record.get("format") != header(kind, version)["format"]:
+        raise InputError(f"not a gpu-gp {kind}")
+    if (found := field_of(record, "format_version", int)) != version:
+        raise InputError(f"it has format version {found}, which needs a newer gpu-gp")
 
 
 def field_of(record: Record, key: str, kind: Any) -> Any:

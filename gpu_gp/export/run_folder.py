@@ -1,56 +1,117 @@
-"""The folder that `--out` keeps: `config.toml`, `model.json` and `history.csv`."""
+"""The files of the folder that `--out` keeps."""
 
-import csv
-import io
-from collections.abc import Iterable
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import tomli_w
 
-from gpu_gp.engine.progress import Progress, Statistics
-from gpu_gp.errors import InputError, using_file
-from gpu_gp.export.stored import MODEL_FILE, StoredModel
+from gpu_gp.engine.history import COLUMNS, History
+from gpu_gp.errors import InputError, reading, using_file
+from gpu_gp.export.checkpoint import Checkpoint
+from gpu_gp.export.records import Record, check_format, header
+from gpu_gp.export.stored import MODEL_FILE
 
-CONFIG_FILE, HISTORY_FILE = "config.toml", "history.csv"
-
-
-def check_free(folder: Path) -> None:
-    """Before any search, so that a refusal costs nothing."""
-    with using_file(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        for pattern in MODEL_FILE, CONFIG_FILE, HISTORY_FILE, "seed-*":
-            for taken in folder.glob(pattern):
-                raise InputError(f"{folder} already holds {taken.name}; choose another out")
+RUN_FILE, RESULT_FILE, CONFIG_FILE = "run.json", "result.json", "config.toml"
+CHECKPOINT_FILE, SAMPLE_FILE, HISTORY_FILE = "checkpoint.npz", "sample.npz", "history.csv"
+FORMAT_VERSION = 1  # of the two JSON files
+LOCK_PATIENCE = 1.0  # seconds: a process that was just killed may still hold its lock
+_HISTORY_ROW = "%d,%d,%.4f,%s,%d" + ",%.10g" * (len(COLUMNS) - 5) + "\n"
 
 
-def claim(folder: Path, settings: dict[str, Any]) -> None:
-    """Creating the config file fails if another process got there first."""
-    config = tomli_w.dumps({name: value for name, value in settings.items() if value is not None})
-    with using_file(folder / CONFIG_FILE):
-        folder.mkdir(exist_ok=True)
-        with (folder / CONFIG_FILE).open("x", encoding="utf-8") as file:
-            file.write(config)
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    def of_seed(self, seed: int) -> "RunFolder":
+        return RunFolder(self.path / f"seed-{seed}")
+
+    def has(self, name: str) -> bool:
+        with using_file(self.path):
+            return (self.path / name).exists()
+
+    def create(self) -> None:
+        with using_file(self.path):
+            self.path.mkdir(parents=True, exist_ok=True)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """The system releases the lock when its process ends, however that ends."""
+        from filelock import FileLock
+
+        lock = FileLock(self.path / ".lock", timeout=LOCK_PATIENCE)
+        with using_file(self.path):
+            try:
+                lock.acquire()
+            except TimeoutError:
+                raise InputError(f"{self.path} is in use by another run") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def check_free(self) -> None:
+        if self.has(RUN_FILE):
+            raise InputError(f"{self.path} already holds a run; resume it, or choose another out")
+        names = MODEL_FILE, CONFIG_FILE, HISTORY_FILE, RESULT_FILE, CHECKPOINT_FILE, SAMPLE_FILE
+        for pattern in *names, "seed-*":
+            for taken in self.path.glob(pattern):
+                raise InputError(f"{self.path} already holds {taken.name}; choose another out")
+
+    def read(self, name: str) -> bytes:
+        with using_file(self.path / name):
+            return (self.path / name).read_bytes()
+
+    def write(self, name: str, content: str | bytes) -> None:
+        write_whole(self.path / name, content)
+
+    def read_record(self, name: str) -> Record:
+        content, kind = self.read(name), Path(name).stem
+        with reading(self.path / name, kind):
+            record = json.loads(content)
+            check_format(record, kind, FORMAT_VERSION)
+        return {key: value for key, value in record.items() if key not in header(kind, 0)}
+
+    def write_record(self, name: str, record: Record) -> None:
+        whole = header(Path(name).stem, FORMAT_VERSION) | record
+        self.write(name, json.dumps(whole, indent=1) + "\n")
+
+    def write_config(self, settings: dict[str, Any]) -> None:
+        chosen = {name: value for name, value in settings.items() if value is not None}
+        self.write(CONFIG_FILE, tomli_w.dumps(chosen))
+
+    def write_history(self, history: History) -> None:
+        table = history.table()
+        columns = table.T.tolist()
+        texts = {loss: repr(loss).removesuffix(".0") for loss in set(columns[3])}
+        columns[3] = map(texts.get, columns[3])
+        rows = map(_HISTORY_ROW.__mod__, zip(*columns, strict=True))
+        self.write(HISTORY_FILE, ",".join(COLUMNS) + "\n" + "".join(rows))
+
+    def checkpoint(self) -> Checkpoint | None:
+        if not self.has(CHECKPOINT_FILE):
+            return None
+        return Checkpoint(self.read(CHECKPOINT_FILE), self.path / CHECKPOINT_FILE)
+
+    def result(self, history: History) -> Record | None:
+        """Unless the run has gone on since."""
+        record = self.read_record(RESULT_FILE) if self.has(RESULT_FILE) else {}
+        return record if record.get("generations") == history[-1].generation else None
 
 
-def keep(folder: Path, model: StoredModel, history: Iterable[Progress]) -> None:
-    write_whole(folder / MODEL_FILE, model.to_json())
-    table = csv.writer(text := io.StringIO(), lineterminator="\n")
-    table.writerow(["generation", "evaluations", "seconds", "loss", "size", *Statistics._fields])
-    for row in history:
-        seconds = f"{row.seconds:.4f}"
-        table.writerow(
-            [row.generation, row.evaluations, seconds, row.loss, row.size, *row.population]
-        )
-    write_whole(folder / HISTORY_FILE, text.getvalue())
-
-
-def write_whole(path: Path, text: str) -> None:
-    """A reader finds the old file or the new one, never a part."""
+def write_whole(path: Path, content: str | bytes) -> None:
+    """A reader finds the old file or the new one, never a part, even after a power cut."""
     partial = path.with_name(f".{path.name}.partial")
     with using_file(path):
         try:
-            partial.write_text(text, encoding="utf-8")
+            with partial.open("wb") as file:
+                file.write(content.encode() if isinstance(content, str) else content)
+                file.flush()
+                os.fsync(file.fileno())
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from gpu_gp.errors import InputError, using_file
-from gpu_gp.export.records import Record, field_of, list_of, number_of
+from gpu_gp.errors import InputError, reading, using_file
+from gpu_gp.export.records import Record, check_format, field_of, header, list_of, number_of
 from gpu_gp.export.stored_rules import explanation_record, output_record, read_rulebook
 from gpu_gp.names import repeated
 from gpu_gp.problems.boolean import Labels
@@ -21,9 +21,8 @@ from gpu_gp.programs.tokens import MOST_INPUTS
 from gpu_gp.programs.tree import Tree
 from gpu_gp.programs.vocabulary import Encoding, Vocabulary
 from gpu_gp.readers.files import FileName, open_text
-from gpu_gp.version import __version__
+from gpu_gp.readers.settings import TASKS
 
-FORMAT = "gpu-gp model"
 FORMAT_VERSION = 1
 MODEL_FILE = "model.json"
 
@@ -60,8 +59,7 @@ class StoredModel:
         return "boolean"
 
     def to_json(self) -> str:
-        head = {"format": FORMAT, "format_version": FORMAT_VERSION, "written_by": __version__}
-        return json.dumps(head | self._record(), indent=1) + "\n"
+        return json.dumps(header("model", FORMAT_VERSION) | self._record(), indent=1) + "\n"
 
     def _record(self) -> Record:
         circuit, book, outputs = self.circuit, self.rulebook, []
@@ -164,24 +162,14 @@ def read_model(path: FileName, kind: Callable[[bool, bool], Any]) -> Any:
         path = Path(path, MODEL_FILE) if Path(path).is_dir() else path
     with open_text(path) as file:
         text = file.read()
-    try:
+    with reading(path, "model"):
         record = json.loads(text)
-        if not isinstance(record, dict) or record.get("format") != FORMAT:
-            raise InputError("not a gpu-gp model")
-        if (version := field_of(record, "format_version", int)) != FORMAT_VERSION:
-            raise InputError(f"it has format version {version}, which needs a newer gpu-gp")
-        if (task := field_of(record, "task", str)) not in (
-            "boolean",
-            "regression",
-            "classification",
-        ):
+        check_format(record, "model", FORMAT_VERSION)
+        if (task := field_of(record, "task", str)) not in TASKS:
             raise InputError("its task needs a newer gpu-gp")
         if task == "regression" and _has_rules(record):
             raise InputError("a regression cannot have rules")
         return kind(task == "boolean", _has_rules(record)).from_record(record)
-    except (ValueError, RecursionError, OverflowError) as failure:
-        lead = "" if isinstance(failure, InputError) else "not a whole model file: "
-        raise InputError(f"{path}: {lead}{failure}") from failure
 
 
 def _genomes(record: Record) -> Genomes | None:

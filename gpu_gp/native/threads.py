@@ -7,20 +7,18 @@ import math
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.native.compiler import inlined
 from gpu_gp.native.intrinsics import atomic_add
+from gpu_gp.native.machine import MOST_THREADS
 
 # A job is cut into one part per thread. A row for each part counts the pieces taken from it;
 # beside the rows is this thread's number.
 Tickets = tuple[NDArray[np.int64], int]
-MOST_THREADS = 1024
 NANOSECONDS_A_THREAD = 25_000  # to wake one, which they do in turn
 
 
@@ -62,16 +60,3 @@ def _pool() -> ThreadPoolExecutor:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
-
-
-@cache
-def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
-    """The cores that this process may run on, within a container's CPU quota."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    limits = [cores or 1, MOST_THREADS]
-    for files in ["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]:
-        with suppress(OSError, ValueError):  # no such cgroup version, or a quota of "max"
-            quota, period = map(int, " ".join((cgroup / f).read_text() for f in files).split())
-            if quota > 0:
-                limits.append(math.ceil(quota / period))
-    return min(limits)

@@ -10,12 +10,14 @@ from gpu_gp.primitives import GATES
 from gpu_gp.programs.tokens import FIRST_LEAF, FIRST_NUMBER
 from gpu_gp.programs.tree import Tree
 from gpu_gp.programs.vocabulary import QUOTED, Vocabulary, spell, unspell
+from gpu_gp.storable import storable
 
 _OUTPUT_NAME = re.compile(rf"^[ \t]*(\w+|{QUOTED})[ \t]*=(?!=)", re.MULTILINE)
 
 Gate = tuple[int, tuple[int, ...]]  # an opcode, and the signals that it reads
 
 
+@storable("circuit")
 @dataclass(frozen=True, repr=False)
 class Circuit:
     outputs: tuple[str, ...]

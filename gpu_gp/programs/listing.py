@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from gpu_gp.errors import InputError, brief, unknown
 from gpu_gp.programs.infix import number_text
+from gpu_gp.storable import storable
 
 MOST_REGISTERS, MOST_INSTRUCTIONS = 512, 10_000
 ZERO, ONE = -1, -2  # sources that are no operand
@@ -43,6 +44,7 @@ _START = re.compile(
 Instruction = tuple[int, tuple[int, ...]]  # a place in FORMS, and the registers
 
 
+@storable("listing")
 class Listing(NamedTuple):
     """The first registers hold the inputs, the next is the output, and any more start at 0 too."""
 

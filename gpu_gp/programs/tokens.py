@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from gpu_gp.native.compiler import inlined
 from gpu_gp.primitives import CONSTANTS, DIVISION, FUNCTIONS, GATES, ON_INTEGERS, OPERATIONS
+from gpu_gp.storable import storable
 
 # A token is an opcode, a user's primitive, false or true, an input, or a number, in that order.
 FIRST_MACRO, MACROS_AN_ARITY = 40, 8
@@ -32,6 +33,7 @@ _ARITIES[FIRST_MACRO:FIRST_LEAF] = np.repeat([1, 2, 3], MACROS_AN_ARITY)
 ARITIES: list[int] = _ARITIES.tolist()  # of the tokens below FIRST_LEAF
 
 
+@storable("trees", tokens=lambda trees: trees.sizes)
 class Trees(NamedTuple):
     tokens: Tokens  # (trees, at least the longest), postfix, padded
     sizes: NDArray[np.int32]  # (trees,)

@@ -8,6 +8,7 @@ from gpu_gp.primitives import OPERATIONS
 from gpu_gp.programs.parsing import parse
 from gpu_gp.programs.tokens import ARITIES, FIRST_INPUT, FIRST_LEAF, FIRST_NUMBER, span
 from gpu_gp.programs.vocabulary import Vocabulary
+from gpu_gp.storable import storable
 
 Value = TypeVar("Value")
 
@@ -28,6 +29,7 @@ def fold(
     return stack[0]
 
 
+@storable("tree")
 @dataclass(frozen=True, repr=False, eq=False)
 class Tree:
     """Nodes are numbered in postfix order: children before their parent, the root last."""

@@ -18,6 +18,7 @@ from gpu_gp.programs.tokens import (
     PRIMITIVE_TOKENS,
     token_number,
 )
+from gpu_gp.storable import storable
 
 QUOTED = r'"(?:[^"\\\n]|\\.)*+"'
 PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
@@ -40,6 +41,7 @@ def unspell(word: str) -> str:
         raise InputError(f"the name {brief(word)} is not quoted as in JSON") from None
 
 
+@storable("encoding")
 class Encoding(NamedTuple):
     """How an input's cells become numbers."""
 
@@ -56,6 +58,7 @@ class Feature(NamedTuple):
     category: int = 0
 
 
+@storable("macro")
 class Macro(NamedTuple):
     """A user's own primitive, as a tree of built-in ones whose inputs are its arguments."""
 
@@ -65,6 +68,7 @@ class Macro(NamedTuple):
     body: tuple[int, ...]
 
 
+@storable("vocabulary")
 @dataclass(frozen=True)
 class Vocabulary:
     inputs: tuple[str, ...]

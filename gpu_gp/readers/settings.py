@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from gpu_gp.options import COLUMNS, SWITCH, Options, choice, instance, option
 
+TASKS = "boolean", "regression", "classification"
+
 
 @dataclass(frozen=True)
 class Layout(Options):
@@ -31,7 +33,7 @@ class Roles(Layout):
     )
     task: str | None = option(
         None,
-        choice("boolean", "regression", "classification"),
+        choice(*TASKS),
         "Default: boolean if all columns are bits, classification for text or two values.",
     )
     weights: str | None = option(

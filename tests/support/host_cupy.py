@@ -7,6 +7,7 @@ arrays do not mix, and an upload reads its source only when the stream next has 
 import ctypes
 import subprocess
 import tempfile
+import weakref
 from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
@@ -16,6 +17,7 @@ import numpy as np
 
 allocations = []
 launches = []
+memory = SimpleNamespace(words=2**40, taken=0)
 _stream = []
 
 
@@ -32,8 +34,7 @@ class DeviceArray:
 
     def get(self, out):
         assert (out.shape, out.dtype) == (self.memory.shape, self.memory.dtype)
-        while _stream:
-            _stream.pop(0)()
+        _synchronize()
         out[:] = self.memory
 
 
@@ -43,7 +44,24 @@ def empty_pinned(size, dtype):
 
 
 def empty(size, dtype):
-    return DeviceArray(empty_pinned(size, dtype))
+    if memory.taken + size > memory.words:
+        raise MemoryError  # which CuPy's OutOfMemoryError is
+    array = DeviceArray(empty_pinned(size, dtype))
+    memory.taken += size
+    weakref.finalize(array.memory, lambda: setattr(memory, "taken", memory.taken - size))
+    return array
+
+
+def get_default_memory_pool():
+    return SimpleNamespace(free_all_blocks=lambda: None)
+
+
+def _synchronize():
+    while _stream:
+        _stream.pop(0)()
+
+
+get_default_pinned_memory_pool = get_default_memory_pool
 
 
 @cache
@@ -88,4 +106,5 @@ def _by_value(argument):
     return np.array(argument)
 
 
-cuda = SimpleNamespace(Device=lambda device: nullcontext())
+runtime = SimpleNamespace(CUDARuntimeError=RuntimeError, deviceSynchronize=_synchronize)
+cuda = SimpleNamespace(Device=lambda device: nullcontext(), runtime=runtime)

@@ -77,6 +77,10 @@ class Method(ABC):
     @abstractmethod
     def search(self, trial: Trial) -> Search[Any]: ...
 
+    def fixtures(self, trial: Trial) -> list[object]:
+        """What its searches' memories refer to, and a checkpoint need not hold."""
+        return []
+
     @abstractmethod
     def conclude(
         self, trial: Trial, last: Generation[Any], finished: list[Any], seconds: float

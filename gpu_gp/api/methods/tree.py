@@ -11,6 +11,7 @@ from gpu_gp.api.verdict import Simplification
 from gpu_gp.engine.loop import Generation, Search
 from gpu_gp.engine.stop import StopRules
 from gpu_gp.methods.each_output import floors
+from gpu_gp.methods.tree.grammar import Grammar
 from gpu_gp.methods.tree.method import check_start, tree_search
 from gpu_gp.methods.tree.presets import PRESETS, on_numbers
 from gpu_gp.methods.tree.settings import TreeSettings
@@ -67,6 +68,9 @@ class TreeMethod(Method):
         if start and start.vocabulary != training.vocabulary:
             start = circuit_for(training, start)
         return tree_search(training, self.tree, start, trial.backend, trial.threads, trial.seed)
+
+    def fixtures(self, trial: Trial) -> list[object]:
+        return [Grammar.of(self.tree, trial.training)]
 
     def conclude(
         self, trial: Trial, last: Generation[Any], finished: list[Any], seconds: float

@@ -4,10 +4,12 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from gpu_gp.programs.tree import Tree
+from gpu_gp.storable import storable
 
 LEAST_GAIN = 0.05  # in nats: less is the same formula, fitted again
 
 
+@storable("candidate")
 class Candidate(NamedTuple):
     tree: Tree
     loss: float
@@ -20,6 +22,7 @@ class Candidate(NamedTuple):
         return self.misfit + self.price
 
 
+@storable("front")
 class Front(tuple[Candidate, ...]):
     """In order of size. Each fits better than all before it, or is a better choice."""
 

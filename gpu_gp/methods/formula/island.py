@@ -26,6 +26,7 @@ from gpu_gp.native.streams import draw_key
 from gpu_gp.primitives import FUNCTIONS
 from gpu_gp.problems.rows import Numbers, Rows
 from gpu_gp.programs.tokens import FIRST_INPUT
+from gpu_gp.storable import storable
 
 CHILDREN, FEWEST_CHILDREN, OWN_CHILDREN = 2000, 32, 200
 CHILD_ROWS = 2**21  # a generation's work, at most, where the population adapts
@@ -37,6 +38,7 @@ EXAMPLES = 256
 CLEAN = 1e-3  # a share of the variance so small that the table may have no noise
 
 
+@storable("island")
 @dataclass(frozen=True)
 class Island:
     """What changes from one generation to the next."""

@@ -7,11 +7,13 @@ from numpy.typing import NDArray
 
 from gpu_gp.methods.formula.sums import Sum, Sums
 from gpu_gp.problems.rows import Numbers
+from gpu_gp.storable import storable
 
 PLACES = 8  # for each size
 SAME_LOSS = 1e-4  # of two sums whose losses are this close, the larger is taken for a copy
 
 
+@storable("formula pool")
 class Pool(NamedTuple):
     """In order of size, then of loss."""
 

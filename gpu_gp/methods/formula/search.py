@@ -23,6 +23,7 @@ from gpu_gp.methods.scoring import Objective
 from gpu_gp.methods.tree.search import OutputSearch
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.programs.tokens import FIRST_LEAF, FIRST_NUMBER, number_token
+from gpu_gp.storable import storable
 
 FIRST_ROWS, FIRST_CLASS_ROWS = 256, 1024
 NEARLY_EXACT = 1e-9  # of the variance: float32 has little more to tell
@@ -30,6 +31,7 @@ OPENING = 8 * TURN  # generations in which no island leads
 PARTING = range(2**32, 2**32 + 6 * TURN)  # generations that look for a neater exact fit
 
 
+@storable("formula search")
 class Memory(NamedTuple):
     islands: tuple[Island, ...]
     current: int

@@ -21,16 +21,19 @@ from gpu_gp.programs.numeric import pack_numeric
 from gpu_gp.programs.pack import pack
 from gpu_gp.programs.packed import Programs
 from gpu_gp.programs.tree import Tree
+from gpu_gp.storable import storable
 
 ROUNDING = 1e-11  # a relative error, in percent, that is only float64's
 
 
+@storable("gep scores")
 class Scores(NamedTuple):
     costs: Numbers  # lower is better; infinite for an invalid chromosome
     fitness: Numbers  # each one's slice of the roulette wheel
     sizes: NDArray[np.int32]
 
 
+@storable("champion")
 class Champion(NamedTuple):
     chromosome: Chromosome
     tree: Tree

@@ -18,10 +18,12 @@ from gpu_gp.native.streams import Stream, draw_key, generator, new_stream, resta
 from gpu_gp.problems.rows import Numbers
 from gpu_gp.programs.circuit import Circuit
 from gpu_gp.programs.karva import Chromosomes
+from gpu_gp.storable import storable
 
 KEY_STEP = 0x2545F4914F6CDD1D  # from one generation's key to the next; any large odd number
 
 
+@storable("gep search")
 class Memory(NamedTuple):
     chromosomes: Chromosomes
     scores: Scores

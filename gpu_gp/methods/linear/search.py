@@ -17,11 +17,13 @@ from gpu_gp.native.streams import draw_key, generator, new_stream
 from gpu_gp.programs.circuit import Circuit
 from gpu_gp.programs.listing import Listing
 from gpu_gp.programs.packed import Programs, empty_programs
+from gpu_gp.storable import storable
 
 MOST_FIGHTS_A_BATCH, MOST_VALUES_A_BATCH = 2**12, 2**27
 SETTLING = 20  # generations for which an exact program must not have shrunk, under `auto`
 
 
+@storable("linear search")
 class Memory(NamedTuple):
     population: Population  # no fight replaces its best, so that is the best ever
     best: Listing

@@ -12,12 +12,14 @@ from gpu_gp.methods.rules.examples import Examples
 from gpu_gp.methods.rules.matching import match_bits
 from gpu_gp.problems.cases import Words, to_bits
 from gpu_gp.problems.rows import Numbers
+from gpu_gp.storable import storable
 
 LIST_DISCOUNT = 0.5  # lists that pay the whole description were less accurate on real tables
 LEAST_SHARE = 1e-12
 ERRORS_A_NAT = 1e-4  # on a complete table no rule is too dear if it mends an error
 
 
+@storable("rule set")
 class RuleSet(NamedTuple):
     genomes: list[Genome]  # the first has no conditions: it is the default
     weights: Numbers  # log-odds

@@ -18,6 +18,7 @@ from gpu_gp.native.intrinsics import lowest_bit
 from gpu_gp.native.threads import Tickets, claimed, share
 from gpu_gp.problems.cases import Words, distinct_rows
 from gpu_gp.problems.rows import Numbers
+from gpu_gp.storable import storable
 
 LENIENT, STRICT, CAREFUL = range(TASTES := 3)
 LENIENCY = 0.15  # the part of a rule's price that the lenient taste charges
@@ -27,6 +28,7 @@ NANOSECONDS_A_RULE, NANOSECONDS_A_HIT = 40, 2
 Counts = NDArray[np.int64]  # (rules, 2): the matched rows where the output is false, and true
 
 
+@storable("rule pool")
 class Pool(NamedTuple):
     genomes: Genomes
     says: NDArray[np.uint8]  # (rules,): the class that each predicts
@@ -80,6 +82,7 @@ def _merits(tickets: Tickets, pool: Pool, tastes: Tastes, merits: Numbers) -> No
         merits[rule, CAREFUL] = -(misses + tastes.caution * cost) / (hits + misses)
 
 
+@storable("niches")
 class Niches(NamedTuple):
     pool: Pool  # the rules that own a row. The first two, one for each class, have no conditions.
     owners: NDArray[np.int32]  # (tastes, rows), in the pool

@@ -23,6 +23,7 @@ from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.problem import Problem
 from gpu_gp.programs.circuit import Circuit
 from gpu_gp.programs.rules import Rules, circuit_of
+from gpu_gp.storable import storable
 
 LEAST_ROUND, MOST_ROUND, ROUNDS = 2**12, 2**16, 16
 LEAST_POPULATION, MOST_POPULATION, RULES_A_PAIR = 2**15, 2**18, 4
@@ -34,6 +35,7 @@ LITTLE, GROWTH, MOST_GROWTH = 0.05, 1.25, 16
 LEAST_PROGRESS, LEAST_RELATIVE_PROGRESS = 0.5, 2e-3  # in nats, and as a share
 
 
+@storable("rule search")
 class Memory(NamedTuple):
     niches: Niches
     best: RuleSet

@@ -11,33 +11,36 @@ from gpu_gp.methods.tree.population import Population
 from gpu_gp.methods.tree.search import PROBE_CASES, BooleanSearch
 from gpu_gp.problems.cases import Cases
 from gpu_gp.programs.pack import pack
+from gpu_gp.storable import storable
 
 
+@storable("fixed search")
 class Memory(NamedTuple):
     population: Population
-    cases: Cases  # the problem's, and any counterexamples
+    refutations: Cases | None  # the counterexamples that proofs have found
 
 
 class FixedSearch(BooleanSearch):
     def start(self) -> Generation[Memory]:
         rng = self.rng(0)
         children = self.first_trees(self.settings.population or 0, rng)
-        return self._score(children, self.problem.cases.of_output(self.output), None, rng)
+        return self._score(children, None, None, rng)
 
     def step(self, previous: Generation[Memory], number: int) -> Generation[Memory]:
-        (population, cases), rng = previous.memory, self.rng(number)
-        return self._score(self.children(population, len(population), rng), cases, previous, rng)
+        (population, refutations), rng = previous.memory, self.rng(number)
+        children = self.children(population, len(population), rng)
+        return self._score(children, refutations, previous, rng)
 
     def _score(
         self,
         children: Children,
-        cases: Cases,
+        refutations: Cases | None,
         previous: Generation[Memory] | None,
         rng: np.random.Generator,
     ) -> Generation[Memory]:
         """A child that equals a parent inherits its loss, and is no evaluation."""
         trees, is_new = children.trees, children.twins == NEW
-        losses, wrong = self.backend.errors(children.programs, cases), None
+        losses, wrong = self.backend.errors(children.programs, self.reference(refutations)), None
         if previous:
             losses += previous.memory.population.losses[children.twins] * ~is_new
         if self.settings.selection == "lexicase":
@@ -49,7 +52,8 @@ class FixedSearch(BooleanSearch):
             found = self.counterexamples(population[int(losses.argmin())], rng)
             if found is None:
                 break
-            cases, previous = cases.joined(found), None  # an older best's loss is out of date
+            refutations = refutations.joined(found) if refutations else found
+            previous = None  # an older best's loss is out of date
             losses += self.backend.errors(pack(trees, self.threads), found)
 
         leader = int(losses.argmin())
@@ -58,4 +62,4 @@ class FixedSearch(BooleanSearch):
         else:
             best, loss = self.circuit(population[leader]), int(losses[leader])
         evaluations, statistics = int(np.count_nonzero(is_new)), Statistics.of(losses, trees.sizes)
-        return Generation(Memory(population, cases), evaluations, best, loss, statistics)
+        return Generation(Memory(population, refutations), evaluations, best, loss, statistics)

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+from gpu_gp.storable import storable
+
 LEAST_SAMPLE, MOST_SAMPLE = 4096, 2**20
 SAMPLE_STEP = 1.25
 RARE = 1 / 128  # below this error rate, keeping the mistakes beats a larger sample
@@ -15,6 +17,7 @@ LEAST_PATIENCE = 300
 MOST_DOUBLINGS = 2
 
 
+@storable("pace")
 @dataclass(frozen=True)
 class Pace:
     started_at: int = 0  # the generation of the last fresh start

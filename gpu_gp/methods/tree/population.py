@@ -10,8 +10,10 @@ from gpu_gp.methods.tree.grammar import Genome, Grammar
 from gpu_gp.problems.cases import Words
 from gpu_gp.programs.tokens import Trees
 from gpu_gp.programs.vocabulary import Vocabulary
+from gpu_gp.storable import storable
 
 
+@storable("tree population")
 @dataclass(frozen=True, eq=False)
 class Population:
     """What a selection sees: `losses` and `sizes` as arrays, and tree i as `population[i]`."""

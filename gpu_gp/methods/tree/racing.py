@@ -21,6 +21,7 @@ from gpu_gp.methods.tree.search import PROBE_CASES, BooleanSearch
 from gpu_gp.methods.tree.settings import FIRST_POPULATION
 from gpu_gp.problems.cases import Cases
 from gpu_gp.programs.tree import Tree
+from gpu_gp.storable import storable
 
 # Entrants for each place in the final. Where the probe is the whole table, variety matters more.
 SAMPLED_FIELD, WHOLE_FIELD = 16, 5
@@ -28,10 +29,11 @@ LEAST_PLACES = 8
 FRONT_RUNNERS = 4
 
 
+@storable("racing search")
 class Memory(NamedTuple):
     finalists: Population
     pace: Pace
-    reference: Cases  # what the loss counts: the problem's cases, and any counterexamples
+    refutations: Cases | None  # the counterexamples that proofs have found
     hard: HardCases | None
 
 
@@ -59,13 +61,9 @@ class RacingSearch(BooleanSearch):
         return parents
 
     @cached_property
-    def _cases(self) -> Cases:
-        return self.problem.cases.of_output(self.output)
-
-    @cached_property
     def _occam(self) -> Occam:
-        ones = int(np.bitwise_count(self._cases.targets & self._cases.care).sum())
-        return Occam(self._cases.cared, ones, len(self.grammar.primitives))
+        ones = int(np.bitwise_count(self.cases.targets & self.cases.care).sum())
+        return Occam(self.cases.cared, ones, len(self.grammar.primitives))
 
     @property
     def _floor(self) -> int:
@@ -73,7 +71,7 @@ class RacingSearch(BooleanSearch):
 
     @property
     def _is_whole(self) -> bool:
-        return self._cases.size < 2 * PROBE_CASES
+        return self.cases.size < 2 * PROBE_CASES
 
     def _population(self, pace: Pace) -> int:
         return self.settings.population or pace.population(FIRST_POPULATION // (1 + self._is_whole))
@@ -86,7 +84,8 @@ class RacingSearch(BooleanSearch):
         number: int,
         rng: np.random.Generator,
     ) -> Generation[Memory]:
-        reference, hard = previous.memory[2:] if previous else (self._cases, None)
+        refutations, hard = previous.memory[2:] if previous else (None, None)
+        reference = self.reference(refutations)
         # A copy of a parent sits out, unless it is the elite or nobody else would run.
         if self.settings.elitism or NEW not in children.twins:
             children.twins[0] = NEW
@@ -110,7 +109,8 @@ class RacingSearch(BooleanSearch):
                 best, loss = self.circuit(finalists[place]), fit.errors
 
         if loss == 0 and (found := self.counterexamples(best.trees[0], rng)):
-            reference, pace = reference.joined(found), pace.restated(number)
+            refutations = refutations.joined(found) if refutations else found
+            reference, pace = self.reference(refutations), pace.restated(number)
             leader, loss = best.trees[0], found.size
             lead = Fit(int(loss), best.size)
         if pace.needs_hard_cases(self._rate(lead.errors)) and not self._floor:
@@ -118,7 +118,7 @@ class RacingSearch(BooleanSearch):
             hard = refreshed(hard, leader, mender, reference, self.backend, rng)
         else:
             hard = None
-        memory = Memory(finalists, self._adapted(pace, number, lead), reference, hard)
+        memory = Memory(finalists, self._adapted(pace, number, lead), refutations, hard)
         estimates = final.errors * (self._occam.rows / max(final.cases, 1))
         evaluations = int(np.count_nonzero(children.programs.lengths))
         return Generation(memory, evaluations, best, loss, Statistics.of(estimates, trees.sizes))
@@ -144,7 +144,7 @@ class RacingSearch(BooleanSearch):
         probe, rounds = self.problem.sample(PROBE_CASES, self.output, rng), []
         if not self._is_whole:
             last = self.settings.sample_size or pace.sample
-            sizes = round_sizes(last if self.problem.wide else min(last, self._cases.size))
+            sizes = round_sizes(last if self.problem.wide else min(last, self.cases.size))
             rounds = [self.problem.sample(size, self.output, rng) for size in sizes]
         entrants = len(children.twins)
         places = max(LEAST_PLACES, entrants // (WHOLE_FIELD if self._is_whole else SAMPLED_FIELD))

@@ -102,6 +102,20 @@ class TreeSearch(OutputSearch[Task]):
 
 
 class BooleanSearch(TreeSearch[BooleanProblem]):
+    _joined: tuple[Cases, Cases] | None = None
+
+    @cached_property
+    def cases(self) -> Cases:
+        return self.problem.cases.of_output(self.output)
+
+    def reference(self, refutations: Cases | None) -> Cases:
+        """What the loss counts. The last is kept, so that a GPU need not be sent it again."""
+        if refutations is None:
+            return self.cases
+        if self._joined is None or self._joined[0] is not refutations:
+            self._joined = refutations, self.cases.joined(refutations)
+        return self._joined[1]
+
     def counterexamples(self, tree: Tree, rng: np.random.Generator) -> Cases | None:
         """For a tree that is right on all cases scored so far."""
         if not self.problem.wide:

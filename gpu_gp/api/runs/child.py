@@ -1,0 +1,32 @@
+"""A worker process on this machine. Importing this is quick, so all can start at once."""
+
+import gc
+import os
+import signal
+import threading
+import time
+from typing import Any
+
+_kept: dict[str, Any] = {}
+
+
+def start(parent: int, stop: Any, content: bytes) -> None:
+    for number in signal.SIGINT, signal.SIGTERM:  # the parent gets them too, and sets `stop`
+        signal.signal(number, signal.SIG_IGN)
+    threading.Thread(target=_die_with, args=[parent], daemon=True).start()
+    gc.set_threshold(20_000)
+    from gpu_gp.api.runs.stints import Parcel
+
+    _kept.update(parcel=Parcel(content), stop=stop)
+
+
+def _die_with(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    os._exit(1)
+
+
+def work(stint: Any, threads: int, device: int | None) -> Any:
+    from gpu_gp.api.runs import stints
+
+    return stints.work(_kept["parcel"], stint, _kept["stop"], threads=threads, device=device)

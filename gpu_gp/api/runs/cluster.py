@@ -1,0 +1,92 @@
+"""Workers on a Dask cluster. A run takes one of a worker's slots."""
+
+import logging
+import warnings
+from collections.abc import Iterator
+from concurrent.futures import CancelledError, Future
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from secrets import token_hex
+from typing import Any
+
+import cloudpickle
+
+from gpu_gp.api.plan import Plan
+from gpu_gp.api.runs.stints import Outcome, Parcel, Stint, work
+from gpu_gp.errors import InputError
+
+try:
+    import distributed
+except ImportError as missing:
+    raise InputError("scheduler needs the dask extra: pip install 'dask[distributed]'") from missing
+
+CONNECTING_SECONDS = 10
+LEAST_ROOM, ROOM_A_SLOT = 32, 3  # a queue keeps workers busy, and lets a cluster see it should grow
+log = logging.getLogger(__name__)
+
+
+class Cluster:
+    def __init__(self, client: Any, plan: Plan) -> None:
+        self._client, self._name, self._count = client, f"gpu-gp-{token_hex(8)}", 0
+        self._threads, self._first_seed = plan.hardware.threads or 1, plan.first_seed
+        self._stop = distributed.Event(self._name, client)
+        content = cloudpickle.dumps(replace(plan, recipe=replace(plan.recipe, scheduler=None)))
+        # As a task's result, unlike scattered data, it outlives the workers that hold it.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # "a large graph"
+            self._parcel = client.submit(_kept, Parcel(content), key=f"parcel-{self._name}")
+        slots = sum(client.nthreads().values())
+        self.room = max(LEAST_ROOM, ROOM_A_SLOT * slots)
+        if not slots:
+            log.info("Waiting for the cluster's first worker.")
+
+    def submit(self, stint: Stint, unfinished: int) -> Future[Outcome]:
+        """Earlier seeds go first, so that few runs are under way at a time."""
+        self._count += 1
+        with _failures(), warnings.catch_warnings(action="ignore", category=UserWarning):
+            future: Future[Outcome] = self._client.submit(
+                _work,
+                *(self._parcel, *stint, self._name, self._threads),
+                key=(f"stint-{self._name}", stint.seed, self._count),
+                priority=self._first_seed - stint.seed,
+            )
+        return future
+
+    def outcome(self, future: Future[Outcome]) -> Outcome:
+        with _failures():
+            return future.result()
+
+    def stop(self) -> None:
+        self._stop.set()
+
+
+def _kept(parcel: Parcel) -> Parcel:
+    return parcel
+
+
+def _work(parcel: Parcel, seed: int, checkpoint: bytes | None, name: str, threads: int) -> Outcome:
+    return work(parcel, Stint(seed, checkpoint), distributed.Event(name), threads=threads)
+
+
+@contextmanager
+def _failures() -> Iterator[None]:
+    try:
+        yield
+    except distributed.KilledWorker as failure:
+        raise InputError("one run's workers kept dying; give them more memory") from failure
+    except (CancelledError, OSError) as failure:
+        raise InputError(f"lost the cluster: {failure}") from failure
+
+
+@contextmanager
+def cluster(plan: Plan) -> Iterator[Cluster]:
+    """A client that the user gave stays open."""
+    with ExitStack() as stack:
+        if not isinstance(client := plan.recipe.scheduler, distributed.Client):
+            try:
+                client = distributed.Client(
+                    client, timeout=CONNECTING_SECONDS, set_as_default=False
+                )
+            except (OSError, ValueError, TypeError) as failure:
+                raise InputError(f"no Dask scheduler at {client}: {failure}") from failure
+            stack.callback(client.close)
+        yield Cluster(client, plan)

@@ -1,0 +1,144 @@
+"""A job's seeds: in this process while that is quickest, and else on workers."""
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import Future
+from contextlib import AbstractContextManager, closing
+from dataclasses import dataclass
+from queue import Empty, SimpleQueue
+from time import perf_counter
+
+from gpu_gp.api.plan import Plan
+from gpu_gp.api.result import Result
+from gpu_gp.api.runs.job import Job
+from gpu_gp.api.runs.run import Run
+from gpu_gp.api.runs.stints import Outcome, Stint, Workers
+from gpu_gp.engine.interrupts import Interrupt, watch_signals
+from gpu_gp.engine.progress import Progress
+from gpu_gp.errors import InputError
+from gpu_gp.native.compiler import clock
+
+Observer = Callable[[Progress], object]
+LONG_RUN, LONG_JOB = 0.5, 3.0  # seconds, past which starting processes pays
+GRACE = 20.0  # seconds to wait for workers that were told to stop
+
+
+def results_of(job: Job, observe: Observer | None, sees_all: bool) -> Iterator[Result]:
+    """In order of seed. With `sees_all`, `observe` is shown every generation of every run."""
+    if sees_all and job.plan.recipe.scheduler is not None:
+        raise InputError("on_generation cannot follow runs on a cluster")
+    finished, waiting = dict(job.finished), deque(job.seeds)
+    with watch_signals() as interrupt:
+        left = deque(seed for seed in job.seeds if seed not in finished)
+        new = _Seeds(job, left, observe or (lambda _: None), interrupt).results(sees_all)
+        with closing(new):
+            while waiting:
+                if waiting[0] in finished:
+                    yield finished.pop(waiting.popleft())
+                elif result := next(new, None):
+                    finished[result.seed] = result
+                else:
+                    waiting.popleft()  # never begun, after an interrupt
+
+
+def _workers(plan: Plan, runs: int) -> AbstractContextManager[Workers]:
+    if plan.recipe.scheduler is None:
+        from gpu_gp.api.runs.processes import processes
+
+        return processes(plan, runs)
+    from gpu_gp.api.runs.cluster import cluster
+
+    return cluster(plan)
+
+
+@dataclass
+class _Seeds:
+    job: Job
+    left: deque[int]
+    observe: Observer
+    interrupt: Interrupt
+    begun: Stint | None = None  # here, and handed over
+
+    def results(self, stays_here: bool) -> Generator[Result, None, None]:
+        """As they end."""
+        plan = self.job.plan
+        if plan.recipe.scheduler is None:
+            yield from self._here(stays_here or plan.has_own_functions)
+        if (count := len(self.left) + bool(self.begun)) and not self._has_stopped():
+            with _workers(plan, count) as workers:
+                yield from self._on(workers)
+
+    def _has_stopped(self) -> bool:
+        return bool(self.interrupt.received) and not self.begun
+
+    def _here(self, stays: bool) -> Iterator[Result]:
+        began, done, keeper = clock(), 0, self.job.keeper
+
+        def hands_over(progress: Progress) -> bool:
+            nonlocal stays
+            if stays or not self.left:
+                return False
+            rest = (clock() - began) / max(done, 1) * len(self.left) * bool(done)
+            if progress.seconds < LONG_RUN and rest < LONG_JOB:
+                return False
+            from gpu_gp.api.runs.processes import crew
+
+            stays = len(crew(self.job.plan, len(self.left) + 1)) == 1
+            return not stays
+
+        def pauses(progress: Progress) -> bool:
+            try:
+                self.observe(progress)
+            except KeyboardInterrupt:
+                self.interrupt.note_raised()
+            if keeper.is_due():
+                keeper.save(seed, run.checkpoint)
+            return bool(self.interrupt.received) or hands_over(progress)
+
+        while self.left and not (done and self.interrupt.received):
+            run = Run(self.job.plan, seed := self.left.popleft(), keeper.saved(seed))
+            run.advance(pauses)
+            keeper.save(seed, run.checkpoint)
+            if not (run.reason or self.interrupt.received):
+                self.begun = Stint(seed, run.checkpoint())
+                return
+            keeper.keep(ending := run.ending())
+            done += 1
+            yield ending.result
+
+    def _on(self, workers: Workers) -> Iterator[Result]:
+        keeper, ended = self.job.keeper, SimpleQueue[Future[Outcome]]()
+        running: set[Future[Outcome]] = set()
+        stopped_at = None
+
+        def submit(stint: Stint) -> None:
+            running.add(future := workers.submit(stint, len(running) + len(self.left) + 1))
+            future.add_done_callback(ended.put)
+
+        def fill() -> None:
+            while self.left and len(running) < workers.room and not self.interrupt.received:
+                saved = keeper.saved(seed := self.left.popleft())
+                submit(Stint(seed, saved.content if saved else None))
+
+        if self.begun:
+            submit(self.begun)
+        fill()
+        while running and not (stopped_at and perf_counter() > stopped_at + GRACE):
+            if self.interrupt.received and not stopped_at:
+                stopped_at = perf_counter()
+                workers.stop()
+            try:
+                running.remove(future := ended.get(timeout=0.1))
+            except Empty:
+                continue
+            seed, checkpoint, progress, ending = workers.outcome(future)
+            if checkpoint and not ending:
+                submit(Stint(seed, checkpoint))
+            fill()
+            if progress:
+                self.observe(progress)
+            if checkpoint:
+                keeper.save(seed, checkpoint.__bytes__)
+            if ending:
+                keeper.keep(ending)
+                yield ending.result

@@ -1,0 +1,96 @@
+"""A worker takes a run a stint at a time, from one checkpoint to the next.
+
+So only the caller writes files, and a worker that dies loses one stint.
+"""
+
+import pickle
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
+from functools import cached_property
+from time import perf_counter
+from typing import Any, NamedTuple, Protocol
+
+from gpu_gp.api.plan import Plan
+from gpu_gp.api.runs.run import Ending, Run
+from gpu_gp.engine.progress import Progress
+from gpu_gp.errors import InputError
+from gpu_gp.export.checkpoint import Checkpoint
+from gpu_gp.version import __version__
+
+SHORTEST, LONGEST = 2.0, 30.0  # seconds; between those, twice as long as the run so far
+POLLING = 0.25  # seconds between looks at whether to stop
+
+
+class Stint(NamedTuple):
+    seed: int
+    checkpoint: bytes | None
+
+
+class Outcome(NamedTuple):
+    seed: int
+    checkpoint: bytes | None = None  # None if there is no use for one
+    progress: Progress | None = None
+    ending: Ending | None = None
+
+
+class Workers(Protocol):
+    room: int  # for stints at a time
+
+    def submit(self, stint: Stint, unfinished: int) -> Future[Outcome]: ...
+
+    def outcome(self, future: Future[Outcome]) -> Outcome:
+        """With a worker's death as an InputError."""
+
+    def stop(self) -> None:
+        """Every run is to end as interrupted, and no other to begin."""
+
+
+@dataclass
+class Parcel:
+    """A plan with its data, on its way to a worker and then kept there."""
+
+    content: bytes
+    version: str = __version__
+    is_stopped: bool = False
+    polled_at: float = -POLLING
+
+    def __reduce__(self) -> Any:
+        return Parcel, (self.content, self.version)
+
+    def __sizeof__(self) -> int:
+        return len(self.content)
+
+    def __repr__(self) -> str:
+        return f"Parcel({len(self.content):,} bytes)"
+
+    @cached_property
+    def plan(self) -> Plan:
+        if self.version != __version__:
+            raise InputError(f"a worker has gpu-gp {__version__}, and this is {self.version}")
+        plan: Plan = pickle.loads(self.content)
+        return plan
+
+    def has_stopped(self, is_set: Callable[[], bool]) -> bool:
+        if not self.is_stopped and perf_counter() > self.polled_at + POLLING:
+            self.is_stopped, self.polled_at = is_set(), perf_counter()
+        return self.is_stopped
+
+
+def work(parcel: Parcel, stint: Stint, stop: Any, **hardware: Any) -> Outcome:
+    """`stop` is an event. `hardware` overrides the plan's."""
+    if stint.checkpoint is None and parcel.has_stopped(stop.is_set):
+        return Outcome(stint.seed)
+    plan = replace(parcel.plan, hardware=replace(parcel.plan.hardware, **hardware))
+    run = Run(plan, stint.seed, Checkpoint(stint.checkpoint) if stint.checkpoint else None)
+    until, latest = perf_counter() + min(max(2 * run.seconds, SHORTEST), LONGEST), None
+
+    def pauses(progress: Progress) -> bool:
+        nonlocal latest
+        latest = progress
+        return perf_counter() > until or parcel.has_stopped(stop.is_set)
+
+    run.advance(pauses)
+    goes_on = not (run.reason or parcel.is_stopped)
+    checkpoint = run.checkpoint() if goes_on or plan.recipe.out is not None else None
+    return Outcome(stint.seed, checkpoint, latest, None if goes_on else run.ending())

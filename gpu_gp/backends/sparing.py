@@ -1,0 +1,74 @@
+"""A backend that splits a call when its device runs out of memory."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_gp.backends.base import Backend
+from gpu_gp.errors import InputError
+from gpu_gp.problems.cases import Cases, Words
+from gpu_gp.problems.rows import Numbers, Rows
+from gpu_gp.programs.packed import Programs
+from gpu_gp.programs.sums import Moments, PackedSums, block_starts
+
+Scores = TypeVar("Scores", bound=NDArray[Any])
+
+
+class Sparing:
+    """Programs are scored one by one, so splitting changes no result."""
+
+    def __init__(self, backend: Backend, free_memory: Callable[[], None]) -> None:
+        self.name, self.hardware = backend.name, backend.hardware
+        self._backend, self._free_memory = backend, free_memory
+        self._most: dict[object, int] = {}  # programs at a time, by call and shape of the cases
+
+    def errors(self, programs: Programs, cases: Cases) -> NDArray[np.int64]:
+        return self._of_programs(self._backend.errors, programs, cases)
+
+    def matches(self, programs: Programs, cases: Cases) -> NDArray[np.int64]:
+        return self._of_programs(self._backend.matches, programs, cases)
+
+    def outputs(self, programs: Programs, cases: Cases) -> Words:
+        return self._of_programs(self._backend.outputs, programs, cases)
+
+    def losses(self, programs: Programs, rows: Rows) -> Numbers:
+        return self._of_programs(self._backend.losses, programs, rows)
+
+    def values(self, programs: Programs, rows: Rows) -> NDArray[Any]:
+        return self._of_programs(self._backend.values, programs, rows)
+
+    def moments(self, sums: PackedSums, chosen: NDArray[np.intp], rows: Rows) -> Moments:
+        def of_part(part: slice) -> Numbers:
+            return self._backend.moments(sums, chosen[part], rows).values
+
+        values = self._in_parts(of_part, len(chosen), "moments", rows)
+        return Moments(values, block_starts(sums, chosen))
+
+    def _of_programs(
+        self, call: Callable[[Programs, Any], Scores], programs: Programs, cases: Cases | Rows
+    ) -> Scores:
+        count = len(programs.lengths)
+        return self._in_parts(lambda part: call(programs.part(part), cases), count, call, cases)
+
+    def _in_parts(
+        self, of_part: Callable[[slice], Scores], count: int, call: object, cases: Cases | Rows
+    ) -> Scores:
+        key, has_failed = (call, cases.leaves.shape), False
+        step = min(self._most.get(key, count), count) or 1
+        while True:
+            try:
+                parts: Any = [of_part(slice(at, at + step)) for at in range(0, count or 1, step)]
+                return cast(Scores, parts[0] if len(parts) == 1 else np.concatenate(parts))
+            except MemoryError:
+                if has_failed and step == 1:
+                    self._most.pop(key, None)
+                    raise InputError(
+                        f"{self.hardware} has too little free memory for {cases.size:,} cases "
+                        f"({cases.leaves.nbytes / 1e6:,.1f} MB); lower rows, or set backend to cpu"
+                    ) from None
+            if has_failed:  # freeing was not enough
+                step = self._most[key] = -(-step // 2)
+            has_failed = True
+            self._free_memory()

@@ -1,0 +1,22 @@
+"""Figures as people read them."""
+
+import math
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:,.1f} s"
+
+
+def figure(value: float) -> str:
+    if isinstance(value, int):
+        return f"{value:,}"
+    return f"{value:.6g}" if math.isfinite(value) else "not finite"
+
+
+def percent(share: float) -> str:
+    """Rounded down, so that only all is 100%."""
+    return f"{min(math.floor(share * 10_000 + 1e-9), 10_000 - (share < 1)) / 100:.2f}%"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
