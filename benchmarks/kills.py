@@ -1,4 +1,4 @@
-"""Kills a run of each method 20 times with SIGKILL, resumes it, and compares it with an unbroken one."""
+"""Kills runs with SIGKILL at random moments, resumes them, and compares with unbroken ones."""
 
 import json
 import random

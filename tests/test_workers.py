@@ -119,7 +119,7 @@ def test_processes_give_the_same_runs(monkeypatch, tmp_path):
     monkeypatch.setattr(seeds, "LONG_RUN", 0)
     submit, submitted = processes.Processes.submit, []
     monkeypatch.setattr(
-        processes.Processes, "submit", lambda *call: submitted.append(call[1]) or submit(*call)
+        processes.Processes, "submit", lambda *call: submitted.extend(call[1]) or submit(*call)
     )
     wanted = alone("mux11", 5, seed=1, backend="cpu")
     results = gpu_gp.run_many("mux11", 5, seed=1, backend="cpu", out=tmp_path)

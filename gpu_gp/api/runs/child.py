@@ -26,7 +26,7 @@ def _die_with(parent: int) -> None:
     os._exit(1)
 
 
-def work(stint: Any, threads: int, device: int | None) -> Any:
+def work(batch: Any, threads: int, device: int | None) -> Any:
     from gpu_gp.api.runs import stints
 
-    return stints.work(_kept["parcel"], stint, _kept["stop"], threads=threads, device=device)
+    return stints.work(_kept["parcel"], batch, _kept["stop"], threads=threads, device=device)

@@ -1,12 +1,15 @@
 """Workers on a Dask cluster. A run takes one of a worker's slots."""
 
 import logging
+import math
 import warnings
+from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import CancelledError, Future
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from secrets import token_hex
+from time import perf_counter
 from typing import Any
 
 import cloudpickle
@@ -14,14 +17,15 @@ import cloudpickle
 from gpu_gp.api.plan import Plan
 from gpu_gp.api.runs.stints import Outcome, Parcel, Stint, work
 from gpu_gp.errors import InputError
+from gpu_gp.native.allocator import keeping_freed_memory
 
 try:
     import distributed
 except ImportError as missing:
     raise InputError("scheduler needs the dask extra: pip install 'dask[distributed]'") from missing
 
-CONNECTING_SECONDS = 10
-LEAST_ROOM, ROOM_A_SLOT = 32, 3  # a queue keeps workers busy, and lets a cluster see it should grow
+CONNECTING_SECONDS, CENSUS_SECONDS = 10, 1
+LEAST_ROOM, ROOM_A_SLOT = 4, 2  # a queue keeps workers busy, and lets a cluster see it should grow
 log = logging.getLogger(__name__)
 
 
@@ -34,24 +38,41 @@ class Cluster:
         # As a task's result, unlike scattered data, it outlives the workers that hold it.
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # "a large graph"
             self._parcel = client.submit(_kept, Parcel(content), key=f"parcel-{self._name}")
-        slots = sum(client.nthreads().values())
-        self.room = max(LEAST_ROOM, ROOM_A_SLOT * slots)
-        if not slots:
+        self._meant_for: dict[Future[list[Outcome]], str | None] = {}
+        self._census: tuple[float, dict[str, int]] = -math.inf, {}
+        if not self._slots():
             log.info("Waiting for the cluster's first worker.")
 
-    def submit(self, stint: Stint, unfinished: int) -> Future[Outcome]:
-        """Earlier seeds go first, so that few runs are under way at a time."""
+    @property
+    def room(self) -> int:
+        return max(LEAST_ROOM, ROOM_A_SLOT * sum(self._slots().values()))
+
+    def _slots(self) -> dict[str, int]:
+        """By worker."""
+        if perf_counter() > self._census[0] + CENSUS_SECONDS:
+            with _failures():
+                self._census = perf_counter(), self._client.nthreads()
+        return self._census[1]
+
+    def submit(self, stints: list[Stint], unfinished: int) -> Future[list[Outcome]]:
+        """With a hint, or Dask would queue runs where the data are while other workers idle."""
+        slots, loads = self._slots(), Counter(self._meant_for.values())
+        worker = min(slots, key=lambda each: loads[each] / slots[each], default=None)
         self._count += 1
         with _failures(), warnings.catch_warnings(action="ignore", category=UserWarning):
-            future: Future[Outcome] = self._client.submit(
+            future: Future[list[Outcome]] = self._client.submit(
                 _work,
-                *(self._parcel, *stint, self._name, self._threads),
-                key=(f"stint-{self._name}", stint.seed, self._count),
-                priority=self._first_seed - stint.seed,
+                *(self._parcel, stints, self._name, self._threads),
+                key=(f"stint-{self._name}", self._count),
+                priority=self._first_seed - stints[0].seed,
+                workers=worker,
+                allow_other_workers=bool(worker),
             )
+        self._meant_for[future] = worker
         return future
 
-    def outcome(self, future: Future[Outcome]) -> Outcome:
+    def outcomes(self, future: Future[list[Outcome]]) -> list[Outcome]:
+        del self._meant_for[future]
         with _failures():
             return future.result()
 
@@ -63,8 +84,9 @@ def _kept(parcel: Parcel) -> Parcel:
     return parcel
 
 
-def _work(parcel: Parcel, seed: int, checkpoint: bytes | None, name: str, threads: int) -> Outcome:
-    return work(parcel, Stint(seed, checkpoint), distributed.Event(name), threads=threads)
+def _work(parcel: Parcel, stints: list[Stint], name: str, threads: int) -> list[Outcome]:
+    with keeping_freed_memory():
+        return work(parcel, stints, distributed.Event(name), threads=threads)
 
 
 @contextmanager

@@ -51,18 +51,20 @@ class Processes:
             )
             for device in dict.fromkeys(devices)
         }
-        self._busy: dict[Future[Outcome], int | None] = {}
+        self._busy: dict[Future[list[Outcome]], int | None] = {}
 
-    def submit(self, stint: Stint, unfinished: int) -> Future[Outcome]:
+    def submit(self, stints: list[Stint], unfinished: int) -> Future[list[Outcome]]:
         """The last runs take over idle cores, unless that would be an edge under a time limit."""
         threads = self._threads // (self.room if self._is_timed else min(self.room, unfinished))
         device = min(self._pools, key=list(self._busy.values()).count)
         with held_back(), _deaths():
-            future: Future[Outcome] = self._pools[device].submit(child.work, stint, threads, device)
+            future: Future[list[Outcome]] = self._pools[device].submit(
+                child.work, stints, threads, device
+            )
         self._busy[future] = device
         return future
 
-    def outcome(self, future: Future[Outcome]) -> Outcome:
+    def outcomes(self, future: Future[list[Outcome]]) -> list[Outcome]:
         del self._busy[future]
         with _deaths():
             return future.result()

@@ -1,9 +1,10 @@
 """A job's seeds: in this process while that is quickest, and else on workers."""
 
+import math
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future
-from contextlib import AbstractContextManager, closing
+from contextlib import AbstractContextManager, closing, suppress
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
 from time import perf_counter
@@ -20,6 +21,7 @@ from gpu_gp.native.compiler import clock
 
 Observer = Callable[[Progress], object]
 LONG_RUN, LONG_JOB = 0.5, 3.0  # seconds, past which starting processes pays
+BATCH_SECONDS, LARGEST_BATCH = 1.0, 10  # short runs go in batches, as a task costs 10 ms
 GRACE = 20.0  # seconds to wait for workers that were told to stop
 
 
@@ -107,38 +109,41 @@ class _Seeds:
             yield ending.result
 
     def _on(self, workers: Workers) -> Iterator[Result]:
-        keeper, ended = self.job.keeper, SimpleQueue[Future[Outcome]]()
-        running: set[Future[Outcome]] = set()
-        stopped_at = None
+        keeper, ended = self.job.keeper, SimpleQueue[Future[list[Outcome]]]()
+        running: set[Future[list[Outcome]]] = set()
+        gives_up_at, batch = math.inf, 1
 
-        def submit(stint: Stint) -> None:
-            running.add(future := workers.submit(stint, len(running) + len(self.left) + 1))
+        def submit(stints: list[Stint]) -> None:
+            running.add(future := workers.submit(stints, len(running) + len(self.left) + 1))
             future.add_done_callback(ended.put)
 
         def fill() -> None:
             while self.left and len(running) < workers.room and not self.interrupt.received:
-                saved = keeper.saved(seed := self.left.popleft())
-                submit(Stint(seed, saved.content if saved else None))
+                count = max(1, min(batch, len(self.left) // (2 * workers.room)))
+                seeds = [self.left.popleft() for _ in range(count)]
+                submit([Stint(x, s.content if (s := keeper.saved(x)) else None) for x in seeds])
 
         if self.begun:
-            submit(self.begun)
+            submit([self.begun])
         fill()
-        while running and not (stopped_at and perf_counter() > stopped_at + GRACE):
-            if self.interrupt.received and not stopped_at:
-                stopped_at = perf_counter()
+        while running and perf_counter() < gives_up_at:
+            if self.interrupt.received and gives_up_at == math.inf:
+                gives_up_at = perf_counter() + GRACE
                 workers.stop()
-            try:
+            outcomes = []
+            with suppress(Empty):
                 running.remove(future := ended.get(timeout=0.1))
-            except Empty:
-                continue
-            seed, checkpoint, progress, ending = workers.outcome(future)
-            if checkpoint and not ending:
-                submit(Stint(seed, checkpoint))
-            fill()
-            if progress:
-                self.observe(progress)
-            if checkpoint:
-                keeper.save(seed, checkpoint.__bytes__)
-            if ending:
-                keeper.keep(ending)
-                yield ending.result
+                outcomes = workers.outcomes(future)
+            for seed, checkpoint, progress, ending in outcomes:
+                if checkpoint and not ending:
+                    submit([Stint(seed, checkpoint)])
+                if progress:
+                    batch = min(int(BATCH_SECONDS / progress.seconds), LARGEST_BATCH)
+                    self.observe(progress)
+            fill()  # before any file is written, so that no worker waits for that
+            for seed, checkpoint, _, ending in outcomes:
+                if checkpoint:
+                    keeper.save(seed, checkpoint.__bytes__)
+                if ending:
+                    keeper.keep(ending)
+                    yield ending.result

@@ -35,11 +35,13 @@ class Outcome(NamedTuple):
 
 
 class Workers(Protocol):
-    room: int  # for stints at a time
+    @property
+    def room(self) -> int:
+        """For batches of stints at a time."""
 
-    def submit(self, stint: Stint, unfinished: int) -> Future[Outcome]: ...
+    def submit(self, stints: list[Stint], unfinished: int) -> Future[list[Outcome]]: ...
 
-    def outcome(self, future: Future[Outcome]) -> Outcome:
+    def outcomes(self, future: Future[list[Outcome]]) -> list[Outcome]:
         """With a worker's death as an InputError."""
 
     def stop(self) -> None:
@@ -77,20 +79,24 @@ class Parcel:
         return self.is_stopped
 
 
-def work(parcel: Parcel, stint: Stint, stop: Any, **hardware: Any) -> Outcome:
+def work(parcel: Parcel, stints: list[Stint], stop: Any, **hardware: Any) -> list[Outcome]:
     """`stop` is an event. `hardware` overrides the plan's."""
-    if stint.checkpoint is None and parcel.has_stopped(stop.is_set):
-        return Outcome(stint.seed)
     plan = replace(parcel.plan, hardware=replace(parcel.plan.hardware, **hardware))
+    return [_work(plan, each, lambda: parcel.has_stopped(stop.is_set)) for each in stints]
+
+
+def _work(plan: Plan, stint: Stint, has_stopped: Callable[[], bool]) -> Outcome:
+    if stint.checkpoint is None and has_stopped():
+        return Outcome(stint.seed)
     run = Run(plan, stint.seed, Checkpoint(stint.checkpoint) if stint.checkpoint else None)
     until, latest = perf_counter() + min(max(2 * run.seconds, SHORTEST), LONGEST), None
 
     def pauses(progress: Progress) -> bool:
         nonlocal latest
         latest = progress
-        return perf_counter() > until or parcel.has_stopped(stop.is_set)
+        return perf_counter() > until or has_stopped()
 
     run.advance(pauses)
-    goes_on = not (run.reason or parcel.is_stopped)
+    goes_on = not (run.reason or has_stopped())
     checkpoint = run.checkpoint() if goes_on or plan.recipe.out is not None else None
     return Outcome(stint.seed, checkpoint, latest, None if goes_on else run.ending())
