@@ -92,9 +92,8 @@ def test_rules_show_their_table_importance_and_tracking(opened, file, tmp_path):
     assert page.locator("#rules .code").all_text_contents() == [x["if"] for x in result.rule_table]
     assert plotted(page, "importance", "x") == list(result.importance.values())
     for chart in "importance", "tracking", "answers":
-        assert sorted(page.locator(f"#{chart} .ytick text").all_text_contents()) == sorted(
-            NAMES[:3]
-        )
+        ticks = page.locator(f"#{chart} .ytick text").all_text_contents()
+        assert {each[:13] for each in ticks} == {each[:13] for each in NAMES[:3]}
     assert np.sum(plotted(page, "tracking", "z"), axis=0).max() == pytest.approx(1, abs=0.02)
     assert np.trace(plotted(page, "answers", "z")) == round(300 * result.accuracy)
 

@@ -37,9 +37,9 @@ def titled(text: str, **axis: Any) -> Record:
     return {"title": {"text": label(text), "standoff": 8}} | axis
 
 
-def ticked(names: list[Any], **axis: Any) -> Record:
+def ticked(names: list[Any], most: int = LONGEST_LABEL, **axis: Any) -> Record:
     """An axis of names, at 0, 1, ... Plotly would take some names for numbers or dates."""
-    ticks = {"tickvals": list(range(len(names))), "ticktext": list(map(label, names))}
+    ticks = {"tickvals": list(range(len(names))), "ticktext": [label(x, most) for x in names]}
     return ticks | {"showgrid": False} | axis
 
 

@@ -26,13 +26,13 @@ def of_run(story: Story) -> dict[str, Record]:
     """The population is shown only where it is measured as the best is."""
     columns = columns_of(story.history, MOST_POINTS)
     is_alike = story.settings["method"] == "tree" and story.settings["scoring"] != "fit"
-    figures = {}
+    figures, summed = {}, ", summed" * (len(story.history.milestones[0].best.trees) > 1)
     for name, other, usual in ("loss", "median", "median"), ("size", "mean_size", "mean"):
         x, y = columns["generation"], columns[name]
         traces = [line(x, columns[other], GREY, 1.5, name=f"population {usual}")] * is_alike
         traces.append(line(x, y, BLUE if name == "loss" else ORANGE, name="best so far"))
         scale = scale_for([y, columns[other]] if is_alike else y)
-        figures[name] = chart(traces, titled("generation"), titled(name, **scale))
+        figures[name] = chart(traces, titled("generation"), titled(name + summed, **scale))
     return figures
 
 

@@ -69,7 +69,7 @@ def _wrong_cases(story: Story, sample: Record) -> View:
         wrong = np.pad(wrong[:, 0], [(0, 0), (0, -cases % width)], constant_values=2)
         wrong = wrong.reshape(frames, -1, width)
     else:
-        y_axis = ticked(list(story.history.milestones[0].best.outputs))
+        y_axis = ticked(list(story.history.milestones[0].best.outputs), 14)
     gap = int(max(wrong.shape[1:]) <= 128)
     heat = {"type": "heatmap", "zmin": 0, "zmax": 2, "showscale": False, "hoverinfo": "skip"}
     heat |= {"colorscale": [[0, PALE], [0.5, RED], [1, "#ffffff"]], "xgap": gap, "ygap": gap}
@@ -87,7 +87,7 @@ def _classes(story: Story, sample: Record) -> View:
     heat |= {"colorscale": [[0, "#ffffff"], [0.001, PALE], [1, BLUE]], "zmin": 0}
     heat["zmax"] = int(np.bincount(actual).max())
     heat |= {"texttemplate": "%{z}"} if count <= 12 else {}
-    x_axis, y_axis = titled("predicted") | ticked(names), titled("actual") | ticked(names)
+    x_axis, y_axis = titled("predicted") | ticked(names, 8), titled("actual") | ticked(names, 14)
     answers = chart([heat], x_axis, y_axis | {"autorange": "reversed"})
     title = f"Predicted against actual, on {_among(len(actual), sample, 'row')}"
     return title, answers, [{"z": each.reshape(count, count).tolist()} for each in tables]
