@@ -57,9 +57,24 @@ def atomic_add(typing: Any, array: Any, index: Any, amount: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         element = address(context, builder, array, values[0], values[1])
-        return builder.atomic_rmw("add", element, values[2], "monotonic")
+        return builder.atomic_rmw("add", element, values[2], "release")
 
     return array.dtype(array, types.intp, array.dtype), emit
+
+
+@intrinsic
+def poll(typing: Any, array: Any, index: Any) -> Any:
+    """Read an element that another thread writes, going easy on a core that is shared."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        if builder.module.triple.startswith("x86"):
+            kind = ir.FunctionType(ir.VoidType(), [])
+            builder.call(
+                cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.sse2.pause"), []
+            )
+        return builder.load_atomic(address(context, builder, array, *values), "acquire", 8)
+
+    return array.dtype(array, types.intp), emit
 
 
 @intrinsic

@@ -6,14 +6,12 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-MOST_THREADS = 1024
-
 
 @cache
 def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
     """The cores that this process may run on, within a container's CPU quota."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    limits = [cores or 1, MOST_THREADS]
+    limits = [cores or 1]
     for files in ["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]:
         with suppress(OSError, ValueError):  # no such cgroup version, or a quota of "max"
             quota, period = map(int, " ".join((cgroup / f).read_text() for f in files).split())

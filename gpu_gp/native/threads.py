@@ -1,25 +1,24 @@
 """Running one compiled job on several threads.
 
-Numba's own `parallel=True` is unsafe under fork or under Python threads, so the pool is ours.
+Numba's own `parallel=True` is unsafe under fork or under Python threads, so the threads are ours.
 """
 
 import math
-import os
+import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.native.compiler import inlined
 from gpu_gp.native.intrinsics import atomic_add
-from gpu_gp.native.machine import MOST_THREADS
+from gpu_gp.native.team import Team
 
 # A job is cut into one part per thread. A row for each part counts the pieces taken from it;
 # beside the rows is this thread's number.
 Tickets = tuple[NDArray[np.int64], int]
-NANOSECONDS_A_THREAD = 25_000  # to wake one, which they do in turn
+NANOSECONDS_A_THREAD = 25_000  # to start one, as they queue for the GIL; the first helper need not
+_own = threading.local()
 
 
 @inlined
@@ -42,21 +41,11 @@ def claimed(tickets: Tickets, count: int, batch: int) -> Iterator[int]:
 
 def share(job: Callable[[Tickets], object], threads: int, nanoseconds: float) -> None:
     """Call `job` on up to `threads` threads, as many as its estimated time is worth."""
-    threads = max(1, min(threads, int(math.sqrt(nanoseconds / NANOSECONDS_A_THREAD))))
-    counters = np.zeros((threads, 16), np.int64)
-    calls = [_pool().submit(job, (counters, helper)) for helper in range(1, threads)]
-    try:
-        job((counters, 0))
-    finally:
-        for call in calls:
-            if not call.cancel():
-                call.result()
-
-
-@cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(MOST_THREADS, "gpu-gp")
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)
+    threads = max(1, min(threads, int(math.sqrt(nanoseconds / NANOSECONDS_A_THREAD) + 0.6)))
+    if threads == 1:
+        job((np.zeros((1, 1), np.int64), 0))
+        return
+    team, _own.team = getattr(_own, "team", None), None  # one that is interrupted is not reused
+    team = team if team and team.is_fit_for(threads) else Team(threads)
+    team.run(job, threads)
+    _own.team = team
