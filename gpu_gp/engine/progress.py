@@ -33,11 +33,10 @@ class Statistics(NamedTuple):
         if ranked[-1] > LARGEST_LOSS:
             ranked = np.minimum(ranked[: max(1, ranked.searchsorted(np.inf))], LARGEST_LOSS)
         count = len(ranked)
-        mean = ranked.sum() / count
-        deviation = np.sqrt(np.square(ranked - mean).sum() / count)
-        median = (ranked[(count - 1) // 2] + ranked[count // 2]) / 2
-        mean_size = sizes.sum() / len(sizes)
-        return cls(*map(float, (ranked[0], median, mean, deviation, ranked[-1], mean_size)))
+        least, low, high, most = map(ranked.item, (0, (count - 1) // 2, count // 2, -1))
+        ranked -= (mean := float(ranked.sum()) / count)
+        deviation = math.sqrt(np.square(ranked, out=ranked).sum() / count)
+        return cls(least, (low + high) / 2, mean, deviation, most, int(sizes.sum()) / len(sizes))
 
     @classmethod
     def summed(cls, parts: "list[Statistics]") -> "Statistics":

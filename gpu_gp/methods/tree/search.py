@@ -60,7 +60,7 @@ class TreeSearch(OutputSearch[Task]):
         return Variation.of(self.settings)
 
     def first_trees(self, count: int, rng: np.random.Generator) -> Children:
-        trees = half_and_half(self.grammar, self.settings, count, rng)
+        trees = half_and_half(self.grammar, self.settings, count, rng, self.threads)
         trees = trees._replace(
             tokens=trees.tokens.astype(self.problem.vocabulary.token_type, copy=False)
         )
