@@ -1,7 +1,9 @@
 """One column of a table. Kept as distinct texts or, where those are many, as numbers."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -31,7 +33,7 @@ class Column:
 
     def by_text(self, values: NDArray[Any], if_plain: Any) -> NDArray[Any]:
         """(rows,), from a value for each text."""
-        if self.codes is None:
+        if self.codes is None or (values == if_plain).all():
             return np.full(len(self), if_plain, values.dtype)
         return np.append(values, values.dtype.type(if_plain))[self.codes]
 
@@ -55,6 +57,11 @@ class Column:
             return self.by_text(self.text_numbers, np.nan)
         if self.codes is None:
             return self.plain
+        return self._merged
+
+    @cached_property
+    def _merged(self) -> Numbers:
+        assert self.plain is not None and self.codes is not None
         coded = np.flatnonzero(self.codes != PLAIN)
         self.plain[coded] = self.text_numbers[self.codes[coded]]
         return self.plain
@@ -63,7 +70,7 @@ class Column:
     def is_empty(self) -> NDArray[np.bool_]:
         return self._is_among(NO_VALUE)
 
-    @property
+    @cached_property
     def is_word(self) -> NDArray[np.bool_]:
         """(rows,): where a cell is neither a number nor stands for the lack of one."""
         is_no_number = self.by_text(np.isnan(self.text_numbers), False)
@@ -88,19 +95,22 @@ class Column:
         return ordered, np.array(places, np.float64)[codes]
 
     def _is_among(self, words: tuple[str, ...]) -> NDArray[np.bool_]:
-        return self.by_text(np.array([text.lower() in words for text in self.texts], bool), False)
+        found = np.isnan(self.text_numbers)
+        found[found] = [self.texts[at].lower() in words for at in found.nonzero()[0].tolist()]
+        return self.by_text(found, False)
 
 
-class Codes(dict[str, int]):
-    def __missing__(self, cell: str) -> int:
-        self[cell] = len(self)
-        return self[cell]
+class Codes(defaultdict[str, int]):
+    """Numbers each cell as it is first met."""
+
+    def __init__(self) -> None:
+        super().__init__(count().__next__)
 
     def of(self, cells: list[str]) -> NDArray[np.int32]:
         return np.fromiter(map(self.__getitem__, cells), np.int32, len(cells))
 
     def texts(self) -> list[str]:
-        return [text.strip() for text in self]
+        return list(map(str.strip, self))
 
 
 class ColumnBuilder:

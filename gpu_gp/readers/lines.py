@@ -1,29 +1,36 @@
-"""A file's rows of text, each with its line number. Empty rows are passed over.
+"""A file's rows of text, a block at a time. Empty rows are passed over.
 
 CleverCSV finds the delimiter and the standard library splits the rows, so none is ever dropped for
 being malformed. Calamine reads spreadsheets.
 """
 
 import csv
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Iterator, Sequence
+from itertools import chain, compress, islice
+from operator import itemgetter
 from pathlib import Path
+from typing import NamedTuple
 
 from gpu_gp.errors import InputError, brief, unknown, using_file
 from gpu_gp.readers.files import FileName, open_text
 from gpu_gp.readers.table import cell_text
 
-Line = tuple[int, list[str]]
+ROWS_A_BLOCK = 512  # its strings stay in the cache
 DELIMITERS = [",", "\t", ";", "|", " "]
 SNIFFED_CHARACTERS = 4000
 SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+
+
+class Block(NamedTuple):
+    lines: Sequence[int]  # where each row starts
+    rows: Sequence[list[str]]
 
 
 def is_spreadsheet(path: FileName) -> bool:
     return Path(path).suffix.lower() in SPREADSHEETS
 
 
-def delimited_lines(path: FileName) -> Iterator[Line]:
+def delimited_blocks(path: FileName) -> Iterator[Block]:
     from clevercsv import Sniffer
 
     with open_text(path) as file:
@@ -31,20 +38,33 @@ def delimited_lines(path: FileName) -> Iterator[Line]:
         if any("\0" in text for text in start):
             raise InputError(f"{path}: it holds NUL bytes; save it as UTF-8 text")
         dialect = Sniffer().sniff("".join(start)[: 4 * SNIFFED_CHARACTERS], DELIMITERS)
-        delimiter, line = (dialect and dialect.delimiter) or ",", 1
-        rows = csv.reader(
+        delimiter, lines = (dialect and dialect.delimiter) or ",", [1]
+        reader = csv.reader(
             chain(start, file), delimiter=delimiter, skipinitialspace=True, strict=True
         )
-        try:
-            for row in rows:
-                if row and (row[0].strip() or "".join(row).strip()):
-                    yield line, row
-                line = rows.line_num + 1
-        except csv.Error as failure:
-            raise InputError(f"{path}, line {line}: {failure}; check its quotes") from failure
+        while True:
+            rows, lines = [], lines[-1:]
+            try:
+                for row in islice(reader, ROWS_A_BLOCK):
+                    rows.append(row or [""])
+                    lines.append(reader.line_num + 1)
+            except csv.Error as fault:
+                raise InputError(f"{path}, line {lines[-1]}: {fault}; check its quotes") from fault
+            if not rows:
+                return
+            yield from _filled(Block(lines[:-1], rows))
 
 
-def sheet_lines(path: FileName, sheet: str | None) -> Iterator[Line]:
+def _filled(block: Block) -> Iterator[Block]:
+    """Less its empty rows, if any is left."""
+    if not all(map(str.strip, map(itemgetter(0), block.rows))):
+        is_filled = ["".join(row).strip() for row in block.rows]
+        block = Block(list(compress(block.lines, is_filled)), list(compress(block.rows, is_filled)))
+    if block.rows:
+        yield block
+
+
+def sheet_blocks(path: FileName, sheet: str | None) -> Iterator[Block]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     with using_file(path, CalamineError), CalamineWorkbook.from_path(str(path)) as book:
@@ -57,6 +77,6 @@ def sheet_lines(path: FileName, sheet: str | None) -> Iterator[Line]:
             listed = ", ".join(brief(each.name) for each in filled)
             raise InputError(f"{path} has the sheets {listed}; choose one with --sheet")
         rows = filled[0].to_python(skip_empty_area=False) if filled else []
-    for line, cells in enumerate(rows, 1):
-        if "".join(row := list(map(cell_text, cells))).strip():
-            yield line, row
+    for first in range(0, len(rows), ROWS_A_BLOCK):
+        texts = [list(map(cell_text, cells)) for cells in rows[first : first + ROWS_A_BLOCK]]
+        yield from _filled(Block(range(first + 1, first + 1 + len(texts)), texts))

@@ -1,7 +1,6 @@
 """Numbers as people write them: 1.5, 1,5, 1,234.5, 1.234,5, or (1.5) for -1.5."""
 
 import re
-from collections.abc import Iterable
 from unicodedata import normalize
 
 import numpy as np
@@ -12,6 +11,7 @@ from gpu_gp.problems.rows import Numbers
 _SWAP = str.maketrans(",.", ".,")
 _UNGROUPED = str.maketrans("", "", ", '")
 _LEDGER_NEGATIVE = re.compile(r"\(([\d., ']+)\)|([\d., ']+)-")
+_GROUPS_BY_POINTS = re.compile(r"\.\d{3}[. ']")
 _WITH_POINT = re.compile(
     r"[-+]?([1-9]\d{0,2}([, ']\d{3})+|\d+|(?=\.\d))(\.\d*)?([eE][-+]?\d+)?", re.ASCII
 )
@@ -41,12 +41,16 @@ def marks_of(text: str) -> set[str]:
     return {mark for mark, spelling in spellings.items() if _WITH_POINT.fullmatch(spelling)}
 
 
-def evidence(texts: Iterable[str]) -> tuple[set[str], str | None]:
+def evidence(texts: list[str]) -> tuple[set[str], str | None]:
     """The marks that some text needs, and one text that either would read differently."""
     needed, ambiguous = set(), None
+    whole = "\n".join(texts)
+    may_need_comma = "," in whole or _GROUPS_BY_POINTS.search(whole)
     for text in texts:
         if "," in text or "." in text:
             marks = marks_of(text)
             needed |= marks if len(marks) == 1 else set()
             ambiguous = text if len(marks) == 2 else ambiguous
+            if needed and not may_need_comma:
+                break
     return needed, ambiguous

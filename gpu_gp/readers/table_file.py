@@ -5,19 +5,21 @@ import re
 from array import array
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain, islice
+from functools import reduce
+from itertools import chain
+from operator import iadd, itemgetter
 
 from gpu_gp.errors import InputError, brief
 from gpu_gp.readers.column import MANY_TEXTS, Column, ColumnBuilder
 from gpu_gp.readers.files import FileName
-from gpu_gp.readers.lines import Line, delimited_lines, is_spreadsheet, sheet_lines
+from gpu_gp.readers.lines import Block, delimited_blocks, is_spreadsheet, sheet_blocks
 from gpu_gp.readers.numerals import evidence, marks_of
 from gpu_gp.readers.settings import Layout
 from gpu_gp.readers.table import Table, numbered_names
 
 MOST_CELLS = 500_000_000
 MOST_TITLE_ROWS = 50
-ROWS_A_BLOCK = 512  # its strings stay in the cache
+Line = tuple[int, list[str]]  # a row, and where it starts
 _TOTALS = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 log = logging.getLogger(__name__)
 
@@ -26,13 +28,13 @@ def read_table(path: FileName, layout: Layout) -> Table:
     """With `no_header` unset, a first row that looks like data is refused."""
     decimal = layout.decimal
     if is_spreadsheet(path):
-        rows, decimal = sheet_lines(path, layout.sheet), "point"
+        blocks, decimal = sheet_blocks(path, layout.sheet), "point"
     elif layout.sheet is not None:
         raise InputError(f"sheet is for spreadsheet files, and {path} is none")
     else:
-        rows = delimited_lines(path)
-    head = list(islice(rows, MOST_TITLE_ROWS))
-    head = head if layout.no_header else _without_title(head)
+        blocks = delimited_blocks(path)
+    head = _first_rows(blocks)
+    head = head if layout.no_header else head[_title_rows(head[:MOST_TITLE_ROWS]) :]
     if layout.no_header is None and head and _looks_like_data([row for _, row in head[:2]]):
         raise InputError(
             f"{path}, line {head[0][0]}: the first row looks like data; "
@@ -40,7 +42,8 @@ def read_table(path: FileName, layout: Layout) -> Table:
         )
     if not (body := head if layout.no_header else head[1:]):
         raise InputError(f"{path}: there are no rows of data")
-    columns, lines = _columns(path, head[0], _without_totals(path, chain(body, rows)), decimal)
+    blocks = _without_totals(path, chain([Block(*zip(*body, strict=True))], blocks))
+    columns, lines = _columns(path, head[0], blocks, decimal)
     header = head[0][1]
     kept = [at for at, name in enumerate(header) if name.strip() or any(columns[at].texts)]
     names = tuple(header[at].strip() or f"column {at + 1}" for at in kept)
@@ -50,55 +53,69 @@ def read_table(path: FileName, layout: Layout) -> Table:
     return Table(str(path), names, columns, lines, is_named=not layout.no_header)
 
 
+def _first_rows(blocks: Iterator[Block]) -> list[Line]:
+    """Whole blocks, with more rows than a title may have."""
+    rows: list[Line] = []
+    while len(rows) <= MOST_TITLE_ROWS and (block := next(blocks, None)):
+        rows += zip(*block, strict=True)
+    return rows
+
+
 def _columns(
-    path: FileName, first: Line, rows: Iterator[Line], decimal: str | None
+    path: FileName, first: Line, blocks: Iterator[Block], decimal: str | None
 ) -> tuple[list[Column], "array[int]"]:
-    (first_line, header), lines = first, array("I")
-    width, builders = len(header), [ColumnBuilder(decimal) for _ in header]
-    while True:
-        cells: list[str] = []
-        for line, row in islice(rows, ROWS_A_BLOCK):
-            if len(row) != width:
-                if any(row[width:]) or any(header[len(row) :]):
-                    raise InputError(
-                        f"{path}, line {line}: expected {width} cells, "
-                        f"as on line {first_line}, but found {len(row)}"
-                    )
-                row = (row + [""] * width)[:width]
-            cells += row
-            lines.append(line)
-        if not cells:
-            return [builder.finish() for builder in builders], lines
+    width, lines = len(first[1]), array("I")
+    builders = [ColumnBuilder(decimal) for _ in range(width)]
+    for block in blocks:
+        rows = block.rows
+        if set(map(len, rows)) != {width}:
+            rows = [_fitted(path, first, each) for each in zip(*block, strict=True)]
+        lines.extend(block.lines)
         if len(lines) * width > MOST_CELLS:
             raise InputError(f"{path}: a table can have at most {MOST_CELLS:,} cells")
+        cells: list[str] = reduce(iadd, rows, [])
         for at, builder in enumerate(builders):
             builder.add(cells[at::width])
+    return [builder.finish() for builder in builders], lines
 
 
-def _without_totals(path: FileName, rows: Iterator[Line]) -> Iterator[Line]:
+def _fitted(path: FileName, first: Line, other: Line) -> list[str]:
+    """As wide as the header, if only empty cells make the difference."""
+    (first_line, header), (line, row) = first, other
+    if any(row[len(header) :]) or any(header[len(row) :]):
+        raise InputError(
+            f"{path}, line {line}: expected {len(header)} cells, "
+            f"as on line {first_line}, but found {len(row)}"
+        )
+    return (row + [""] * len(header))[: len(header)]
+
+
+def _without_totals(path: FileName, blocks: Iterator[Block]) -> Iterator[Block]:
     """A last row is one of totals if it starts by saying so, and no other row says the same."""
-    last, first_cells = next(rows), set[str]()
-    for following in rows:
+    last, first_cells = next(blocks), set[str]()
+    for following in blocks:
         yield last
         if len(first_cells) < MANY_TEXTS:
-            first_cells.add(last[1][0])
+            first_cells.update(map(itemgetter(0), last.rows))
         last = following
-    label = next(cell for cell in last[1] if cell.strip())
+    *others, row = last.rows
+    first_cells.update(map(itemgetter(0), others))
+    label = next(cell for cell in row if cell.strip())
     if _TOTALS.fullmatch(label.strip()) and first_cells and label not in first_cells:
-        log.info("%s, line %d: a row of totals is passed over", path, last[0])
-    else:
-        yield last
+        log.info("%s, line %d: a row of totals is passed over", path, last.lines[-1])
+        last = Block(last.lines[:-1], others)
+    yield last
 
 
-def _without_title(head: list[Line]) -> list[Line]:
+def _title_rows(head: list[Line]) -> int:
     """A title fills one cell, or fewer cells than a row of names that has numbers below it."""
     filled = [sum(map(bool, row)) for _, row in head]
     first = next((at for at, count in enumerate(filled) if count > 1), 0)
     numbers = next((at for at, (_, row) in enumerate(head) if at and _is_mostly_data(row)), 0)
     is_header = numbers > first + 1 and not any(map(_is_value, head[numbers - 1][1]))
     if is_header and max(filled[: numbers - 1]) < filled[numbers - 1]:
-        return head[numbers - 1 :]
-    return head[first:]
+        return numbers - 1
+    return first
 
 
 def _is_value(cell: str) -> bool:
