@@ -8,6 +8,7 @@ from support import numbers
 from gpu_gp import InputError, Tree
 from gpu_gp.programs.computing import compute
 from gpu_gp.programs.infix import infix
+from gpu_gp.programs.prefix import from_calls
 from gpu_gp.programs.vocabulary import Encoding, Vocabulary
 from gpu_gp.simplify.algebra import simplify_formula
 
@@ -28,6 +29,30 @@ def test_text_reads_back_to_the_bit_and_infix_computes_the_same(nested):
     tree = read(numbers.text(nested))
     assert str(tree) == numbers.text(nested)
     np.testing.assert_array_equal(compute(read(infix(tree)), COLUMNS, 8), compute(tree, COLUMNS, 8))
+
+
+@given(strategies.lists(numbers.trees(["x", "y"], numbers=ANY_NUMBER).map(numbers.text)))
+def test_a_population_of_plain_calls_is_read_at_once_as_the_parser_reads_each(texts):
+    trees = from_calls(texts, NAMES)
+    assert [tuple(trees.row(at)) for at in range(len(texts))] == [read(x).tokens for x in texts]
+
+
+@given(numbers.trees(["x", "y"]).map(numbers.text), strategies.data())
+def test_damaged_text_is_read_at_once_only_if_the_parser_agrees(text, data):
+    at = data.draw(strategies.integers(0, len(text)))
+    pieces = "", *'(), \t\n"-+.e_1', "x", "inf", "nan", "1e999", "sin(", "exp"
+    texts = [text[:at] + piece + text[at + cut :] for piece in pieces for cut in (0, 1, 2)]
+    trees = from_calls(texts, NAMES)
+    assert trees.sizes[0]
+    for row in trees.sizes.nonzero()[0]:
+        assert tuple(trees.row(row)) == read(texts[row]).tokens
+
+
+@pytest.mark.parametrize("start", ["x", "-2"])
+def test_infix_of_a_long_chain_keeps_its_signs_and_brackets(start):
+    product = start + "*y" * 3000
+    text = f"x - ({product})" if start == "-2" else f"x - {product}"
+    assert infix(read(text)) == text
 
 
 @pytest.mark.parametrize(

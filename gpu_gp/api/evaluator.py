@@ -16,12 +16,13 @@ from gpu_gp.problems.boolean import BooleanProblem
 from gpu_gp.problems.cases import Cases, to_bits
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.problem import Problem
-from gpu_gp.programs.foreign import DeapNames, from_arrays
+from gpu_gp.programs.foreign import DeapNodes, from_arrays
 from gpu_gp.programs.numeric import pack_numeric
 from gpu_gp.programs.own_primitive import macros_among
 from gpu_gp.programs.pack import pack
 from gpu_gp.programs.packed import Programs, checked
-from gpu_gp.programs.tokens import Row, Trees, stack_trees
+from gpu_gp.programs.prefix import from_calls
+from gpu_gp.programs.tokens import Row, Trees, replace_rows
 from gpu_gp.programs.tree import Tree
 from gpu_gp.readers.files import FileName
 from gpu_gp.readers.sources import as_problem
@@ -53,7 +54,7 @@ class Evaluator:
             self._numbers = NumericScorer(self.problem, self._backend, settings)
         else:
             settings.for_bits()
-        self._deap_names = DeapNames(self.problem.vocabulary)
+        self._deap_nodes = DeapNodes(self.problem.vocabulary)
 
     @property
     def backend(self) -> str:
@@ -70,10 +71,16 @@ class Evaluator:
 
     def pack(self, programs: Iterable[Any], output: str | None = None) -> Programs:
         """From program texts, gpu-gp trees or DEAP trees. Name `output` if there are several."""
-        if isinstance(programs, str | Tree):
-            programs = [programs]
-        rows = [self._postfix(program) for program in programs]
-        return self._pack(stack_trees(rows, self.problem.vocabulary.token_type), output)
+        given: list[Any] = [programs] if isinstance(programs, str | Tree) else list(programs)
+        if given and all(map(_is_deap_tree, given)):
+            return self._pack(self._deap_nodes.trees(given), output)
+        trees = from_calls(
+            [x if isinstance(x, str) else "" for x in given], self.problem.vocabulary
+        )
+        others = {
+            row: self._postfix(given[row]) for row in (trees.sizes == 0).nonzero()[0].tolist()
+        }
+        return self._pack(replace_rows(trees, others), output)
 
     def pack_postfix(
         self, tokens: ArrayLike, sizes: ArrayLike, output: str | None = None
@@ -121,6 +128,10 @@ class Evaluator:
             return program.tokens
         if isinstance(program, str | Tree):
             return Tree.read(str(program), vocabulary).tokens
-        if isinstance(program, list) and program and hasattr(program[0], "arity"):
-            return self._deap_names.postfix(program)
+        if _is_deap_tree(program):
+            return self._deap_nodes.trees([program]).row(0)
         raise InputError(f"a program is text, a gpu_gp.Tree or a DEAP tree, not {brief(program)}")
+
+
+def _is_deap_tree(program: Any) -> bool:
+    return isinstance(program, list) and bool(program) and hasattr(program[0], "arity")

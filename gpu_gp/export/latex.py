@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from gpu_gp.export.signals import within_length
 from gpu_gp.export.stored import StoredFormula, StoredModel
 from gpu_gp.names import printable
-from gpu_gp.programs.infix import Phrase, number_text
+from gpu_gp.programs.infix import number_text
 from gpu_gp.programs.parsing import ATOM, BOTH, COMPARISON, POWER, PRODUCT, SIGN, SUM
+from gpu_gp.programs.phrase import Phrase, filled
 from gpu_gp.programs.tokens import FIRST_INPUT, FIRST_NUMBER, token_number
 from gpu_gp.programs.tree import Tree
 
-_BRACKETS = r"\left({}\right)"
+_BRACKETS = r"\left(@\right)"
 _ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "#$%&_{} "}
     | {"\\": r"\backslash{}", "^": r"\hat{}", "~": r"\sim{}", "-": r"\text{-}"}
@@ -80,12 +81,11 @@ def _formula(tree: Tree) -> str:
     def node(opcode: int, operands: Sequence[Phrase]) -> Phrase:
         name = vocabulary.spelling(opcode)
         call = _NAMES.get(name, rf"\operatorname{{{name}}}")
-        call += _BRACKETS.format(", ".join("@" * len(operands)))
+        call += _BRACKETS.replace("@", ", ".join("@" * len(operands)))
         template, binding, needs = _FORMS.get(name, (call, ATOM, (0,) * len(operands)))
         texts = [each.within(need, _BRACKETS) for each, need in zip(operands, needs, strict=True)]
         if name == "if":
             texts[:2] = texts[1], texts[0]
-        pieces = zip(template.split("@"), [*texts, ""], strict=True)
-        return Phrase(within_length("".join(part + text for part, text in pieces)), binding)
+        return Phrase(within_length(filled(template, *texts)), binding)
 
-    return tree.expand(leaf, node).text
+    return str(tree.expand(leaf, node).text)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from gpu_gp.errors import InputError
 from gpu_gp.primitives import ON_INTEGERS, OPERANDS, OPERATIONS, Operation
 from gpu_gp.programs.circuit import Circuit
+from gpu_gp.programs.phrase import Text
 from gpu_gp.programs.tokens import FIRST_INPUT, token_number
 from gpu_gp.programs.vocabulary import Feature
 
@@ -54,7 +55,7 @@ def used_features(circuit: Circuit) -> list[tuple[int, Feature]]:
     ]
 
 
-def within_length(text: str) -> str:
+def within_length(text: Text) -> Text:
     """For formats with no temporaries, where an operand that is used twice is written twice."""
     if len(text) > MOST_CHARACTERS:
         raise InputError("this model is too long to write as one formula; export it as python")

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial, partialmethod
 from itertools import accumulate
 from typing import Any
@@ -12,6 +11,7 @@ from gpu_gp.export.signals import within_length
 from gpu_gp.export.stored import StoredModel
 from gpu_gp.primitives import LIBRARY, OPERANDS, OPERATIONS, evaluate
 from gpu_gp.programs.parsing import ATOM, POWER, PRODUCT, SIGN, SUM
+from gpu_gp.programs.phrase import Phrase, call, filled
 from gpu_gp.programs.tokens import FIRST_INPUT, FIRST_LEAF, FIRST_NUMBER, token_number
 from gpu_gp.programs.tree import Tree
 
@@ -20,12 +20,8 @@ MOST_BRACKETS = 150  # Python's parser stops at 200
 _OWN_WORDS = {"square": "pow(a, 2)", "min": "Min(a, b)", "max": "Max(a, b)"}
 
 
-@dataclass(eq=False)
-class _Text:
+class _Text(Phrase):
     """Running a primitive's formula on these writes it down."""
-
-    text: str
-    binding: int = ATOM
 
     @classmethod
     def of(cls, value: Any) -> "_Text":
@@ -33,12 +29,9 @@ class _Text:
             return value
         return cls(repr(value), SIGN if repr(value)[0] == "-" else ATOM)
 
-    def within(self, binding: int) -> str:
-        return self.text if self.binding >= binding else f"({self.text})"
-
     def _infix(self, sign: str, binding: int, other: Any) -> "_Text":
         left, right = self.within(binding + (binding == POWER)), self.of(other).within(binding + 1)
-        return _Text(f"{left}{sign}{right}", binding)
+        return _Text(filled(f"@{sign}@", left, right), binding)
 
     def _relate(self, name: str, other: Any) -> "_Text":
         return _call(name, self, other)
@@ -47,7 +40,7 @@ class _Text:
         return self.of(other)._infix("/", PRODUCT, self)
 
     def __neg__(self) -> "_Text":
-        return _Text(f"-{self.within(POWER)}", SIGN)
+        return _Text(filled("-@", self.within(POWER)), SIGN)
 
     def __invert__(self) -> "_Text":
         return _call("Not", self)
@@ -62,7 +55,7 @@ class _Text:
 
 
 def _call(name: str, *arguments: Any) -> _Text:
-    return _Text(f"{name}({', '.join(_Text.of(each).text for each in arguments)})")
+    return _Text(call(name, *(_Text.of(each).text for each in arguments)))
 
 
 def _where(condition: _Text, yes: Any, no: Any) -> _Text:
@@ -116,7 +109,8 @@ def _expression(tree: Tree) -> str:
 
     def node(opcode: int, operands: Sequence[_Text]) -> _Text:
         operation = OPERATIONS[opcode]
-        within_length(operands[-1].text + operands[0].text)
+        for each in operands:
+            within_length(each.text)
         if not vocabulary.is_numeric:
             return _call("ITE", *operands) if operation.arity == 3 else operation.apply(*operands)
         if vocabulary.is_integer and operation.name != "square":
@@ -125,7 +119,7 @@ def _expression(tree: Tree) -> str:
         return _Text.of(evaluate(formula, _SYMPY, **dict(zip(OPERANDS, operands, strict=False))))
 
     root = tree.expand(leaf, node)
-    text = (_wrapped(root) if vocabulary.is_integer else root).text
+    text = str(within_length((_wrapped(root) if vocabulary.is_integer else root).text))
     brackets = re.findall(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|([()])""", text)
     if (
         max(accumulate({"(": 1, ")": -1}.get(each, 0) for each in brackets), default=0)

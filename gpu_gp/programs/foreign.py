@@ -1,7 +1,8 @@
 """Other people's trees as ours: DEAP's, and plain arrays of postfix tokens."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Sequence
+from itertools import chain
 from numbers import Real
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpu_gp.errors import InputError, unknown
+from gpu_gp.programs.prefix import from_prefix
 from gpu_gp.programs.tokens import (
     ARITIES,
     FIRST_INPUT,
@@ -21,48 +23,51 @@ from gpu_gp.programs.tokens import (
 from gpu_gp.programs.vocabulary import Vocabulary
 
 
-class DeapNames(dict[str, int]):
-    """The token for the `name` of each node in a DEAP tree."""
+class DeapNodes(dict[tuple[str, int], int]):
+    """The token for the name and arity of each node in a DEAP tree."""
 
     def __init__(self, vocabulary: Vocabulary) -> None:
-        super().__init__(vocabulary.functions)
-        self.has_numbers = vocabulary.is_numeric
-        self |= {f"{name}_": token for name, token in vocabulary.functions.items()}
-        self["if_then_else"] = self["if"]
-        self["False"] = self["0"] = self["false"]
-        self["True"] = self["1"] = self["true"]
+        names = vocabulary.functions | {f"{x}_": token for x, token in vocabulary.functions.items()}
+        aliases = {
+            "if_then_else": "if",
+            "False": "false",
+            "0": "false",
+            "True": "true",
+            "1": "true",
+        }
+        names |= {alias: names[name] for alias, name in aliases.items() if name in names}
         # An input keeps the name that DEAP gave it, even after `renameArguments`.
         plain = {x.input: FIRST_INPUT + i for i, x in enumerate(vocabulary.features) if not x.test}
         for index, token in plain.items():
-            self[f"IN{index}"] = self[f"ARG{index}"] = token
-        self |= {vocabulary.inputs[index]: token for index, token in plain.items()}
+            names[f"IN{index}"] = names[f"ARG{index}"] = token
+        self._names = names | {vocabulary.inputs[index]: token for index, token in plain.items()}
+        self._vocabulary = vocabulary
 
-    def __missing__(self, name: str) -> int:
-        raise unknown("DEAP primitive", name, self)
+    def __missing__(self, node: tuple[str, int]) -> int:
+        name, arity = node
+        if name not in self._names:
+            raise unknown("DEAP primitive", name, self._names)
+        if arity != ARITIES[min(self._names[name], FIRST_LEAF)]:
+            raise InputError(f"DEAP primitive {name!r} cannot take {arity} arguments")
+        return self.setdefault(node, self._names[name])
 
-    def postfix(self, prefix: Iterable[Any]) -> list[int]:
-        tokens: list[int] = []
-        calls: list[list[int]] = []  # the opcode, and the arguments still to come
-        roots = 0
-        for node in prefix:
-            value = getattr(node, "value", None) if self.has_numbers else None
-            is_number = isinstance(value, Real) and math.isfinite(value)
-            token = number_token(node.value) if is_number else self[node.name]
-            if node.arity != ARITIES[min(token, FIRST_LEAF)]:
-                raise InputError(f"DEAP primitive {node.name!r} cannot take {node.arity} arguments")
-            if token < FIRST_LEAF:
-                calls.append([token, node.arity])
-                continue
-            tokens.append(token)
-            while calls and calls[-1][1] == 1:
-                tokens.append(calls.pop()[0])
-            if calls:
-                calls[-1][1] -= 1
-            else:
-                roots += 1
-        if calls or roots != 1 or len(tokens) > MOST_NODES:
+    def trees(self, prefixes: Sequence[list[Any]]) -> Trees:
+        nodes, vocabulary = list(chain.from_iterable(prefixes)), self._vocabulary
+        if vocabulary.is_numeric:
+            tokens = [self._among_numbers(node) for node in nodes]
+        else:
+            tokens = [self[node.name, node.arity] for node in nodes]
+        counts = np.array(list(map(len, prefixes)), np.int32)
+        trees = from_prefix(np.array(tokens, vocabulary.token_type), counts)
+        if not trees.sizes.all():
             raise InputError(f"a DEAP tree must be one whole tree of at most {MOST_NODES:,} nodes")
-        return tokens
+        return trees
+
+    def _among_numbers(self, node: Any) -> int:
+        value = "" if node.arity else getattr(node, "value", "")
+        if not isinstance(value, str) and isinstance(value, float | Real) and math.isfinite(value):
+            return number_token(float(value))
+        return self[node.name, node.arity]
 
 
 def from_arrays(tokens: ArrayLike, sizes: ArrayLike, vocabulary: Vocabulary) -> Trees:

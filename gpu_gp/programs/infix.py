@@ -1,23 +1,14 @@
 """A numeric tree as people write formulas. It parses back to a tree that computes the same."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from gpu_gp.programs.parsing import ATOM, COMPARISON, OPERATORS, POWER, PRODUCT, SIGN, SUM
+from gpu_gp.programs.phrase import Phrase, call, filled
 from gpu_gp.programs.tokens import FIRST_INPUT, FIRST_NUMBER, token_number
 from gpu_gp.programs.tree import Tree, fold
 from gpu_gp.programs.vocabulary import quote, spell
 
 SIGNS = {name: (sign, binding) for sign, (name, binding) in OPERATORS.items()}
-
-
-class Phrase(NamedTuple):
-    text: str
-    binding: int = ATOM
-
-    def within(self, binding: int, brackets: str = "({})") -> str:
-        """As the operand of something that binds this tightly."""
-        return self.text if self.binding >= binding else brackets.format(self.text)
 
 
 def number_text(value: float) -> str:
@@ -39,17 +30,17 @@ def infix(tree: Tree) -> str:
     def node(opcode: int, operands: Sequence[Phrase]) -> Phrase:
         name, first, last = vocabulary.spelling(opcode), operands[0], operands[-1]
         if name == "neg" or (name == "mul" and first.text == "-1"):
-            return Phrase(f"-{last.within(POWER)}", SIGN)
+            return Phrase(filled("-@", last.within(POWER)), SIGN)
         if name == "square":
-            return Phrase(f"{first.within(ATOM)}^2", POWER)
+            return Phrase(filled("@^2", first.within(ATOM)), POWER)
         if name not in SIGNS:
-            return Phrase(f"{name}({', '.join(each.text for each in operands)})")
+            return Phrase(call(name, *(each.text for each in operands)))
         sign, binding = SIGNS[name]
         left = first.within(binding + (binding in (POWER, COMPARISON)))
         right = last.within(binding + 1)
-        if binding in (SUM, PRODUCT) and right[0] == "-":
-            right = f"({right})"
+        if binding in (SUM, PRODUCT) and right.startswith("-"):
+            right = filled("(@)", right)
         space = " " * (binding < PRODUCT)
-        return Phrase(f"{left}{space}{sign}{space}{right}", binding)
+        return Phrase(filled(f"@{space}{sign}{space}@", left, right), binding)
 
-    return fold(tree.tokens, leaf, node).text
+    return str(fold(tree.tokens, leaf, node).text)

@@ -141,6 +141,10 @@ class Vocabulary:
         return self.leaves | self.functions
 
     @cached_property
+    def tokens_by_bytes(self) -> dict[bytes, int]:
+        return {name.encode(): token for name, token in self.tokens.items()}
+
+    @cached_property
     def _spellings(self) -> dict[int, str]:
         return {token: name for name, token in self.tokens.items()}
 
