@@ -31,14 +31,11 @@ def is_spreadsheet(path: FileName) -> bool:
 
 
 def delimited_blocks(path: FileName) -> Iterator[Block]:
-    from clevercsv import Sniffer
-
     with open_text(path) as file:
         start = file.readlines(SNIFFED_CHARACTERS)
         if any("\0" in text for text in start):
             raise InputError(f"{path}: it holds NUL bytes; save it as UTF-8 text")
-        dialect = Sniffer().sniff("".join(start)[: 4 * SNIFFED_CHARACTERS], DELIMITERS)
-        delimiter, lines = (dialect and dialect.delimiter) or ",", [1]
+        delimiter, lines = _delimiter(start), [1]
         reader = csv.reader(
             chain(start, file), delimiter=delimiter, skipinitialspace=True, strict=True
         )
@@ -53,6 +50,18 @@ def delimited_blocks(path: FileName) -> Iterator[Block]:
             if not rows:
                 return
             yield from _filled(Block(lines[:-1], rows))
+
+
+def _delimiter(start: list[str]) -> str:
+    """CleverCSV takes 0.1 s to import, which a file with only one candidate is spared."""
+    sample = "".join(start)[: 4 * SNIFFED_CHARACTERS]
+    found = [each for each in DELIMITERS if each in sample]
+    if len(found) == 1 and all(found[0] in text for text in start):
+        return found[0]
+    from clevercsv import Sniffer
+
+    dialect = Sniffer().sniff(sample, DELIMITERS)
+    return (dialect and dialect.delimiter) or ","
 
 
 def _filled(block: Block) -> Iterator[Block]:
