@@ -98,29 +98,3 @@ def count_bits(typing: Any, word: Any) -> Any:
 def lowest_bit(typing: Any, word: Any) -> Any:
     """The position of the lowest set bit."""
     return types.int64(word), lambda _, builder, __, values: builder.cttz(*values, cgutils.true_bit)
-
-
-@intrinsic
-def masked_sum(typing: Any, numbers: Any, mask: Any, other_mask: Any) -> Any:
-    """Of the float64s whose bits are set in both rows of words. There are 64 for each word."""
-    lanes, flags = ir.VectorType(ir.DoubleType(), 64), ir.VectorType(ir.IntType(1), 64)
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        terms, first, second = (
-            context.make_array(kind)(context, builder, value)
-            for kind, value in zip(signature.args, values, strict=True)
-        )
-        totals = cgutils.alloca_once_value(builder, lanes(None))
-        with cgutils.for_range(builder, first.nitems) as loop:
-            words = (builder.load(builder.gep(x.data, [loop.index])) for x in (first, second))
-            word = builder.and_(*words)
-            with builder.if_then(cgutils.is_true(builder, word)):
-                start = builder.gep(terms.data, [builder.mul(loop.index, word.type(64))])
-                before = builder.load(totals)
-                added = builder.fadd(before, builder.load(start, typ=lanes, align=8))
-                builder.store(builder.select(builder.bitcast(word, flags), added, before), totals)
-        kind = ir.FunctionType(lanes.element, [lanes.element, lanes])
-        add = cgutils.get_or_insert_function(builder.module, kind, "llvm.vector.reduce.fadd.v64f64")
-        return builder.call(add, [lanes.element(0), builder.load(totals)], fastmath=("reassoc",))
-
-    return types.float64(numbers, mask, other_mask), emit

@@ -9,7 +9,6 @@ from gpu_gp.methods.rules.goal import Goal
 from gpu_gp.methods.rules.matching import overlaps
 from gpu_gp.methods.rules.stepwise import tableau_of
 from gpu_gp.native.compiler import compiled
-from gpu_gp.native.intrinsics import lowest_bit
 from gpu_gp.problems.cases import Words
 from gpu_gp.problems.rows import Numbers
 
@@ -138,8 +137,8 @@ class Logistic:
 @compiled
 def _add_votes(bits: Words, weights: Numbers, scores: Numbers) -> None:
     for at in range(bits.shape[1]):
+        near = scores[64 * at :]
         for rule in range(len(bits)):
-            word = bits[rule, at]
-            while word:
-                scores[np.uintp(64 * at + lowest_bit(word))] += weights[rule]
-                word &= word - np.uint64(1)
+            word, weight = bits[rule, at], weights[rule]
+            for bit in range(np.uint64(64 * (word != 0))):
+                near[bit] += weight if word >> bit & np.uint64(1) else 0.0

@@ -7,13 +7,12 @@ from numpy.typing import NDArray
 
 from gpu_gp.methods.rules.coding import UNUSED, Genomes
 from gpu_gp.native.compiler import compiled, inlined
-from gpu_gp.native.intrinsics import masked_sum
 from gpu_gp.native.threads import Tickets, claimed, share
 from gpu_gp.problems.cases import Words
 from gpu_gp.problems.rows import Numbers
 
-NANOSECONDS_A_WORD = 1
-RULES_A_TICKET, WORDS_IN_CACHE = 16, 48
+NANOSECONDS_A_WORD = 2
+MOST_PARTS = 8
 
 
 @inlined
@@ -48,24 +47,51 @@ def overlaps(these: Words, those: Words | None, values: Numbers, threads: int) -
 
     With None for `those`, it is `these` against themselves.
     """
-    others = these if those is None else those
-    sums = np.zeros((len(these), len(others)))
-    share(
-        lambda tickets: _overlaps(tickets, these, others, those is None, values, sums),
-        threads,
-        these.size * len(others) * NANOSECONDS_A_WORD,
-    )
-    return sums + np.tril(sums, -1).T if those is None else sums
+    others, parts = these if those is None else those, min(MOST_PARTS, these.shape[1] // 16 + 1)
+    sums = np.zeros((parts, len(others), len(these)))  # by fixed parts, whatever the threads
+
+    def job(tickets: Tickets) -> None:
+        scratch = np.empty(len(these), np.uint64), np.empty((8, 256))
+        _overlaps(tickets, these, others, those is None, values, sums, *scratch)
+
+    share(job, threads, these.size * len(others) * NANOSECONDS_A_WORD)
+    total = sums.sum(axis=0)
+    return np.asarray(total + np.tril(total, -1).T if those is None else total.T)
 
 
 @compiled
 def _overlaps(
-    tickets: Tickets, these: Words, those: Words, is_square: bool, values: Numbers, sums: Numbers
+    tickets: Tickets,
+    these: Words,
+    those: Words,
+    is_square: bool,
+    values: Numbers,
+    sums: Numbers,
+    column: Words,
+    table: Numbers,
 ) -> None:
-    for ticket in claimed(tickets, -(-len(these) // RULES_A_TICKET), 1):
-        rules = range(ticket * RULES_A_TICKET, min((ticket + 1) * RULES_A_TICKET, len(these)))
-        for first in range(0, these.shape[1], WORDS_IN_CACHE):
-            near, stop = values[64 * first :], first + WORDS_IN_CACHE
-            for i in rules:
-                for j in range(i + 1 if is_square else len(those)):
-                    sums[i, j] += masked_sum(near, these[i][first:stop], those[j][first:stop])
+    words, parts = these.shape[1], len(sums)
+    for part in claimed(tickets, parts, 1):
+        for word in range(words * part // parts, words * (part + 1) // parts):
+            _tabulate(values[64 * word :], table)
+            for rule in range(len(these)):
+                column[rule] = these[rule, word]
+            for other in range(len(those)):
+                theirs, row = those[other, word], sums[part, other]
+                for rule in range(np.uintp((other + 1 if is_square else len(row)) * (theirs != 0))):
+                    both, total = column[rule] & theirs, 0.0
+                    for byte in range(8):
+                        total += table[byte, both >> np.uint64(8 * byte) & np.uint64(255)]
+                    row[rule] += total
+
+
+@inlined
+def _tabulate(values: Numbers, table: Numbers) -> None:
+    """For each byte of a word's rows, the sum over every subset of them."""
+    for byte in range(8):
+        table[byte, 0] = 0
+        for bit in range(8):
+            without, value = table[byte][: 1 << bit], values[8 * byte + bit]
+            having = table[byte][1 << bit :]
+            for subset in range(np.uintp(len(without))):
+                having[subset] = without[subset] + value
