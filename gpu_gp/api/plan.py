@@ -23,7 +23,7 @@ from gpu_gp.problems.boolean import BooleanProblem
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.problem import Problem
 from gpu_gp.problems.splits import AnyProblem, aligned, hold_out, random_rows
-from gpu_gp.readers.files import FileName, is_pla, open_text
+from gpu_gp.readers.files import FileName, is_pla, read_text
 from gpu_gp.readers.like import in_terms_of, read_like
 from gpu_gp.readers.settings import Roles
 from gpu_gp.readers.sources import as_problem
@@ -163,8 +163,9 @@ def _test_rows(source: Any, problem: AnyProblem, roles: Roles) -> AnyProblem:
 
 
 def read_config(path: FileName) -> dict[str, Any]:
-    with open_text(path) as file, using_file(path, tomllib.TOMLDecodeError):
-        table = tomllib.loads(file.read())
+    text = read_text(path)
+    with using_file(path, ValueError, RecursionError):
+        table = tomllib.loads(text)
     options = {name.replace("-", "_"): value for name, value in table.items()}
     if len(options) < len(table):
         raise InputError(f"{path}: an option is set twice, once with - and once with _")

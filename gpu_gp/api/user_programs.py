@@ -12,10 +12,10 @@ from gpu_gp.problems.problem import Problem
 from gpu_gp.programs.circuit import Circuit, by_output
 from gpu_gp.programs.karva_text import is_chromosome, read_chromosome
 from gpu_gp.programs.listing import is_listing
-from gpu_gp.programs.parsing import WORD
+from gpu_gp.programs.parsing import words_of
 from gpu_gp.programs.tree import Tree
 from gpu_gp.programs.vocabulary import unspell
-from gpu_gp.readers.files import open_text
+from gpu_gp.readers.files import read_text
 
 _LIKE_A_PATH = re.compile(r"[^(\"=*^]*(\.[A-Za-z]\w*|/)|(\.{0,2}|~)/[^(\"=*^]*")
 
@@ -35,15 +35,14 @@ def read_program(given: object) -> Model | str:
             return given
     if is_folder or Path(given).suffix.lower() == ".json":
         return load(given)
-    with open_text(given) as file:
-        return file.read()
+    return read_text(given)
 
 
 def names_in(program: Model | str) -> set[str]:
     if isinstance(program, Model):
         return set(program.inputs)
     names = set()
-    for word in set(WORD.findall(program)):
+    for word in set(words_of(program)):
         with suppress(InputError):
             names.add(unspell(word))
     return names

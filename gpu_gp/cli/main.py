@@ -59,7 +59,7 @@ def exit_status() -> int:
     except InputError as failure:
         return _refuse(str(failure))
     except MemoryError:
-        return _refuse("out of memory; lower --population or --max-nodes")
+        return _refuse("out of memory; lower --population or --max-nodes, or give less data")
 
 
 def _refuse(cause: str) -> int:

@@ -20,7 +20,7 @@ from gpu_gp.programs.rules import Rulebook, circuit_of
 from gpu_gp.programs.tokens import MOST_INPUTS
 from gpu_gp.programs.tree import Tree
 from gpu_gp.programs.vocabulary import Encoding, Vocabulary
-from gpu_gp.readers.files import FileName, open_text
+from gpu_gp.readers.files import FileName, read_text
 from gpu_gp.readers.settings import TASKS
 
 FORMAT_VERSION = 1
@@ -160,8 +160,7 @@ def read_model(path: FileName, kind: Callable[[bool, bool], Any]) -> Any:
     """From a run folder or its `model.json`, as a `kind(is_boolean, has_rules)`."""
     with using_file(path):
         path = Path(path, MODEL_FILE) if Path(path).is_dir() else path
-    with open_text(path) as file:
-        text = file.read()
+    text = read_text(path)
     with reading(path, "model"):
         record = json.loads(text)
         check_format(record, "model", FORMAT_VERSION)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from gpu_gp.native.streams import generator
-from gpu_gp.problems.cases import Cases, counting_leaves, to_bits
+from gpu_gp.problems.cases import Cases, to_bits
 from gpu_gp.problems.definition import Definition
 from gpu_gp.problems.problem import Label, Problem
 from gpu_gp.programs.vocabulary import Vocabulary
@@ -50,10 +50,10 @@ class BooleanProblem(Problem):
         """All of them or, for a wide problem, one fixed random sample."""
         if isinstance(self.source, Cases):
             return self.source
-        inputs, outputs = len(self.inputs), range(len(self.outputs))
+        outputs = range(len(self.outputs))
         if self.wide:
             return self.source.sample(WIDE_SAMPLE, outputs, generator(0))
-        return self.source.answer(counting_leaves(inputs), 2**inputs, outputs)
+        return self.source.every_case(outputs)
 
     @cached_property
     def shuffled(self) -> Cases:

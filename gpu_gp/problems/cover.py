@@ -1,14 +1,22 @@
 """A function given as cubes: patterns of 0, 1 and "either" over the inputs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_gp.problems.cases import ALL_ONES, Bits, Words, distinct_rows
-from gpu_gp.problems.definition import Definition
+from gpu_gp.problems.cases import (
+    ALL_ONES,
+    Bits,
+    Cases,
+    Words,
+    counting_leaves,
+    distinct_rows,
+    to_words,
+)
+from gpu_gp.problems.definition import Definition, as_cases
 
 EITHER = 2
 
@@ -26,12 +34,28 @@ class Cover(Definition):
         self.inputs = self.cubes.shape[1]
 
     def target_and_care(self, leaves: Sequence[Any], output: int) -> tuple[Any, Any]:
+        return self._combined(lambda rows: _union(self.cubes[rows], leaves), leaves[1], output)
+
+    def every_case(self, outputs: Iterable[int]) -> Cases:
+        """A cube of one case sets its bit. A product for each would make a full table quadratic."""
+        leaves, is_single = counting_leaves(self.inputs), (self.cubes != EITHER).all(axis=1)
+        numbers = (self.cubes @ 2 ** np.arange(self.inputs, dtype=np.int32))[is_single]
+
+        def union(rows: Bits) -> Any:
+            bits = np.zeros((1, 2**self.inputs), np.bool_)
+            bits[0, numbers[rows[is_single]]] = True
+            return to_words(bits)[0] | _union(self.cubes[rows & ~is_single], list(leaves))
+
+        pairs = [self._combined(union, leaves[1], output) for output in outputs]
+        return as_cases(leaves, pairs, 2**self.inputs)
+
+    def _combined(self, union: Callable[[Bits], Any], true: Any, output: int) -> tuple[Any, Any]:
         on, off, dont_care = (
-            None if members is None else _union(self.cubes[members[:, output]], leaves)
+            None if members is None else union(members[:, output])
             for members in (self.on, self.off, self.dont_care)
         )
-        listed = leaves[1] if on is None or off is None else on | off
-        return leaves[1] ^ off if on is None else on, listed & (leaves[1] ^ dont_care)
+        listed = true if on is None or off is None else on | off
+        return true ^ off if on is None else on, listed & (true ^ dont_care)
 
     def order(self, output: int) -> Sequence[int]:
         """Inputs that many cubes test come first, and those of one cube stay together."""

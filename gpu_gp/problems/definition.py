@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gpu_gp.problems.cases import Cases, Words, constant_leaves, without_padding
+from gpu_gp.problems.cases import Cases, Words, constant_leaves, counting_leaves, without_padding
 
 
 class Definition(ABC):
@@ -29,9 +29,15 @@ class Definition(ABC):
         return leaves
 
     def answer(self, leaves: Words, size: int, outputs: Iterable[int]) -> Cases:
-        pairs = [self.target_and_care(list(leaves), output) for output in outputs]
-        targets, care = map(np.array, zip(*pairs, strict=True))
-        return Cases(leaves, targets, without_padding(care, size), size)
+        return as_cases(leaves, [self.target_and_care(list(leaves), x) for x in outputs], size)
+
+    def every_case(self, outputs: Iterable[int]) -> Cases:
+        return self.answer(counting_leaves(self.inputs), 2**self.inputs, outputs)
 
     def sample(self, size: int, outputs: Sequence[int], rng: np.random.Generator) -> Cases:
         return self.answer(self.random_leaves(size, outputs, rng), size, outputs)
+
+
+def as_cases(leaves: Words, targets_and_cares: list[tuple[Words, Words]], size: int) -> Cases:
+    targets, care = map(np.array, zip(*targets_and_cares, strict=True))
+    return Cases(leaves, targets, without_padding(care, size), size)

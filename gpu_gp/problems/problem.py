@@ -12,6 +12,11 @@ from gpu_gp.programs.vocabulary import Vocabulary
 Label = int | float | str
 
 
+def check_input_count(count: int) -> None:
+    if not 1 <= count <= MOST_INPUTS:
+        raise InputError(f"a problem needs 1 to {MOST_INPUTS:,} inputs, not {count:,}")
+
+
 @dataclass(frozen=True, eq=False)
 class Problem(ABC):
     name: str
@@ -23,8 +28,7 @@ class Problem(ABC):
     published: dict[str, dict[str, Any]] = field(default_factory=dict, kw_only=True)  # by preset
 
     def __post_init__(self) -> None:
-        if not 1 <= len(self.inputs) <= MOST_INPUTS:
-            raise InputError(f"a problem needs 1 to {MOST_INPUTS:,} inputs, not {len(self.inputs)}")
+        check_input_count(len(self.inputs))
 
     @staticmethod
     def from_file(path: str | PathLike[str], **roles: Any) -> "Problem":

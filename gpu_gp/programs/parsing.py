@@ -22,7 +22,9 @@ from gpu_gp.programs.tokens import (
 from gpu_gp.programs.vocabulary import QUOTED, Vocabulary, quote, spell, unspell
 
 NUMBER = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
-WORD = re.compile(rf"(?>{NUMBER.pattern})(?!\w)|\w+|{QUOTED}|\*\*|[<>=]=|\S")
+WORD = re.compile(rf'(?>{NUMBER.pattern})(?!\w)|\w+|{QUOTED}|".*|\*\*|[<>=]=|\S')
+MOST_WORDS = 6 * MOST_NODES  # a test of a category takes six
+TOO_LONG = f"a program can have at most {MOST_NODES:,} nodes"
 
 CHOICE, EITHER, BOTH, COMPARISON, SUM, PRODUCT, SIGN, POWER, ATOM = range(1, 10)  # how they bind
 OPERATORS = {
@@ -53,28 +55,38 @@ class _Waiting:
 
 def parse(text: str, vocabulary: Vocabulary) -> list[int]:
     """Postfix tokens."""
-    if sum(map(text.count, ",(+-*/^<>")) >= MOST_NODES:
-        raise InputError(f"a program can have at most {MOST_NODES:,} nodes")
     return _Parser(text, vocabulary).parse()
+
+
+def words_of(text: str) -> list[str]:
+    """Text that is far too long is refused before it fills the memory."""
+    if len(text) > MOST_WORDS and next(islice(WORD.finditer(text), MOST_WORDS, None), None):
+        raise InputError(TOO_LONG)
+    return WORD.findall(text)
 
 
 class _Parser:
     def __init__(self, text: str, vocabulary: Vocabulary) -> None:
         self.text, self.vocabulary, self.has_infix = text, vocabulary, vocabulary.is_numeric
-        self.words, self.at = [*WORD.findall(text), *[""] * 6], 0
+        self.words, self.at = [*words_of(text), *[""] * 6], 0
         self.tokens: list[int] = []
         self.waiting: list[_Waiting] = []
 
     def parse(self) -> list[int]:
-        while True:
+        goes_on = True
+        while goes_on:
             self._operand()
-            if not self._what_follows():
-                return self.tokens
+            goes_on = self._what_follows()
+            if len(self.tokens) > MOST_NODES:
+                raise InputError(TOO_LONG)
+        return self.tokens
 
     def _operand(self) -> None:
         """Any openings and signs, then a leaf."""
         words, functions = self.words, self.vocabulary.functions
         while True:
+            if len(self.waiting) >= MOST_NODES:
+                raise InputError(TOO_LONG)
             word = words[self.at]
             opcode = functions.get(word, FIRST_LEAF)
             if opcode < FIRST_LEAF and words[self.at + 1] == "(":

@@ -12,10 +12,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpu_gp.errors import InputError, brief, unknown, using_file
-from gpu_gp.readers.files import FileName, open_text
+from gpu_gp.readers.files import FileName, text_lines
 from gpu_gp.readers.table import cell_text
 
 ROWS_A_BLOCK = 512  # its strings stay in the cache
+MOST_COLUMNS = 65_536
 DELIMITERS = [",", "\t", ";", "|", " "]
 SNIFFED_CHARACTERS = 4000
 SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -31,25 +32,27 @@ def is_spreadsheet(path: FileName) -> bool:
 
 
 def delimited_blocks(path: FileName) -> Iterator[Block]:
-    with open_text(path) as file:
-        start = file.readlines(SNIFFED_CHARACTERS)
-        if any("\0" in text for text in start):
-            raise InputError(f"{path}: it holds NUL bytes; save it as UTF-8 text")
-        delimiter, lines = _delimiter(start), [1]
-        reader = csv.reader(
-            chain(start, file), delimiter=delimiter, skipinitialspace=True, strict=True
-        )
-        while True:
-            rows, lines = [], lines[-1:]
-            try:
-                for row in islice(reader, ROWS_A_BLOCK):
-                    rows.append(row or [""])
-                    lines.append(reader.line_num + 1)
-            except csv.Error as fault:
-                raise InputError(f"{path}, line {lines[-1]}: {fault}; check its quotes") from fault
-            if not rows:
-                return
-            yield from _filled(Block(lines[:-1], rows))
+    texts, start, lines = text_lines(path), list[str](), [1]
+    while sum(map(len, start)) < SNIFFED_CHARACTERS and (text := next(texts, "")):
+        start.append(text)
+    if any("\0" in text for text in start):
+        raise InputError(f"{path}: it holds NUL bytes; save it as UTF-8 text")
+    reader = csv.reader(
+        chain(start, texts), delimiter=_delimiter(start), skipinitialspace=True, strict=True
+    )
+    while True:
+        rows, lines = [], lines[-1:]
+        try:
+            for row in islice(reader, ROWS_A_BLOCK):
+                if len(row) > MOST_COLUMNS:
+                    raise InputError(f"{path}: a table can have at most {MOST_COLUMNS:,} columns")
+                rows.append(row or [""])
+                lines.append(reader.line_num + 1)
+        except csv.Error as failure:
+            raise InputError(f"{path}, line {lines[-1]}: {failure}; check its quotes") from failure
+        if not rows:
+            return
+        yield from _filled(Block(lines[:-1], rows))
 
 
 def _delimiter(start: list[str]) -> str:

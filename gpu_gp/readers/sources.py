@@ -12,7 +12,7 @@ from gpu_gp.errors import InputError, brief, unknown
 from gpu_gp.problems.boolean import BooleanProblem
 from gpu_gp.problems.builtin import BUILT_IN
 from gpu_gp.problems.numeric import NumericProblem
-from gpu_gp.problems.problem import Problem
+from gpu_gp.problems.problem import Problem, check_input_count
 from gpu_gp.problems.rows import Numbers
 from gpu_gp.problems.splits import AnyProblem
 from gpu_gp.readers.files import FileName, is_pla
@@ -102,6 +102,7 @@ def _problem(
     task: str | None,
     needed: Container[str],
 ) -> AnyProblem:
+    check_input_count(len(inputs))
     if task == "boolean" and weights is not None:
         raise InputError("weights are for regression and classification")
     may_be_boolean = task is None and weights is None
