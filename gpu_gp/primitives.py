@@ -113,18 +113,19 @@ OPERATIONS = (
     Operation("if", "bnn", "n", "where(a > 0, b, c)", "(a & b) | (~a & c)", "a"),
 )
 OPCODES = {operation.name: opcode for opcode, operation in enumerate(OPERATIONS)}
-COPY = OPCODES["copy"]
+COPY, NOT, AND, OR, IF = (OPCODES[name] for name in ("copy", "not", "and", "or", "if"))
+ADD, SUB, MUL, DIV, POW = (OPCODES[name] for name in ("add", "sub", "mul", "div", "pow"))
+SQUARE, SQRT, EXP, LOG = (OPCODES[name] for name in ("square", "sqrt", "exp", "log"))
 FUNCTIONS = {name: opcode for name, opcode in OPCODES.items() if opcode != COPY}
 GATES = {name: opcode for name, opcode in FUNCTIONS.items() if OPERATIONS[opcode].bitwise}
 CONSTANTS = ("false", "true")
 
 # In wrapping 64-bit arithmetic. Each target supplies `quotient`, which truncates, and `magnitude`.
-# Integers have no NaN, so a target also flags a row on which DIVISION's b is 0.
+# Integers have no NaN, so a target also flags a row on which a divisor is 0.
 ON_INTEGERS = {
     name: OPERATIONS[OPCODES[name]].plain for name in ("copy", "square", "add", "sub", "mul")
 }
 ON_INTEGERS |= {"abs": "magnitude(a)", "div": "quotient(a, b)"}
-DIVISION = OPCODES["div"]
 
 
 def opcode_mask(*names: str) -> int:

@@ -107,7 +107,7 @@ __device__ __forceinline__ Value run(const Program program, const uint2* __restr
         }
         fetch(b, entry.y & 0xffff);
 #if IS_INTEGER
-        if (opcode == DIVISION) FOR_LANE failed |= b[i] == 0;
+        if (opcode == DIV) FOR_LANE failed |= b[i] == 0;
 #endif
         if (opcode < FIRST_TERNARY) {
             BINARY(APPLY_IF_CHOSEN) __builtin_unreachable();

@@ -241,3 +241,8 @@ def test_an_own_primitive_and_loss():
 )
 def test_bad_settings_and_chromosomes_are_refused(refusal, words, cause):
     assert cause in refusal(*words.split())
+
+
+def test_an_output_with_no_genes_is_refused(refusal):
+    words = "eval", "examples/adder.csv", "sum = Aab\nOab\ncarry =", "--target", "sum,carry"
+    assert "'' is no gene" in refusal(*words)

@@ -113,3 +113,10 @@ def test_a_run_folder_repeats_the_run_of_any_method(record, tmp_path, words):
     again = record("run", words.split()[0], "--config", tmp_path / "config.toml")
     assert first | {"seconds": 0} == again | {"seconds": 0}
     assert record("eval", words.split()[0], tmp_path)["loss"] == first["loss"]
+
+
+def test_a_label_beyond_64_bits_comes_back(file):
+    record = json.loads((Path(__file__).parent / "stored" / "model-1.json").read_text())
+    record["outputs"][0]["labels"] = [0, 2**70]
+    model = gpu_gp.load(file("model.json", json.dumps(record)))
+    assert model.predict([[0, 1], [1, 1]]).tolist() == [[2**70, "no"], [0, "yes"]]

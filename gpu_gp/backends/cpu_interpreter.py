@@ -13,7 +13,7 @@ from gpu_gp.native.elementary import library
 from gpu_gp.native.intrinsics import intrinsic
 from gpu_gp.native.lanes import INTEGER_LIBRARY, LANES, Lanes, Strip, branches, element_of, steps
 from gpu_gp.native.vectors import aligned
-from gpu_gp.primitives import DIVISION, ON_INTEGERS, OPERATIONS
+from gpu_gp.primitives import DIV, ON_INTEGERS, OPERATIONS
 from gpu_gp.problems.rows import Numbers, Rows
 from gpu_gp.programs.packed import DESTINATION, FIRST_CONSTANT, SLOTS, A, B, C, Entries
 from gpu_gp.programs.tokens import FIRST_LEAF
@@ -96,7 +96,7 @@ def _apply(
                     strip(into, at).store(operation.compute(library(arguments[0]), *arguments))
                     continue
                 strip(into, at).store(operation.on_integers(INTEGER_LIBRARY, *arguments))
-                if opcode == DIVISION:
+                if opcode == DIV:
                     builder.store(
                         builder.or_(builder.load(failed), (arguments[1] == 0).any()), failed
                     )

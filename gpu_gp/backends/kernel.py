@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpu_gp.losses import LOSSES
-from gpu_gp.primitives import DIVISION, ON_INTEGERS, OPERATIONS, opcode_mask
+from gpu_gp.primitives import DIV, ON_INTEGERS, OPERATIONS, opcode_mask
 from gpu_gp.programs.packed import BOOLEAN_OPCODES, FIRST_CONSTANT, NUMERIC_OPCODES, RUNNING, SLOTS
 from gpu_gp.programs.sums import LEAST_NUDGED, MOST_COLUMNS, NUDGES
 from gpu_gp.programs.tokens import FIRST_LEAF
@@ -48,7 +48,7 @@ def kernel_source(variant: Variant) -> str:
         variant.result: 1,
         "IS_NUMERIC": int(is_numeric),
         "IS_INTEGER": int(variant.dtype == "int64"),
-        "DIVISION": DIVISION,
+        "DIV": DIV,
         "LANES": LANES,
         "TILE_BYTES": TILE_BYTES,
         "SLOTS": SLOTS,

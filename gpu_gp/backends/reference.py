@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from gpu_gp.backends.base import total_losses
 from gpu_gp.losses import LOSSES
-from gpu_gp.primitives import DIVISION, OPERATIONS, evaluate
+from gpu_gp.primitives import DIV, OPERATIONS, evaluate
 from gpu_gp.problems.cases import Cases, Words
 from gpu_gp.problems.rows import Numbers, Rows
 from gpu_gp.programs.computing import NUMPY
@@ -76,7 +76,7 @@ def _run(programs: Programs, row: int, leaves: NDArray[Any], nudges: Any = -0.0)
         operation = OPERATIONS[opcode]
         values = map(fetch, operands[: operation.arity])
         if leaves.dtype.kind == "i":
-            if opcode == DIVISION and not fetch(operands[1]).all():
+            if opcode == DIV and not fetch(operands[1]).all():
                 return np.full(leaves.shape[1], np.nan)
             result = operation.on_integers(INTEGERS, *values)
         elif leaves.dtype.kind == "f":

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_gp.primitives import DIVISION, OPERATIONS
+from gpu_gp.primitives import DIV, OPERATIONS
 from gpu_gp.programs.tokens import (
     FIRST_INPUT,
     FIRST_LEAF,
@@ -53,7 +53,7 @@ def compute_integers(
         return features[token - FIRST_INPUT].astype(np.int64)
 
     def node(opcode: int, operands: Sequence[Any]) -> Any:
-        if opcode == DIVISION:
+        if opcode == DIV:
             failed[:] |= operands[1] == 0
         return OPERATIONS[opcode].on_integers(INTEGERS, *operands)
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.native.compiler import compiled, inlined
-from gpu_gp.primitives import FUNCTIONS
+from gpu_gp.primitives import ADD, MUL
 from gpu_gp.programs.tokens import FIRST_NUMBER, Tokens, Trees, arity, number_token, to_token
 from gpu_gp.programs.tree import Tree
 from gpu_gp.programs.vocabulary import Vocabulary
@@ -49,7 +49,7 @@ class Chromosome(NamedTuple):
         if self.weights:
             tokens = [number_token(self.weights[0])]
             for weight, start, stop in zip(self.weights[1:], ends[0], ends[0, 1:], strict=False):
-                term = number_token(weight), *row[start:stop], FUNCTIONS["mul"], FUNCTIONS["add"]
+                term = number_token(weight), *row[start:stop], MUL, ADD
                 tokens += term if weight else ()
         return Tree(tuple(tokens), vocabulary)
 

@@ -61,7 +61,7 @@ def is_chromosome(text: str) -> bool:
 def read_chromosome(text: str, vocabulary: Vocabulary) -> Chromosome:
     if len(text) > MOST_NODES:
         raise InputError(f"a chromosome can have at most {MOST_NODES:,} characters")
-    lines = [line.strip() for line in text.splitlines() if line.strip()]
+    lines = [line.strip() for line in text.splitlines() if line.strip()] or [""]
     word, _, rest = lines[-1].partition(" ")
     is_joint = word in ("linking", "weights") and len(lines) > 1
     genes, constants, lengths = zip(

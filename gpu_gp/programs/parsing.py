@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from gpu_gp.errors import InputError, brief, unknown
-from gpu_gp.primitives import FUNCTIONS
+from gpu_gp.primitives import FUNCTIONS, IF, SQUARE
 from gpu_gp.programs.tokens import (
     ARITIES,
     FIRST_LEAF,
@@ -121,7 +121,7 @@ class _Parser:
                 raise self._error(repr(due) + self._arity_of(opening.opcode))
             if due == "else":
                 self._condition_first()
-                self.waiting[-1] = _Waiting(FUNCTIONS["if"], CHOICE)
+                self.waiting[-1] = _Waiting(IF, CHOICE)
             if due != ")":
                 opening.commas -= 1
                 break
@@ -149,7 +149,7 @@ class _Parser:
             if operator.binding == SIGN and tokens[-1] >= FIRST_NUMBER:
                 tokens[-1] = number_token(-token_number(tokens[-1]))
             elif operator.binding == POWER and tokens[-1] == number_token(2):
-                tokens[-1] = FUNCTIONS["square"]
+                tokens[-1] = SQUARE
             else:
                 tokens.append(operator.opcode)
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_gp.primitives import FUNCTIONS
+from gpu_gp.primitives import ADD, AND, FUNCTIONS, MUL, NOT, OR, SUB
 from gpu_gp.programs.circuit import Circuit
 from gpu_gp.programs.tokens import FALSE, FIRST_INPUT, TRUE, number_token
 from gpu_gp.programs.tree import Tree
@@ -16,7 +16,6 @@ from gpu_gp.programs.vocabulary import Feature, Vocabulary
 
 COMPARISONS = {">": operator.gt, "<=": operator.le, "=": operator.eq, "!=": operator.ne}
 TESTS = (*COMPARISONS, "is empty", "is not empty")
-AND, OR, NOT, IF = (FUNCTIONS[name] for name in ("and", "or", "not", "if"))
 
 
 class Condition(NamedTuple):
@@ -86,8 +85,8 @@ def tree_of(rules: Rules, vocabulary: Vocabulary) -> Tree:
 def _vote(rules: Rules, vocabulary: Vocabulary) -> list[int]:
     tokens = [number_token(rules[-1].weight)]
     for rule in rules[:-1]:
-        tokens += [number_token(abs(rule.weight)), *_match(rule, vocabulary), FUNCTIONS["mul"]]
-        tokens.append(FUNCTIONS["add" if rule.weight > 0 else "sub"])
+        tokens += [number_token(abs(rule.weight)), *_match(rule, vocabulary), MUL]
+        tokens.append(ADD if rule.weight > 0 else SUB)
     return tokens
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.native.compiler import inlined
-from gpu_gp.primitives import CONSTANTS, DIVISION, FUNCTIONS, GATES, ON_INTEGERS, OPERATIONS
+from gpu_gp.primitives import CONSTANTS, DIV, FUNCTIONS, GATES, ON_INTEGERS, OPERATIONS
 from gpu_gp.storable import storable
 
 # A token is an opcode, a user's primitive, false or true, an input, or a number, in that order.
@@ -20,7 +20,7 @@ FIRST_NUMBER = 2**16  # plus a float64's bits, so that a number travels with its
 _TRUTHS = {name: FIRST_LEAF + i for i, name in enumerate(CONSTANTS)}
 PRIMITIVE_TOKENS, BOOLEAN_TOKENS = FUNCTIONS | _TRUTHS, GATES | _TRUTHS
 INTEGER_TOKENS = {name: FUNCTIONS[name] for name in ON_INTEGERS if name not in ("copy", "div")}
-INTEGER_TOKENS["quotient"] = DIVISION
+INTEGER_TOKENS["quotient"] = DIV
 MOST_NODES = 1_000_000
 MOST_INPUTS = 30_000
 

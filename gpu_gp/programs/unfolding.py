@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from gpu_gp.errors import InputError
-from gpu_gp.primitives import FUNCTIONS
+from gpu_gp.primitives import ADD, DIV, FUNCTIONS, MUL, SUB
 from gpu_gp.programs.integers import LARGEST_CELL
 from gpu_gp.programs.listing import EXCHANGE, FORMS, ONE, RET, ZERO, Listing
 from gpu_gp.programs.tokens import FIRST_INPUT, MOST_NODES, number_token
@@ -12,7 +12,6 @@ from gpu_gp.programs.vocabulary import Vocabulary
 
 Tokens = tuple[int, ...]
 Value = dict[Tokens, int]  # terms, each with a whole weight other than 0; the term () is 1
-ADD, SUB, MUL, DIV = (FUNCTIONS[name] for name in ("add", "sub", "mul", "div"))
 
 
 def unfold(listing: Listing, vocabulary: Vocabulary) -> Tree:

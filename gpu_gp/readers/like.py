@@ -51,9 +51,16 @@ def in_terms_of(
     if classes:
         found = places_among(problem.classes, classes)
         answers = np.array(found, np.float64)[answers.astype(np.intp)]
-    problem = replace(problem, inputs=vocabulary.inputs, given_vocabulary=vocabulary, macros=())
-    problem = replace(problem, is_integer=vocabulary.is_integer)
-    return replace(problem, cells=cells, answers=answers, classes=tuple(classes))
+    return replace(
+        problem,
+        inputs=vocabulary.inputs,
+        given_vocabulary=vocabulary,
+        macros=(),
+        is_integer=vocabulary.is_integer,
+        cells=cells,
+        answers=answers,
+        classes=tuple(classes),
+    )
 
 
 def places_among(labels: Sequence[Label], classes: Sequence[Label]) -> list[int]:

@@ -7,24 +7,11 @@ from collections import Counter
 from collections.abc import Container, Sequence
 from contextlib import suppress
 
-from gpu_gp.primitives import FUNCTIONS, OPERATIONS
+from gpu_gp.primitives import ADD, DIV, EXP, FUNCTIONS, LOG, MUL, OPERATIONS, POW, SUB
 from gpu_gp.programs.computing import compute
 from gpu_gp.programs.tokens import FIRST_LEAF, FIRST_NUMBER, token_number
 from gpu_gp.programs.tree import Tree, fold
-from gpu_gp.simplify.polynomials import (
-    ADD,
-    DIV,
-    EXP,
-    EXPONENTS,
-    LOG,
-    MUL,
-    POW,
-    SUB,
-    Polynomial,
-    Product,
-    Writer,
-    number,
-)
+from gpu_gp.simplify.polynomials import EXPONENTS, Polynomial, Product, Writer, number
 
 _MIRRORED = {FUNCTIONS[name]: sign for name, sign in {"sin": -1, "tanh": -1, "cos": 1}.items()}
 MOST_NODES = 2000  # the work grows with the square

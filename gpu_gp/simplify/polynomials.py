@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from dataclasses import dataclass
 
-from gpu_gp.primitives import FUNCTIONS
+from gpu_gp.primitives import ADD, DIV, EXP, FUNCTIONS, LOG, MUL, POW, SQRT, SQUARE, SUB
 from gpu_gp.programs.tokens import number_token
 
 Tokens = tuple[int, ...]
@@ -12,8 +12,6 @@ Power = tuple[Tokens, float]  # a factor and its exponent
 Product = tuple[Power, ...]  # sorted; () is 1
 Polynomial = dict[Product, float]  # with weights
 
-ADD, SUB, MUL, DIV, POW = (FUNCTIONS[name] for name in ("add", "sub", "mul", "div", "pow"))
-SQUARE, SQRT, EXP, LOG = (FUNCTIONS[name] for name in ("square", "sqrt", "exp", "log"))
 EXPONENTS = {SQUARE: 2.0, SQRT: 0.5, FUNCTIONS["inv"]: -1.0}
 MOST_FACTORED_TERMS = 32
 

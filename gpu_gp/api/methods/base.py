@@ -1,7 +1,7 @@
 """What a run needs of a method."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any, ClassVar, NamedTuple, Self
@@ -10,7 +10,9 @@ from gpu_gp.api.conclusion import Conclusion, Trial
 from gpu_gp.api.model import Model
 from gpu_gp.engine.loop import Generation, Search
 from gpu_gp.errors import InputError
+from gpu_gp.options import Options
 from gpu_gp.problems.splits import AnyProblem
+from gpu_gp.programs.circuit import labelled
 
 FINISHING_SECONDS, FINISHING_SECONDS_A_ROW = 0.03, 4e-7
 
@@ -69,6 +71,13 @@ class Method(ABC):
     @abstractmethod
     def settings(self) -> dict[str, Any]:
         """As resolved, less those without effect."""
+
+    def _settings(
+        self, options: Options, start: Sequence[object] | None, unused: Container[str] = ()
+    ) -> dict[str, Any]:
+        """`start` is the program to start from for each output."""
+        given = {"start_from": labelled(self.problem.outputs, [*map(str, start)])} if start else {}
+        return given | {name: value for name, value in vars(options).items() if name not in unused}
 
     @abstractmethod
     def summary(self) -> str:

@@ -19,7 +19,7 @@ from gpu_gp.methods.gep.presets import defaults_for
 from gpu_gp.methods.gep.settings import GepSettings
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.splits import AnyProblem
-from gpu_gp.programs.circuit import Circuit, labelled
+from gpu_gp.programs.circuit import Circuit
 from gpu_gp.programs.karva_text import linking_token, write_chromosome
 from gpu_gp.programs.own_primitive import macros_among
 
@@ -48,9 +48,7 @@ class GepMethod(Method):
         return StopRules.among(defaults_for(self.problem, self.preset, {}))
 
     def settings(self) -> dict[str, Any]:
-        unused, start = self.gep.unused(), self.start_from
-        chosen = {name: value for name, value in vars(self.gep).items() if name not in unused}
-        return ({"start_from": labelled(self.problem.outputs, start)} if start else {}) | chosen
+        return self._settings(self.gep, self.start_from, self.gep.unused())
 
     def summary(self) -> str:
         gep = self.gep

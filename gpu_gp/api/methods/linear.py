@@ -14,7 +14,6 @@ from gpu_gp.methods.linear.method import check_start, linear_search
 from gpu_gp.methods.linear.settings import PRESETS, LinearSettings
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.splits import AnyProblem
-from gpu_gp.programs.circuit import labelled
 from gpu_gp.programs.listing import Listing, read_listing
 
 
@@ -45,10 +44,7 @@ class LinearMethod(Method):
         return StopRules.among(PRESETS[self.preset])
 
     def settings(self) -> dict[str, Any]:
-        texts = [str(each) for each in self.start_from or ()]
-        return ({"start_from": labelled(self.problem.outputs, texts)} if texts else {}) | vars(
-            self.linear
-        )
+        return self._settings(self.linear, self.start_from)
 
     def summary(self) -> str:
         return f"{self.linear.population:,} programs on {self.linear.registers} registers"

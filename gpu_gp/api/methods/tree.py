@@ -53,11 +53,8 @@ class TreeMethod(Method):
         return max(wanted or 0, sum(floors(training, self.tree.loss)))
 
     def settings(self) -> dict[str, Any]:
-        start, unused = (
-            {"start_from": str(self.start_from)} if self.start_from else {},
-            self.tree.unused(),
-        )
-        return start | {name: x for name, x in vars(self.tree).items() if name not in unused}
+        start = self.start_from.trees if self.start_from else None
+        return self._settings(self.tree, start, self.tree.unused())
 
     def summary(self) -> str:
         trees = f"{self.tree.population:,} trees" if self.tree.population else "trees"

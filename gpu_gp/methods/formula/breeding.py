@@ -17,7 +17,7 @@ from gpu_gp.methods.formula.edits import (
     product,
     with_number,
 )
-from gpu_gp.methods.formula.sums import ADD, MUL, Sums, append_term
+from gpu_gp.methods.formula.sums import Sums, append_term
 from gpu_gp.methods.tree.grammar import SPARE
 from gpu_gp.methods.tree.mutation import mutate, splice
 from gpu_gp.methods.tree.numbers import settle
@@ -25,6 +25,7 @@ from gpu_gp.native.compiler import compiled, inlined
 from gpu_gp.native.intrinsics import move
 from gpu_gp.native.streams import Stream, below, new_stream, restart, uniform, weighted
 from gpu_gp.native.threads import Tickets, claimed, share
+from gpu_gp.primitives import ADD, MUL
 from gpu_gp.programs.tokens import Tokens, subtree_start
 
 # Where the new term comes from.

@@ -7,14 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.methods.formula.examples import typical
-from gpu_gp.methods.formula.sums import ADD, MUL, SUB
 from gpu_gp.methods.tree.grammar import Grammar, Stack, random_primitive
 from gpu_gp.methods.tree.mutation import splice
 from gpu_gp.methods.tree.numbers import Types
 from gpu_gp.native.compiler import inlined
 from gpu_gp.native.intrinsics import move
 from gpu_gp.native.streams import Stream, below, uniform
-from gpu_gp.primitives import FUNCTIONS, opcode_mask
+from gpu_gp.primitives import ADD, EXP, IF, MUL, POW, SUB, opcode_mask
 from gpu_gp.problems.rows import Numbers
 from gpu_gp.programs.tokens import (
     FIRST_NUMBER,
@@ -25,7 +24,6 @@ from gpu_gp.programs.tokens import (
     to_token,
 )
 
-POW, EXP, IF = FUNCTIONS["pow"], FUNCTIONS["exp"], FUNCTIONS["if"]
 SCALE_FREE = opcode_mask("neg", "inv", "square", "sqrt", "log", "log10", "abs", "plog", "psqrt")
 RATIOS = opcode_mask("mul", "div", "pdiv")
 ADDED_NODES = 12  # at most, by one edit, besides a subtree that it copies

@@ -17,13 +17,13 @@ from gpu_gp.methods.formula.occam import NODE_PRICE, Occam
 from gpu_gp.methods.formula.own_loss import shaken
 from gpu_gp.methods.formula.own_operators import own_children, own_parents
 from gpu_gp.methods.formula.pool import Pool
-from gpu_gp.methods.formula.sums import DIV, MUL, Sums
+from gpu_gp.methods.formula.sums import Sums
 from gpu_gp.methods.scoring import OwnLoss
 from gpu_gp.methods.tree.mutation import mutation_weights
 from gpu_gp.methods.tree.numbers import Types
 from gpu_gp.methods.tree.settings import TreeSettings
 from gpu_gp.native.streams import draw_key
-from gpu_gp.primitives import FUNCTIONS
+from gpu_gp.primitives import DIV, FUNCTIONS, MUL
 from gpu_gp.problems.rows import Numbers, Rows
 from gpu_gp.programs.tokens import FIRST_INPUT
 from gpu_gp.storable import storable

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gpu_gp.methods.formula.samples import Samples
-from gpu_gp.methods.formula.sums import ADD, Sum
-from gpu_gp.primitives import FUNCTIONS
+from gpu_gp.methods.formula.sums import Sum
+from gpu_gp.primitives import ADD, LOG
 from gpu_gp.problems.rows import Numbers
 from gpu_gp.programs.tokens import FIRST_INPUT, number_token
 
@@ -59,7 +59,7 @@ def _bases(samples: Samples) -> Iterator[tuple[list[tuple[int, ...]], Numbers]]:
         if third > SKEWED * second**1.5:
             shift = float(f"{np.quantile(values, 0.25):.1g}")
             column[:] = np.log(column + shift)
-            trees[at] += number_token(shift), ADD, FUNCTIONS["log"]
+            trees[at] += number_token(shift), ADD, LOG
     if trees != plain:
         yield trees, x
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpu_gp.methods.formula.sums import DIV, MUL, Sum
-from gpu_gp.primitives import FUNCTIONS
+from gpu_gp.methods.formula.sums import Sum
+from gpu_gp.primitives import DIV, EXP, FUNCTIONS, MUL, POW, SQRT
 from gpu_gp.problems.rows import Numbers
 from gpu_gp.programs.tokens import number_token
 
@@ -40,12 +40,12 @@ def _products(logs: Sum, is_negative: IsNegative) -> list[Tokens]:
         tokens: Tokens = (number_token(1.0),)
         for weight, tree in logs.terms:
             if tree[-1] != LOGARITHM:
-                tokens += (number_token(weight), *tree, MUL, FUNCTIONS["exp"], MUL)
+                tokens += (number_token(weight), *tree, MUL, EXP, MUL)
                 continue
             half, base = round(2 * weight) / 2, tree[:-1]
             base += (number_token(-1.0), MUL) * is_negative(base)
             exponent = half if abs(weight - half) < reach else weight
-            tokens += (*base, number_token(exponent), FUNCTIONS["pow"], MUL)
+            tokens += (*base, number_token(exponent), POW, MUL)
         found.append(tokens)
     return found
 
@@ -59,5 +59,5 @@ OTHER_LINKS = (
         0.14,
         ("div",),
     ),
-    Link(np.square, lambda found, _: [(*found.tokens(), FUNCTIONS["sqrt"])], 0.14, ("sqrt",)),
+    Link(np.square, lambda found, _: [(*found.tokens(), SQRT)], 0.14, ("sqrt",)),
 )

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpu_gp.methods.formula.probes import wildness
-from gpu_gp.methods.formula.sums import ADD, MUL, SUB
+from gpu_gp.primitives import ADD, MUL, SUB
 from gpu_gp.problems.rows import Numbers, Rows
 from gpu_gp.programs.tokens import FIRST_NUMBER
 from gpu_gp.programs.tree import fold
@@ -64,16 +64,20 @@ class Occam:
             return sum(prices) + FUNCTION_PRICE * (not is_free), False
 
         markup = CLASS_MARKUP if self.loss == "log_loss" else 1.0
-        return fold(tokens, leaf, node)[0] * self._crowding(numbers) * markup
+        return fold(tokens, leaf, node)[0] * self._surcharge(numbers) * markup
 
     def linear_price(self, terms: int, freedom: float) -> float:
         """Less than other formulas pay, since no search picked it out of millions."""
-        return freedom * self._crowding(freedom) + LINEAR_TERM_PRICE * terms
+        return freedom * self._surcharge(freedom) + LINEAR_TERM_PRICE * terms
 
-    def _crowding(self, parameters: float) -> float:
-        """Hurvich and Tsai's, for few rows. With a number for each row, any fit is exact."""
+    def crowding(self, parameters: Any) -> Any:
+        """Hurvich and Tsai's factor on a price, for few rows."""
+        return self.worth / np.maximum(self.worth - parameters - 1, 1)
+
+    def _surcharge(self, parameters: float) -> float:
+        """With a number for each row, any fit is exact."""
         interpolates = parameters > max(self.worth - 0.5, 2.5)
-        return self.worth / (0.1 if interpolates else max(self.worth - parameters - 1, 1))
+        return self.worth / 0.1 if interpolates else float(self.crowding(parameters))
 
     @np.errstate(all="ignore")
     def doubted(self, losses: Numbers, outputs: Numbers, probes: Rows) -> Numbers:

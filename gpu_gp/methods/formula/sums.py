@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from gpu_gp.native.compiler import inlined
 from gpu_gp.native.intrinsics import move
-from gpu_gp.primitives import FUNCTIONS
+from gpu_gp.primitives import ADD, MUL, SUB
 from gpu_gp.programs.tokens import (
     FIRST_NUMBER,
     Tokens,
@@ -21,7 +21,6 @@ from gpu_gp.storable import storable
 
 MOST_TERMS = 31
 TERM_NODES = 3  # that a term adds besides its own: its weight, mul and add
-ADD, SUB, MUL, DIV = (FUNCTIONS[name] for name in ("add", "sub", "mul", "div"))
 
 Term = tuple[float, tuple[int, ...]]  # a weight and a tree
 

@@ -11,11 +11,12 @@ from gpu_gp.methods.formula.links import IDENTITY
 from gpu_gp.methods.formula.lowering import lower, outputs
 from gpu_gp.methods.formula.occam import NODE_PRICE, Occam
 from gpu_gp.methods.formula.samples import Samples
-from gpu_gp.methods.formula.sums import ADD, TERM_NODES, Sums
+from gpu_gp.methods.formula.sums import TERM_NODES, Sums
 from gpu_gp.methods.gep.scoring import Champion, Scorer, Scores, judged
 from gpu_gp.methods.gep.settings import GepSettings
 from gpu_gp.methods.scoring import Objective
 from gpu_gp.native.compiler import compiled
+from gpu_gp.primitives import ADD
 from gpu_gp.programs.karva import UNLINKED, Chromosome, Chromosomes, Expressed, express
 from gpu_gp.programs.sums import PackedSums
 from gpu_gp.programs.tokens import FIRST_NUMBER, to_number
@@ -66,9 +67,8 @@ class Weighted(Scorer):
         is_used, probes = sums.weights[:, 1:] != 0, samples.probes("float64", IDENTITY)
         sizes = (1 + ((np.diff(sums.ends) + TERM_NODES) * is_used).sum(axis=1)).astype(np.int32)
         numbers = 1 + ((1 + trial.free) * is_used).sum(axis=1)
-        crowding = occam.worth / np.maximum(occam.worth - numbers - 1, 1)
         losses = occam.doubted(losses, outputs(fitted, probes, self.backend), probes)
-        costs = occam.misfit(losses) + DISCOUNT * NODE_PRICE * sizes * crowding
+        costs = occam.misfit(losses) + DISCOUNT * NODE_PRICE * sizes * occam.crowding(numbers)
         costs[~np.isfinite(costs) | (sizes > (self.settings.max_nodes or np.inf))] = np.inf
         ranks = costs.argsort(kind="stable").argsort()
         return Scores(costs, (len(ranks) - ranks) * (costs < np.inf), sizes)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from gpu_gp.native.compiler import inlined
 from gpu_gp.native.intrinsics import lowest_bit
-from gpu_gp.primitives import COPY, DIVISION, OPCODES
+from gpu_gp.primitives import COPY, DIV, OPCODES
 from gpu_gp.programs.listing import EXCHANGE, FORMS, ONE, RET, ZERO, Listing
 from gpu_gp.programs.packed import DESTINATION, SLOTS, A, B, C, Entries
 from gpu_gp.programs.tokens import FALSE, FIRST_INPUT, FIRST_LEAF, TRUE
@@ -96,7 +96,7 @@ def lower(
                 free = (1 << SLOTS) - 2
                 for place in places:
                     free &= ~(1 << place) if place < FIRST_LEAF else -1
-            nodes[target] = 1 + nodes[a] + nodes[b] * (a != b or action == DIVISION)
+            nodes[target] = 1 + nodes[a] + nodes[b] * (a != b or action == DIV)
             if free == 0 or nodes[target] > max_nodes:
                 return 0
             slot, free = lowest_bit(free), free & free - 1

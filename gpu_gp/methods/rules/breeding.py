@@ -9,9 +9,9 @@ from gpu_gp.methods.rules.coding import UNUSED, Genomes
 from gpu_gp.native.compiler import compiled, inlined
 from gpu_gp.native.streams import Stream, below, new_stream, restart, uniform
 from gpu_gp.native.threads import Tickets, claimed, share
+from gpu_gp.primitives import AND
 from gpu_gp.problems.cases import Words
 from gpu_gp.programs.packed import RUNNING, A, B, C, Entries, Programs
-from gpu_gp.programs.rules import AND
 from gpu_gp.programs.tokens import FIRST_INPUT, TRUE
 
 NANOSECONDS_A_RULE = 100

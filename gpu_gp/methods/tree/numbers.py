@@ -13,7 +13,7 @@ from gpu_gp.methods.tree.grammar import NEW_NUMBER, SPARE, Grammar, Stack, rando
 from gpu_gp.native.compiler import compiled, inlined
 from gpu_gp.native.intrinsics import move
 from gpu_gp.native.streams import Stream, below, draw_key, new_stream, restart, uniform
-from gpu_gp.primitives import FUNCTIONS, OPERATIONS
+from gpu_gp.primitives import ADD, MUL, OPERATIONS
 from gpu_gp.programs.tokens import (
     FIRST_INPUT,
     FIRST_LEAF,
@@ -48,7 +48,7 @@ class Types(NamedTuple):
 def objection(tree: Tree, grammar: Grammar) -> str | None:
     """What is wrong with the primitives or the types of a user's tree, if anything."""
     known, faults = tree.vocabulary, []
-    scaling = [FUNCTIONS["add"], FUNCTIONS["mul"]] * known.is_numeric
+    scaling = [ADD, MUL] * known.is_numeric
     used = {token for token in tree.tokens if token < FIRST_NUMBER}
     if foreign := used.difference(grammar.primitives.tolist(), scaling):
         return f"uses {known.spelling(min(foreign))!r}; add it to functions"
