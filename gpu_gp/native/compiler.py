@@ -13,6 +13,7 @@ from typing import Any, TypeVar, cast
 from numba import njit
 
 from gpu_gp.native.cache import SourcesCache
+from gpu_gp.native.linking import LinkOnly
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _FLAGS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -28,7 +29,8 @@ def compiled(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """For functions that only compiled code calls."""
-    return cast(Function, njit(function, forceinline=True, no_cpython_wrapper=True, **_FLAGS))
+    flags = _FLAGS | {"forceinline": True, "no_cpython_wrapper": True}
+    return cast(Function, njit(function, pipeline_class=LinkOnly, **flags))
 
 
 class _Pauses:
