@@ -8,6 +8,7 @@ import numpy as np
 
 from gpu_gp.methods.formula.fitting import Fitter, Goal
 from gpu_gp.methods.formula.front import Candidate
+from gpu_gp.methods.formula.linear import linear_fits
 from gpu_gp.methods.formula.links import IDENTITY
 from gpu_gp.methods.formula.occam import Occam
 from gpu_gp.methods.formula.rounding import round_numbers
@@ -18,7 +19,7 @@ from gpu_gp.methods.tree.grammar import Grammar
 from gpu_gp.problems.rows import Numbers, Rows
 from gpu_gp.programs.numeric import pack_numeric
 from gpu_gp.programs.packed import Programs
-from gpu_gp.programs.tokens import FIRST_NUMBER, stack_trees
+from gpu_gp.programs.tokens import FIRST_NUMBER, number_token, stack_trees
 from gpu_gp.programs.tree import Tree
 from gpu_gp.simplify.algebra import simplify_formula
 
@@ -111,6 +112,15 @@ class Judge:
             for tree, loss, misfit in zip(trees, losses.tolist(), misfits.tolist(), strict=True)
             if loss < np.inf
         ]
+
+    def plain_fits(self) -> list[Candidate]:
+        """Zero, the best constant, and linear fits."""
+        zero = [self.tree([number_token(0.0)])]
+        found = self.candidates(zero + self.refitted(zero, self.samples.all_rows, 20))
+        for fit, freedom in linear_fits(self.samples):
+            price = self.occam.linear_price(len(fit.terms), freedom)
+            found += self.candidates(self.simplified([self.tree(fit.tokens())]), price=price)
+        return found
 
     def _is_allowed(self, tree: Tree) -> bool:
         used = {token for token in tree.tokens if token < FIRST_NUMBER}

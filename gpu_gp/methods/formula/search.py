@@ -14,7 +14,6 @@ from gpu_gp.methods.formula.front import Front
 from gpu_gp.methods.formula.harvest import harvest
 from gpu_gp.methods.formula.island import CLEAN, Breeder, Island
 from gpu_gp.methods.formula.judge import Judge
-from gpu_gp.methods.formula.linear import linear_fits
 from gpu_gp.methods.formula.links import IDENTITY, OTHER_LINKS
 from gpu_gp.methods.formula.samples import Samples
 from gpu_gp.methods.formula.sums import MOST_TERMS, Sum, Sums
@@ -22,7 +21,7 @@ from gpu_gp.methods.formula.turns import TURN
 from gpu_gp.methods.scoring import Objective
 from gpu_gp.methods.tree.search import OutputSearch
 from gpu_gp.problems.numeric import NumericProblem
-from gpu_gp.programs.tokens import FIRST_LEAF, FIRST_NUMBER, number_token
+from gpu_gp.programs.tokens import FIRST_LEAF, FIRST_NUMBER
 from gpu_gp.storable import storable
 
 FIRST_ROWS, FIRST_CLASS_ROWS = 256, 1024
@@ -41,8 +40,11 @@ class Memory(NamedTuple):
 class FormulaSearch(OutputSearch[NumericProblem]):
     @cached_property
     def judge(self) -> Judge:
-        samples = Samples(Objective.of(self.settings.loss, self.problem, self.output))
-        fitter = Fitter(self.problem.vocabulary, self.backend, self.threads)
+        return self.judge_of(self.problem)
+
+    def judge_of(self, problem: NumericProblem) -> Judge:
+        samples = Samples(Objective.of(self.settings.loss, problem, self.output))
+        fitter = Fitter(problem.vocabulary, self.backend, self.threads)
         return Judge(samples, fitter, self.grammar, self.settings.function_names)
 
     @cached_property
@@ -65,11 +67,7 @@ class FormulaSearch(OutputSearch[NumericProblem]):
         rows = FIRST_CLASS_ROWS if samples.is_class else FIRST_ROWS
         rows = samples.size if judge.objective.own else min(samples.size, rows)
         islands = [Island(rows, self._precision)] * len(self.breeders)
-        zero = [judge.tree([number_token(0.0)])]
-        found = judge.candidates(zero + judge.refitted(zero, samples.all_rows, 20))
-        for fit, freedom in linear_fits(samples):
-            price = judge.occam.linear_price(len(fit.terms), freedom)
-            found += judge.candidates(judge.simplified([judge.tree(fit.tokens())]), price=price)
+        found = judge.plain_fits()
         if self.start_from:
             found += judge.candidates([self.start_from])
             if len((start := Sum.of(self.start_from.tokens)).terms) <= MOST_TERMS:

@@ -37,10 +37,10 @@ def _kind(problem: Problem, scoring: str) -> Any:
     """A Boolean run does not wait for the code for numbers to load."""
     if not isinstance(problem, NumericProblem):
         return RacingSearch if scoring == "race" else FixedSearch
-    from gpu_gp.methods.formula.search import FormulaSearch
+    from gpu_gp.methods.formula.gaps import formula_search
     from gpu_gp.methods.tree.numeric import NumericSearch
 
-    return FormulaSearch if scoring == "fit" else NumericSearch
+    return formula_search if scoring == "fit" else NumericSearch
 
 
 def check_start(start_from: Circuit, settings: TreeSettings, problem: Problem) -> None:
