@@ -120,3 +120,9 @@ def test_a_label_beyond_64_bits_comes_back(file):
     record["outputs"][0]["labels"] = [0, 2**70]
     model = gpu_gp.load(file("model.json", json.dumps(record)))
     assert model.predict([[0, 1], [1, 1]]).tolist() == [[2**70, "no"], [0, "yes"]]
+
+
+def test_a_folder_of_many_runs_points_to_one_of_them(refusal, tmp_path):
+    results = gpu_gp.run_many("mux3", 2, seed=4, out=tmp_path)
+    assert f"such as {tmp_path / 'seed-4'}" in refusal("export", tmp_path)
+    assert repr(results).startswith("[Result(problem='mux3', seed=4, stop_reason='target'")

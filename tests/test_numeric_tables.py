@@ -96,3 +96,9 @@ def test_a_bad_table_gets_its_line_and_cause(refusal, file, content, options, ca
 )
 def test_the_task_follows_from_the_cells(file, rows, task):
     assert Problem.from_file(file("t.csv", "x,y\n" + rows)).task == task
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_infinity_among_whole_numbers_is_refused_and_nothing_more(refusal, file):
+    path = file("t.csv", "count,y\ninf,1.5\n,2.5\n,4\n")
+    assert "'inf' is not finite" in refusal("run", path)

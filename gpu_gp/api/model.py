@@ -105,7 +105,7 @@ class BooleanModel(StoredCircuit, Model):
 
     def predict(self, X: Any, **layout: Any) -> NDArray[Any]:
         pairs = zip(self._bits(X, layout), self.values, strict=True)
-        columns = [np.array(labels).take(bits) for bits, labels in pairs]
+        columns: list[NDArray[Any]] = [np.array(labels).take(bits) for bits, labels in pairs]
         if len(columns) == 1:
             return columns[0]
         is_mixed = len({column.dtype.kind for column in columns}) > 1

@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from gpu_gp.api.fit import Fit
@@ -10,13 +10,14 @@ from gpu_gp.api.model import Model
 from gpu_gp.api.verdict import Verdict
 from gpu_gp.engine.history import History
 from gpu_gp.engine.stop import StopReason
+from gpu_gp.errors import brief
 from gpu_gp.version import __version__
 
 RUN_KEYS = "method", "seed", "stop_reason", "generations", "evaluations", "seconds"
 EXPLANATION_KEYS = "rules", "rule_table", "importance", "subgroups", "chromosome", "listing"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Result:
     """The best program of a run. The attributes of its `verdict` are its own too."""
 
@@ -29,10 +30,10 @@ class Result:
     seconds: float
     evolved_size: int
     test: dict[str, Any] | None
-    model: Model = field(repr=False)
-    settings: dict[str, Any] = field(repr=False)
-    history: History = field(repr=False)
-    version: str = field(default=__version__, repr=False)
+    model: Model
+    settings: dict[str, Any]
+    history: History
+    version: str = __version__
 
     @classmethod
     def restored(cls, record: dict[str, Any], model: Model, history: History) -> "Result":
@@ -42,6 +43,11 @@ class Result:
         test = record.get("test") and with_infinities(record["test"])
         verdict = kind.restored(with_infinities(record), model)
         return cls(verdict, test=test, model=model, history=history, **kept)
+
+    def __repr__(self) -> str:
+        keys = "problem", "seed", "stop_reason", "generations", "solved", "loss", "size"
+        figures = ", ".join(f"{key}={getattr(self, key)!r}" for key in keys)
+        return f"Result({figures}, program={brief(self.program)})"
 
     def _repr_html_(self) -> str:
         from gpu_gp.report.notebook import run_card

@@ -158,9 +158,7 @@ class StoredFormula(StoredModel):
 
 def read_model(path: FileName, kind: Callable[[bool, bool], Any]) -> Any:
     """From a run folder or its `model.json`, as a `kind(is_boolean, has_rules)`."""
-    with using_file(path):
-        path = Path(path, MODEL_FILE) if Path(path).is_dir() else path
-    text = read_text(path)
+    text = read_text(path := _model_file(Path(path)))
     with reading(path, "model"):
         record = json.loads(text)
         check_format(record, "model", FORMAT_VERSION)
@@ -169,6 +167,15 @@ def read_model(path: FileName, kind: Callable[[bool, bool], Any]) -> Any:
         if task == "regression" and _has_rules(record):
             raise InputError("a regression cannot have rules")
         return kind(task == "boolean", _has_rules(record)).from_record(record)
+
+
+def _model_file(path: Path) -> Path:
+    with using_file(path):
+        if not path.is_dir():
+            return path
+        if not (path / MODEL_FILE).exists() and (seeds := sorted(path.glob("seed-*"))):
+            raise InputError(f"{path} holds a run for each seed; name one, such as {seeds[0]}")
+    return path / MODEL_FILE
 
 
 def _genomes(record: Record) -> Genomes | None:

@@ -77,7 +77,7 @@ def reason_to_leave_out(table: Table, at: int) -> str | None:
 
 def _numbering(numbers: Numbers, is_called_id: bool, is_called_counter: bool) -> str | None:
     distinct = np.unique(numbers)
-    if not np.array_equal(distinct, np.rint(distinct)):
+    if not (np.isfinite(distinct) & (distinct == np.rint(distinct))).all():
         return None
     if is_called_id and len(distinct) > min(FEW, len(numbers) / 2):
         return "identifiers"
