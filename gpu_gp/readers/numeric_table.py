@@ -112,7 +112,7 @@ def answers_of(
     labels, places = labels_of(y, at)
     met = np.unique(places[counts & ~np.isnan(places)]).astype(np.intp)
     if len(met) < 2:
-        raise InputError(f"{called} has only one class, so there is nothing to tell apart")
+        raise InputError(f"{called} has only one class; is it the right column? See --target")
     if len(met) > min(MOST_CLASSES, max(FEW_CLASSES, len(places) / 2)):
         raise InputError(f"{called} has too many classes, {len(met):,}; is it the right column?")
     renumbered = np.where(np.isin(places, met), np.searchsorted(met, places), np.nan)
