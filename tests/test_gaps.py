@@ -38,3 +38,14 @@ def test_a_resumed_run_is_the_unbroken_one(tmp_path):
     gpu_gp.run(table, **QUICK | {"generations": 4}, out=tmp_path)
     resumed, unbroken = gpu_gp.resume(tmp_path, table, generations=30), gpu_gp.run(table, **QUICK)
     assert (resumed.program, resumed.front) == (unbroken.program, unbroken.front)
+
+
+def test_a_correction_is_finite_on_the_complete_rows_too():
+    rng, is_empty = np.random.default_rng(1), np.arange(500) % 6 == 0
+    X = rng.uniform(-9, 9, (500, 2))
+    X[is_empty, 1] = rng.lognormal(0, 1.5, is_empty.sum())
+    X[is_empty, 0] = np.nan
+    y = np.where(is_empty, 20 * np.log(abs(X[:, 1]) + 0.3), 2 * X[:, 0])
+    result = gpu_gp.run(gpu_gp.Problem.from_arrays(X, y), **QUICK)
+    np.testing.assert_allclose(result.model.predict(X[~is_empty]), y[~is_empty])
+    assert result.loss == pytest.approx(result.history[-1].loss)

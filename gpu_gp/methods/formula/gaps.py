@@ -106,8 +106,13 @@ class GapSearch:
         """None for misses that are mere rounding, too."""
         judge = self.search.judge_of(misses)
         fits = judge.plain_fits()
-        nothing, best = fits[0], min(fits, key=lambda each: each.score)
-        pays = (
-            best.score + MARGIN < nothing.score and nothing.loss > self.search.judge.objective.least
-        )
-        return judge.tidied([best.tree])[0] if pays else None
+        nothing, complete = fits[0], self.search.problem
+        if nothing.loss <= self.search.judge.objective.least:
+            return None
+        for fit in sorted(fits, key=lambda each: each.score):
+            if fit.score + MARGIN < nothing.score:
+                (tree,) = judge.tidied([fit.tree])
+                # A logarithm may be undefined on a complete row, and 0 times NaN is NaN.
+                if np.isfinite(compute(tree, complete.features, complete.size)).all():
+                    return tree
+        return None
