@@ -117,6 +117,10 @@ class NumericProblem(Problem):
         cells = tuple(each.take(rows) for each in self.cells)
         return replace(self, cells=cells, answers=self.answers[rows], weights=self.weights[rows])
 
+    def part(self, rows: NDArray[np.intp]) -> Self:
+        """`take`, with the whole table's categories and fills, so that programs carry over."""
+        return replace(self.take(rows), given_vocabulary=self.vocabulary)
+
     def distinct_rows(self) -> tuple[NDArray[np.intp], Numbers]:
         """Each with its total weight, in a random order that comes from the rows' contents.
 

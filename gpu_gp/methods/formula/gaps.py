@@ -25,7 +25,6 @@ MOST_SHARE, MOST_INPUTS, LEAST_ROWS = 0.2, 10, 20  # beyond these, all rows are 
 LEAST_CORRECTED_ROWS = 3
 LARGEST_MISS = 1e140  # its square must fit float64
 MARGIN = 3.0  # nats that a correction must save
-Mask = NDArray[np.bool_]
 
 
 def formula_search(problem: NumericProblem, *others: Any) -> "FormulaSearch | GapSearch":
@@ -42,14 +41,11 @@ def formula_search(problem: NumericProblem, *others: Any) -> "FormulaSearch | Ga
     lacks = np.logical_or.reduce(list(gaps.values()))
     if (share := float(problem.shares[lacks].sum())) > MOST_SHARE:
         return search
-    if (complete := _part(problem, ~lacks)).worth < LEAST_ROWS:
+    if (complete := problem.part(np.flatnonzero(~lacks))).worth < LEAST_ROWS:
         return search
-    gaps = {at: rows[lacks] for at, rows in gaps.items()}
-    return GapSearch(FormulaSearch(complete, *others), _part(problem, lacks), gaps, share)
-
-
-def _part(problem: NumericProblem, rows: Mask) -> NumericProblem:
-    return replace(problem.take(np.flatnonzero(rows)), given_vocabulary=problem.vocabulary)
+    places = {at: np.flatnonzero(rows[lacks]) for at, rows in gaps.items()}
+    incomplete = problem.part(np.flatnonzero(lacks))
+    return GapSearch(FormulaSearch(complete, *others), incomplete, places, share)
 
 
 @dataclass
@@ -58,7 +54,7 @@ class GapSearch:
 
     search: FormulaSearch  # on the complete rows
     others: NumericProblem
-    gaps: dict[int, Mask]  # by input: which of the `others` lack it
+    gaps: dict[int, NDArray[np.intp]]  # by input: which of the `others` lack it
     share: float  # of all the weight, that they have
     _latest: tuple[Candidate, Finalist] | None = None
 
@@ -92,7 +88,7 @@ class GapSearch:
     def _corrected(self, tree: Tree) -> Tree:
         """Plus `missing(input)` times a constant or a linear fit, for each input where it pays."""
         for at, rows in self.gaps.items():
-            part = _part(self.others, rows)
+            part = self.others.part(rows)
             misses = part.answers - compute(tree, part.features, part.size)
             if part.worth < LEAST_CORRECTED_ROWS or not np.abs(misses).max() < LARGEST_MISS:
                 continue

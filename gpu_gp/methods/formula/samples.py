@@ -1,7 +1,6 @@
 """The rows that a search for a formula works on."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -88,7 +87,7 @@ def _thinned(problem: NumericProblem, count: int) -> NumericProblem:
     rows = np.union1d(
         generator(0).choice(problem.size, count, replace=False), np.array(ends, np.intp)
     )
-    return replace(problem.take(rows), given_vocabulary=problem.vocabulary)
+    return problem.part(rows)
 
 
 def _extreme_rows(problem: NumericProblem, find: Callable[[Numbers], np.intp]) -> list[np.intp]:
