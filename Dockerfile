@@ -1,13 +1,13 @@
-FROM python:3.13-slim AS build
+FROM python:3.15-slim AS build
 
 # cuda12 runs on driver 525 or newer; the image also runs where there is no GPU.
 ARG EXTRAS=cuda12
-COPY pyproject.toml README.md /source/
+COPY pyproject.toml README.md LICENSE /source/
 COPY gpu_gp /source/gpu_gp
 COPY kernels /source/kernels
 RUN python -m venv /opt/gpu-gp && /opt/gpu-gp/bin/pip install --no-cache-dir "/source[${EXTRAS}]"
 
-FROM python:3.13-slim
+FROM python:3.15-slim
 
 COPY --from=build /opt/gpu-gp /opt/gpu-gp
 # Nothing needs a writable folder, so that --read-only and any --user work.

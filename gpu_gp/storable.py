@@ -1,9 +1,8 @@
 """Marks the classes that a checkpoint may hold. A file can name no other."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
-Class = TypeVar("Class", bound=type)
 Lengths = Callable[[Any], Any]
 
 
@@ -17,7 +16,7 @@ BY_TAG: dict[str, Storable] = {}
 BY_KIND: dict[type, Storable] = {}
 
 
-def storable(tag: str, **padded: Lengths) -> Callable[[Class], Class]:
+def storable[Class: type](tag: str, **padded: Lengths) -> Callable[[Class], Class]:
     """For a dataclass, a named tuple or a subclass of tuple.
 
     The tag and the fields' names are part of the file format. `padded` gives the rows' lengths for

@@ -1,7 +1,7 @@
 """A backend that splits a call when its device runs out of memory."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,8 +12,6 @@ from gpu_gp.problems.cases import Cases, Words
 from gpu_gp.problems.rows import Numbers, Rows
 from gpu_gp.programs.packed import Programs
 from gpu_gp.programs.sums import Moments, PackedSums, block_starts
-
-Scores = TypeVar("Scores", bound=NDArray[Any])
 
 
 class Sparing:
@@ -46,13 +44,13 @@ class Sparing:
         values = self._in_parts(of_part, len(chosen), "moments", rows)
         return Moments(values, block_starts(sums, chosen))
 
-    def _of_programs(
+    def _of_programs[Scores: NDArray[Any]](
         self, call: Callable[[Programs, Any], Scores], programs: Programs, cases: Cases | Rows
     ) -> Scores:
         count = len(programs.lengths)
         return self._in_parts(lambda part: call(programs.part(part), cases), count, call, cases)
 
-    def _in_parts(
+    def _in_parts[Scores: NDArray[Any]](
         self, of_part: Callable[[slice], Scores], count: int, call: object, cases: Cases | Rows
     ) -> Scores:
         key, has_failed = (call, cases.leaves.shape), False

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 from gpu_gp.engine.progress import Progress, Statistics
 from gpu_gp.engine.stop import StopRules
@@ -11,11 +11,9 @@ from gpu_gp.programs.circuit import Circuit
 from gpu_gp.programs.tree import Tree
 from gpu_gp.storable import storable
 
-Memory = TypeVar("Memory")
-
 
 @storable("generation")
-class Generation(NamedTuple, Generic[Memory]):
+class Generation[Memory](NamedTuple):
     """What a search makes in one step."""
 
     memory: Memory  # all that the search needs for its next step
@@ -37,7 +35,7 @@ class Finalist(NamedTuple):
     loss: float
 
 
-class Search(Protocol[Memory]):
+class Search[Memory](Protocol):
     """A method, bound to a problem, a backend and a seed. It keeps no state of its own."""
 
     def start(self) -> Generation[Memory]: ...
@@ -50,14 +48,14 @@ class Search(Protocol[Memory]):
 
 @storable("state")
 @dataclass(frozen=True)
-class State(Generic[Memory]):
+class State[Memory]:
     latest: Generation[Memory]
     progress: Progress
     improved_at: int  # the last generation with a new best
     scored_at: int  # the last generation that evaluated anything
 
 
-def evolve(
+def evolve[Memory](
     search: Search[Memory], stop: StopRules, state: State[Memory] | None, began: float
 ) -> Iterator[State[Memory]]:
     """The states after `state`, or from the first, until a stop rule holds."""
@@ -68,7 +66,7 @@ def evolve(
         yield (state := _advance(state, latest, clock() - began))
 
 
-def _advance(
+def _advance[Memory](
     state: State[Memory] | None, latest: Generation[Memory], seconds: float
 ) -> State[Memory]:
     number = state.progress.generation + 1 if state else 0

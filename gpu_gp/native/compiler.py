@@ -8,18 +8,17 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from numba import njit
 
 from gpu_gp.native.cache import SourcesCache
 from gpu_gp.native.linking import LinkOnly
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 _FLAGS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def compiled(function: Function) -> Function:
+def compiled[Function: Callable[..., Any]](function: Function) -> Function:
     """For functions that Python calls: cached on disk, and run without the GIL."""
     dispatcher = njit(function, nogil=True, **_FLAGS)
     dispatcher._cache = SourcesCache(function)
@@ -27,7 +26,7 @@ def compiled(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """For functions that only compiled code calls."""
     flags = _FLAGS | {"forceinline": True, "no_cpython_wrapper": True}
     return cast(Function, njit(function, pipeline_class=LinkOnly, **flags))

@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import TypeAlias
 
 from gpu_gp.programs.parsing import ATOM
 
 MOST_COPIED = 1000  # characters
-Text: TypeAlias = "str | Rope"
+type Text = str | Rope
 
 
 class Rope:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self, TypeVar
+from typing import Self
 
 from gpu_gp.primitives import OPERATIONS
 from gpu_gp.programs.parsing import parse
@@ -10,10 +10,8 @@ from gpu_gp.programs.tokens import ARITIES, FIRST_INPUT, FIRST_LEAF, FIRST_NUMBE
 from gpu_gp.programs.vocabulary import Vocabulary
 from gpu_gp.storable import storable
 
-Value = TypeVar("Value")
 
-
-def fold(
+def fold[Value](
     tokens: Iterable[int],
     leaf: Callable[[int], Value],
     node: Callable[[int, Sequence[Value]], Value],
@@ -88,7 +86,7 @@ class Tree:
         """Each node's name, as program text spells it."""
         return [self.vocabulary.spelling(token) for token in self.tokens]
 
-    def value(self, leaves: Sequence[Value]) -> Value:
+    def value[Value](self, leaves: Sequence[Value]) -> Value:
         """Run on false, true and the inputs, as anything that has bitwise operators."""
         return fold(
             self.tokens,
@@ -96,7 +94,7 @@ class Tree:
             lambda opcode, operands: OPERATIONS[opcode].apply(*operands),
         )
 
-    def expand(
+    def expand[Value](
         self, leaf: Callable[[int], Value], node: Callable[[int, Sequence[Value]], Value]
     ) -> Value:
         """`fold`, in which a user's primitive is the built-in ones that it stands for."""

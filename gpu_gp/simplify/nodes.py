@@ -5,14 +5,14 @@ A value is a decision diagram, or a Python integer with a bit for each case.
 
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from gpu_gp.primitives import OPERATIONS
 from gpu_gp.programs.tokens import FIRST_LEAF
 from gpu_gp.programs.tree import fold
 
-Result = TypeVar("Result")
-Task = Generator[Any, Any, Result]  # yields the tasks that it would call, and is sent their results
+# A task yields the tasks that it would call, and is sent their results.
+type Task[Result] = Generator[Any, Any, Result]
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -49,7 +49,7 @@ class Builder:
         return fold(tokens, lambda token: self.leaves[token - FIRST_LEAF], self.call)
 
 
-def finish(task: Task[Result]) -> Result:
+def finish[Result](task: Task[Result]) -> Result:
     calls: list[Task[Any]] = [task]
     result: Any = None
     while calls:

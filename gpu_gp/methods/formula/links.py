@@ -30,7 +30,8 @@ class Link(NamedTuple):
         with np.errstate(all="ignore"):
             sizes = np.abs(self.forward(targets))
         has_one_sign = self.wrapper == LOGARITHM or targets.min() * targets.max() >= 0
-        return all(x in functions for x in self.needs) and has_one_sign and sizes.max() < 1e100
+        is_defined = bool(has_one_sign and sizes.max() < 1e100)
+        return is_defined and all(x in functions for x in self.needs)
 
 
 def _products(logs: Sum, is_negative: IsNegative) -> list[Tokens]:

@@ -77,7 +77,7 @@ class Goal:
     @cached_property
     def shares(self) -> Numbers:
         return np.asarray(
-            np.clip(self.totals / max(1, self.totals.sum()), LEAST_SHARE, 1 - LEAST_SHARE)
+            np.clip(self.totals / (self.totals.sum() or 1), LEAST_SHARE, 1 - LEAST_SHARE)
         )
 
     @cached_property

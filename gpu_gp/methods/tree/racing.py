@@ -104,7 +104,7 @@ class RacingSearch(BooleanSearch):
         lead = min(fits)
         leader: Tree = finalists[places[fits.index(lead)]]
         best, loss = (previous.best, previous.loss) if previous else (self.circuit(leader), lead[0])
-        for place, fit in zip(places, fits, strict=True):
+        for place, fit in zip(places.tolist(), fits, strict=True):
             if self._prefers(fit, Fit(int(loss), best.size)):
                 best, loss = self.circuit(finalists[place]), fit.errors
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -26,11 +26,10 @@ from gpu_gp.programs.tree import Tree
 
 PROBE_CASES = 2048  # those that lexicase sees
 COUNTEREXAMPLES = 64
-Task = TypeVar("Task", bound=Problem)
 
 
 @dataclass
-class OutputSearch(Generic[Task]):
+class OutputSearch[Task: Problem]:
     """The search for one output of a problem."""
 
     problem: Task
@@ -52,7 +51,7 @@ class OutputSearch(Generic[Task]):
         return Circuit((self.problem.outputs[self.output],), (tree,))
 
 
-class TreeSearch(OutputSearch[Task]):
+class TreeSearch[Task: Problem](OutputSearch[Task]):
     """One that breeds a generation of plain trees."""
 
     @cached_property
