@@ -6,6 +6,7 @@ Names load on first use, so that `gpu-gp --help` does not wait for NumPy and Num
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from gpu_gp.errors import DataWarning as DataWarning
 from gpu_gp.errors import InputError as InputError
 from gpu_gp.version import __version__ as __version__
 
@@ -55,7 +56,7 @@ _HOMES = {
     "wrap_mutation": "methods.tree.operators",
     "write_report": "api.reporting",
 }
-__all__ = ["InputError", "__version__"]
+__all__ = ["DataWarning", "InputError", "__version__"]
 __all__.extend(_HOMES)
 
 

@@ -1,8 +1,10 @@
-"""The error that users see, and the wording that its messages share."""
+"""The error and the warning that users see, and the wording that their messages share."""
 
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from pathlib import Path
 
 LISTED_NAMES = 12
 SHOWN_CHARACTERS = 60
@@ -10,6 +12,15 @@ SHOWN_CHARACTERS = 60
 
 class InputError(ValueError):
     """Something that the user gave is wrong; the message names it, in one line."""
+
+
+class DataWarning(UserWarning):
+    """Some data were left out, changed or not recognised, which can change the result."""
+
+
+def warn(message: str) -> None:
+    """Issue a `DataWarning` that points at the user's own call."""
+    warnings.warn(message, DataWarning, skip_file_prefixes=(f"{Path(__file__).parent}/",))
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
@@ -26,6 +37,13 @@ def way_out(name: object, known: Iterable[str]) -> str:
     return f"the choices are {', '.join(map(brief, names[:LISTED_NAMES]))}{more}"
 
 
+def some(values: Iterable[object], most: int = 5) -> str:
+    """The first few of a user's values, for a one-line message."""
+    values = list(values)
+    more = f" and {len(values) - most:,} more" if len(values) > most else ""
+    return ", ".join(map(brief, values[:most])) + more
+
+
 def brief(value: object) -> str:
     """A user's value, short enough for a one-line message."""
     text = " ".join(repr(value).splitlines())
@@ -40,7 +58,9 @@ def using_file(path: object, *malformed: type[Exception]) -> Iterator[None]:
     except OSError as failure:
         raise InputError(f"{path}: {failure.strerror or failure}") from failure
     except UnicodeDecodeError as failure:
-        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from failure
+        raise InputError(
+            f"{path}: not {failure.encoding} throughout; save it as UTF-8"
+        ) from failure
     except malformed as failure:
         raise InputError(f"{path}: {failure}") from failure
 

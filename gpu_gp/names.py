@@ -1,5 +1,6 @@
 """Users' names: matching them, finding repeats, and showing them safely."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from unicodedata import normalize
@@ -13,10 +14,10 @@ def match_names(wanted: Iterable[str], available: Sequence[str], kind: str) -> l
     exact = {name: at for at, name in enumerate(available)}
     loose: dict[str, list[int]] = {}
     for name in exact.keys() - wanted:
-        loose.setdefault(name.casefold(), []).append(exact[name])
+        loose.setdefault(name_key(name), []).append(exact[name])
     places = []
     for name in wanted:
-        found = [exact[name]] if name in exact else loose.pop(name.casefold(), [])
+        found = [exact[name]] if name in exact else loose.pop(name_key(name), [])
         if len(found) != 1:
             taken = set(wanted)
             spare = [other for other in available if other not in taken]
@@ -24,6 +25,11 @@ def match_names(wanted: Iterable[str], available: Sequence[str], kind: str) -> l
             raise InputError(f"no {kind} {brief(name)}{hint}")
         places += found
     return places
+
+
+def name_key(name: str) -> str:
+    """Equal for names that differ only in letter case, or in how an accent is encoded."""
+    return normalize("NFC", name).casefold()
 
 
 def repeated(names: Iterable[str]) -> str | None:
@@ -38,6 +44,32 @@ def category_key(text: str) -> str:
     is_word = len(word) > 2 or word.lower() == "no"
     spellings = word.lower(), word.upper(), word.title(), word.capitalize()
     return word.lower() if is_word and word in spellings else text
+
+
+def bit_of(text: str) -> int | None:
+    """0 or 1 for a usual spelling of false or true, and otherwise None."""
+    falses = "0", "0.0", "false", "no", "f", "n", "l", "low", "lo", "off"
+    trues = "1", "1.0", "true", "yes", "t", "y", "h", "high", "hi", "on"
+    return 0 if text.lower() in falses else 1 if text.lower() in trues else None
+
+
+def category_places(texts: Sequence[str], categories: Sequence[str], exact_case: bool) -> list[int]:
+    """Where each text stands among a model's categories, or -1.
+
+    Another spelling counts if it can mean only one of them: MALE for male, 1.0 for 1, 1 for yes.
+    """
+    are_bits = len(categories) == 2 and set(map(bit_of, categories)) == {0, 1}
+
+    def key(text: str) -> object:
+        if are_bits and bit_of(text) is not None:
+            return bit_of(text)
+        text = re.sub(r"^([-+]?\d+)\.0*$", r"\1", normalize("NFC", text))
+        return text if exact_case else category_key(text)
+
+    exact, loose = {each: at for at, each in enumerate(categories)}, {}
+    for at, each in enumerate(map(key, categories)):
+        loose[each] = -1 if each in loose else at
+    return [exact[text] if text in exact else loose.get(key(text), -1) for text in texts]
 
 
 def printable(text: str) -> str:

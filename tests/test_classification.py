@@ -17,7 +17,7 @@ def survey(rows=120):
     rng = np.random.default_rng(1)
     town, size = rng.choice(["Oslo", "Lima", "Pune"], rows), rng.uniform(1, 3, rows).round(2)
     frame = {
-        "Sample Number": np.arange(rows) % 70 + 1,
+        "Sample Number": np.arange(rows) + 1,
         "code": [f"N{at // 2}A{at % 2}" for at in range(rows)],
         "day": [f"2020-0{at % 9 + 1}-1{at % 7}" for at in range(rows)],
         "region": "North",
@@ -58,8 +58,7 @@ def test_an_own_loss_gets_probabilities():
     assert evaluator.losses(["0", "1000*x0"]).tolist() == [1, 0]
 
 
-def test_columns_are_treated_by_kind_and_the_result_says_how(cli, file, tmp_path, caplog):
-    caplog.set_level("INFO", "gpu_gp")
+def test_columns_are_treated_by_kind_and_the_result_says_how(cli, file, tmp_path, recwarn):
     frame = survey()
     frame.loc[:2, "answer"] = None
     path = file("survey.csv", frame.to_csv(index=False))
@@ -68,13 +67,14 @@ def test_columns_are_treated_by_kind_and_the_result_says_how(cli, file, tmp_path
     assert result["columns"] == {
         "town": "3 categories; an empty cell is in none",
         "size": f"numbers; an empty cell counts as the median, {frame['size'][3:].median():g}",
-        "Sample Number": "left out: a counter",
-        "code": "left out: identifiers",
-        "day": "left out: dates or times",
+        "Sample Number": "left out: it counts the rows",
+        "code": "left out: different in every row",
+        "day": "time, in days since 2020-01-10",
         "region": "left out: the same in every row",
         "remarks": "left out: free text",
     }
-    assert "--inputs" in caplog.text and (result["dropped_rows"], result["cases"]) == (3, 117)
+    assert "--inputs" in str(recwarn.pop(gpu_gp.DataWarning).message)
+    assert (result["dropped_rows"], result["cases"]) == (3, 117)
     predicted = cli("predict", tmp_path / "run", path).stdout.split()[4:]
     assert np.mean(predicted == frame["answer"][3:]) == result["accuracy"] > 0.9
 
@@ -94,10 +94,14 @@ def test_inputs_and_programs_bring_a_column_back(record, file):
         ("Reynolds number", np.arange(40) ** 3, True),
         ("rooms", np.arange(40) % 5, True),
         ("seq", np.arange(40), False),
-        ("seq", np.arange(40) * 7 % 40, False),
-        ("patientId", np.arange(40) ** 2, False),
-        ("Sale date", 39397 + np.arange(40) % 9, False),
-        ("when", [f"{at % 28 + 1} March 2020" for at in range(40)], False),
+        ("Unnamed: 0", np.arange(40), False),
+        ("RECORD", np.arange(1, 41), False),
+        ("time (s)", np.arange(40), True),
+        ("temperature", np.arange(280, 320), True),
+        ("atomic number", np.arange(40) * 7 % 40 + 1, True),
+        ("ID (mm)", np.arange(40) ** 2, True),
+        ("key", np.arange(40) % 12, True),
+        ("when", [f"{at % 28 + 1} March 2020" for at in range(40)], True),
     ],
 )
 def test_a_variable_is_told_from_a_counter(name, values, is_kept):

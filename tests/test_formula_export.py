@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import sympy
 from support import numbers
+from support.numbers import python_module
 
 import gpu_gp
 from gpu_gp import InputError, Primitive
@@ -25,11 +26,6 @@ def model_of(text, inputs=("a", "b", "c")):
     macros = (Primitive("softsign", "a / (1 + abs(a))").macro,)
     vocabulary = Vocabulary(tuple(inputs), (Encoding(),) * len(inputs), macros)
     return FormulaModel(Circuit.read(text, vocabulary, ["y"]), "y")
-
-
-def python_module(model):
-    exec(model.export("python"), module := {})
-    return module
 
 
 def run_python(model, X):

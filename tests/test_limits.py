@@ -20,9 +20,9 @@ def endless(start, unit):
         (["run"], "t.pla.gz", b".i 2\n.o 1\n", b"1", "a line must be under 16,777,216"),
         (["run"], "t.pla.gz", b".i 30000\n.o 1\n", b"1" * 30_001 + b"\n", "at most 4,473 cubes"),
         (["run"], "t.pla.gz", b".i 30000\n.o 1000\n", b"\n", ".i times .o can be at most"),
-        (["eval", "mux6"], "p.txt.gz", b"", b"not(", "at most 268,435,456 characters"),
-        (["export"], "m.json.gz", b"", b" ", "at most 268,435,456 characters"),
-        (["run", "mux6", "--config"], "c.toml.gz", b"", b"#\n", "at most 268,435,456 characters"),
+        (["eval", "mux6"], "p.txt.gz", b"", b"not(", "at most 268,435,456 bytes"),
+        (["export"], "m.json.gz", b"", b" ", "at most 268,435,456 bytes"),
+        (["run", "mux6", "--config"], "c.toml.gz", b"", b"#\n", "at most 268,435,456 bytes"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -48,7 +48,7 @@ def test_no_run_is_overwritten(cli, refusal, tmp_path):
         (lambda text: text[:100], "not a whole model file"),
         (lambda text: "[" * 10**5, "not a whole model file"),
         (lambda text: "{}", "not a gpu-gp model"),
-        (lambda text: text.replace('version": 1', 'version": 2'), "needs a newer gpu-gp"),
+        (lambda text: text.replace('version": 1', 'version": 3'), "needs a newer gpu-gp"),
         (lambda text: text.replace('"a", ', "3, "), "'inputs'"),
         (lambda text: text.replace("xor(a", "xor(c"), "unknown input 'c'"),
         (lambda text: text.replace("[0, 1]", "[0]"), "two labels"),

@@ -53,6 +53,9 @@ def test_a_spreadsheet_file(tmp_path, refusal, file):
     assert numbers_in(path) == NUMBERS
     book["notes"].append(["read me"])
     book.save(path)
+    assert numbers_in(path) == NUMBERS
+    book["notes"].append(["a", "b"])
+    book.save(path)
     assert "choose one with --sheet" in refusal("run", path)
     assert numbers_in(path, sheet="Sheet") == NUMBERS
     assert "bad.xlsx: " in refusal("run", file("bad.xlsx", CLEAN))
@@ -63,7 +66,10 @@ def test_an_ambiguous_mark_is_asked_for(file, refusal):
     assert "'2,500' could hold a decimal mark or a thousands mark" in refusal("run", path)
     assert numbers_in(path, decimal="comma")[0] == [1.25, 2.5, 7]
     assert numbers_in(path, decimal="point")[0] == [1250, 2500, 7]
-    assert "'1.250' could" in refusal("run", file("u.csv", "a;y\n1.250;3,5\n900;4\n7;5\n"))
+    assert numbers_in(file("u.csv", "a;y\n1.250;3,5\n900;4\n7;5\n"))[0] == [1250, 900, 7]
+    for text in "a;y\n1.250;3\n2.500;4\n7;5\n", "a\ty\n1.250\t3\n900\t4\n7\t5\n":
+        assert "give --decimal" in refusal("run", file("u.csv", text))
+    assert numbers_in(file("u.csv", "a y\n1.250 3\n2.500 4\n7.000 5\n"))[0] == [1.25, 2.5, 7]
 
 
 @pytest.mark.parametrize(
@@ -74,8 +80,6 @@ def test_an_ambiguous_mark_is_asked_for(file, refusal):
         (CLEAN + "1,1,#DIV/0!\n", [], "column 'y': '#DIV/0!' is no number"),
         (CLEAN + "1,1,1e200\n", [], "too large to square"),
         ("5.1,3.5,setosa\n4.9,3.0,setosa\n", [], "the first row looks like data"),
-        ("p,y\n" + "".join(f"${at}.50,{at}\n" for at in range(20)), [], "'$0.50' has a unit"),
-        (CLEAN.encode("utf-16-le"), [], "NUL bytes"),
         (CLEAN, ["--weights", "depth"], "line 2, column 'depth': '-2' is no weight"),
         (CLEAN, ["--target", "y,depth"], "only a table of bits can have several targets"),
         ("x,y\n1,a\n2,b\n", ["--task", "regression"], "line 2, column 'y': 'a' is no number"),

@@ -76,7 +76,16 @@ def test_a_vote_saves_loads_and_exports(tmp_path, run_c):
 
 def test_a_list_is_proved_again_from_its_export(cli, record, tmp_path):
     shown = cli(
-        "run", "mux11", "--method", "rules", "--out", tmp_path, "--attribute-weights", "a0=2"
+        "run",
+        "mux11",
+        "--method",
+        "rules",
+        "--out",
+        tmp_path,
+        "--attribute-weights",
+        "a0=2",
+        "--seed",
+        1,
     )
     assert "a0 = 1 and a1 = 0 and a2 = 1 and d5 = " in shown.stdout and "otherwise" in shown.stdout
     assert record("eval", "mux11", tmp_path)["proved"]

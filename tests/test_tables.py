@@ -53,7 +53,7 @@ def test_a_table_as_people_save_it(record, file, text):
         ("a,a,y\n" + BODY, "two columns are called 'a'"),
         ("a,y,note\n0,1,\n1,0,\n", "'note', is mostly empty"),
         ("y\n0\n1\n", "no column is left to be an input"),
-        (CLEAN.encode("utf-16"), "not UTF-8"),
+        (b"PK\x03\x04\x14\x00\x06\x00\x81\x8d\x00\x01" * 9, "not text"),
     ],
 )
 def test_a_malformed_table_gets_its_line_and_cause(refusal, file, content, cause):

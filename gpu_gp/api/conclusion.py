@@ -1,6 +1,7 @@
 """From a search that has stopped to its model, and how good that is."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from gpu_gp.api.fit import Fit, measure
@@ -61,6 +62,9 @@ def of_formulas(
 ) -> Conclusion:
     training = trial.training
     assert isinstance(training, NumericProblem)
+    model = replace(model, notation=training.notation)
     fit = Fit.of(model, training, loss, trial.backend.name, finalists)
-    test: Any = trial.test and in_terms_of(trial.test, training.vocabulary, training.classes)
+    test: Any = trial.test and in_terms_of(
+        trial.test, training.vocabulary, training.classes, training.notation
+    )
     return Conclusion(fit, model, test and measure(model, test, loss))

@@ -22,7 +22,7 @@ from gpu_gp.programs.circuit import Circuit, by_output
 from gpu_gp.programs.listing import read_listing
 from gpu_gp.programs.own_primitive import macros_among
 from gpu_gp.programs.tokens import BOOLEAN_TOKENS
-from gpu_gp.readers.like import in_terms_of, read_like
+from gpu_gp.readers.like import check_test, in_terms_of, read_like
 from gpu_gp.readers.settings import Roles
 from gpu_gp.readers.sources import as_problem
 
@@ -40,11 +40,13 @@ def judge(
     given = read_program(program)
     if isinstance(given, FormulaModel) and not registers:
         vocabulary, target = given.circuit.vocabulary, (roles.target or given.outputs)[0]
+        learnt = given.classes, given.notation
         if source in PUBLISHED:
             rows = PUBLISHED[source]()
         else:
-            rows = read_like(source, roles, vocabulary, target, bool(given.classes))
-        return _fit(given, in_terms_of(rows, vocabulary, given.classes), loss, hardware)
+            rows = read_like(source, roles, vocabulary, target, *learnt)
+        check_test(rows, vocabulary, *learnt)
+        return _fit(given, in_terms_of(rows, vocabulary, *learnt), loss, hardware)
     problem = as_problem(source, roles, names_in(given))
     if isinstance(given, str) and notation_of(given, problem) == "listing":
         problem = with_registers(problem, registers and REGISTERS.convert("registers", registers))

@@ -1,6 +1,5 @@
 """A finished model, which needs neither its problem nor the hardware that found it."""
 
-import logging
 from abc import ABC, abstractmethod
 from os import PathLike
 from pathlib import Path
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 
 from gpu_gp.api.hardware import acquire
 from gpu_gp.api.options import Hardware
-from gpu_gp.errors import InputError
+from gpu_gp.errors import InputError, warn
 from gpu_gp.export.formats import export
 from gpu_gp.export.run_folder import write_whole
 from gpu_gp.export.stored import StoredCircuit, StoredFormula, StoredModel
@@ -22,21 +21,19 @@ from gpu_gp.programs.circuit import labelled
 from gpu_gp.programs.infix import infix
 from gpu_gp.programs.integers import compute_integers
 from gpu_gp.programs.pack import pack_circuit
-from gpu_gp.programs.vocabulary import spell
 from gpu_gp.readers.files import FileName, is_pla
-from gpu_gp.readers.numeric_table import cells_under
-from gpu_gp.readers.settings import Layout
-from gpu_gp.readers.table import Table, table_of
+from gpu_gp.readers.frames import labels_in, table_of
+from gpu_gp.readers.like import categorical_inputs, cells_under, warn_of_unknown
+from gpu_gp.readers.settings import Layout, Roles
+from gpu_gp.readers.table import Table, numbered_names
 from gpu_gp.readers.table_file import read_table
-from gpu_gp.readers.truth_table import input_bits
-
-log = logging.getLogger(__name__)
+from gpu_gp.readers.truth_table import input_bits, with_buses
 
 
 class Model(StoredModel, ABC):
     """`X` is a DataFrame or a file, matched by name, or an array, matched by position.
 
-    `layout` is for a file: `no_header`, `decimal` and `sheet`.
+    `layout` has the options of `gpu-gp predict` for tables, such as `sheet` and `missing`.
     """
 
     @property
@@ -81,9 +78,19 @@ class Model(StoredModel, ABC):
         is_file = isinstance(X, str | PathLike)
         if is_file and is_pla(X):
             raise InputError(f"{X}: predict takes a table; eval scores a model on a PLA file")
-        table = read_table(X, Layout.checked(layout)) if is_file else table_of(X, "X")
-        # A headerless file is named as the one that the model learnt from was.
-        if table.is_named or (is_file and set(self.inputs) <= set(table.names)):
+        options, vocabulary = Roles(**vars(Layout.checked(layout))), self.circuit.vocabulary
+        if is_file:
+            texts = categorical_inputs(vocabulary)
+            table = read_table(X, options, self.inputs, texts, is_for_answers=True)
+        else:
+            table = table_of(X, "X", options)
+        if not vocabulary.is_numeric and not set(self.inputs) <= set(table.names):
+            table = with_buses(table)
+        # Unnamed columns are called x0, x1, ..., as they were if the model learnt from such.
+        has_all = set(self.inputs) <= set(table.names) and (is_file or table.is_named)
+        has_names = table.is_named and (is_file or any(isinstance(x, str) for x in labels_in(X)))
+        is_numbered = self.inputs == numbered_names(len(self.inputs))
+        if has_all or has_names or (labels_in(X) and table.is_named and not is_numbered):
             return table, table.columns(self.inputs)
         if len(table.names) != len(self.inputs):
             raise InputError(
@@ -165,21 +172,17 @@ class FormulaModel(StoredFormula, Model):
         outputs, failed = compute_integers(self.circuit.trees[0], features, len(table))
         if not failed.any():
             return outputs
-        log.warning("The program divides by zero on some rows (%d).", failed.sum())
+        warn(f"The program divides by zero on some rows ({failed.sum():,}).")
         return np.where(failed, np.nan, outputs.astype(object))
 
     def _outputs(self, X: Any, layout: dict[str, Any]) -> Numbers:
         outputs = self._features(*self._table(X, layout)).outputs(self.circuit)
         if count := np.count_nonzero(~np.isfinite(outputs).all(axis=0)):
-            log.warning("The formula is not finite on some rows (%d).", count)
+            warn(f"The formula is not finite on some rows ({count:,}).")
         return outputs
 
     def _features(self, table: Table, columns: list[int]) -> Features:
         vocabulary = self.circuit.vocabulary
-        features = Features.of(vocabulary, cells_under(table, columns, vocabulary))
-        for name, cells, encoding in zip(
-            self.inputs, features.inputs, vocabulary.encodings, strict=True
-        ):
-            if not encoding.has_gaps and (count := np.count_nonzero(np.isnan(cells.values))):
-                log.info("%s: empty or unseen cells count as missing (%d)", spell(name), count)
-        return features
+        inputs = cells_under(table, columns, vocabulary)
+        warn_of_unknown(table.source, inputs, vocabulary)
+        return Features.of(vocabulary, inputs)

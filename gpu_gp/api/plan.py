@@ -1,6 +1,5 @@
 """From a user's options to checked settings: the preset, under a config file, under the rest."""
 
-import logging
 import secrets
 import tomllib
 from collections.abc import Iterable, Mapping
@@ -16,7 +15,7 @@ from gpu_gp.api.options import GROUPS, METHODS, PUBLISHED_PRESETS, Hardware, Rec
 from gpu_gp.api.user_programs import names_in, read_program
 from gpu_gp.backends.base import Backend
 from gpu_gp.engine.stop import BUDGETS, StopRules
-from gpu_gp.errors import InputError, using_file
+from gpu_gp.errors import InputError, using_file, warn
 from gpu_gp.native.streams import generator
 from gpu_gp.options import instance, refuse_strays
 from gpu_gp.problems.boolean import BooleanProblem
@@ -24,12 +23,11 @@ from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.problem import Problem
 from gpu_gp.problems.splits import AnyProblem, aligned, hold_out, random_rows
 from gpu_gp.readers.files import FileName, is_pla, read_text
-from gpu_gp.readers.like import in_terms_of, read_like
+from gpu_gp.readers.like import check_test, read_like
 from gpu_gp.readers.settings import Roles
 from gpu_gp.readers.sources import as_problem
 
 CONFIG_FILE = instance("FILE", "a file name", str, PathLike)
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -108,7 +106,7 @@ def make_plan(
     method = _method(source, roles, recipe, given, set(needed))
     problem = method.problem
     if isinstance(problem, BooleanProblem) and (contradicted := sum(problem.unavoidable_errors)):
-        log.info("Some rows contradict others, so the fewest errors possible is %d.", contradicted)
+        warn(f"Some rows contradict others, so the fewest errors possible is {contradicted:,}.")
     # The user's budget replaces all of the preset's stop rules.
     stops = {} if given.keys() & BUDGETS else method.default_stops()
     stop = StopRules(**(stops | StopRules.among(given)))
@@ -148,14 +146,17 @@ def _method(
 
 def _test_rows(source: Any, problem: AnyProblem, roles: Roles) -> AnyProblem:
     is_table = isinstance(source, str | PathLike) and not is_pla(source) and Path(source).suffix
+    roles = replace(roles, skip_rows=roles.skip_rows if roles.no_header else None)
     if isinstance(problem, NumericProblem) and is_table:
-        return read_like(source, roles, problem.vocabulary, problem.target, bool(problem.classes))
-    columns = replace(
-        roles, target=problem.outputs, inputs=problem.inputs, ignore=None, task="boolean"
-    )
-    test = as_problem(source, columns if is_table else Roles())
+        learnt = problem.target, problem.classes, problem.notation
+        test: AnyProblem = read_like(source, roles, problem.vocabulary, *learnt)
+    else:
+        columns = replace(
+            roles, target=problem.outputs, inputs=problem.inputs, ignore=None, task="boolean"
+        )
+        test = as_problem(source, columns if is_table else Roles())
     if isinstance(problem, NumericProblem) and isinstance(test, NumericProblem):
-        in_terms_of(test, problem.vocabulary, problem.classes)  # refuses a misfit before the search
+        check_test(test, problem.vocabulary, problem.classes, problem.notation)
         return test
     if isinstance(problem, NumericProblem) or isinstance(test, NumericProblem):
         raise InputError(f"the test is a {test.task} problem, unlike the one to learn from")

@@ -13,9 +13,9 @@ from gpu_gp.export.rule_table import rule_table
 from gpu_gp.problems.features import probabilities
 from gpu_gp.problems.rows import Numbers
 from gpu_gp.programs.rules import Rulebook, inputs_of
-from gpu_gp.readers.like import places_among
-from gpu_gp.readers.numeric_table import labels_of
-from gpu_gp.readers.table import Table, table_of
+from gpu_gp.readers.frames import table_of
+from gpu_gp.readers.like import labels_like, places_among
+from gpu_gp.readers.table import Table
 from gpu_gp.readers.truth_table import input_bits, target_bits
 
 
@@ -128,7 +128,7 @@ class RuleVote(RuleModel, FormulaModel):
             cells.values
             if has_gaps
             else np.nan_to_num(cells.values, nan=-1 if categories else fill)
-            for cells, (categories, fill, has_gaps) in pairs
+            for cells, (categories, fill, has_gaps, _) in pairs
         ]
 
     def _predicted(self, columns: Columns, rows: int) -> Numbers:
@@ -139,8 +139,8 @@ class RuleVote(RuleModel, FormulaModel):
         return self._by_output(probabilities(np.array(scores)).argmax(axis=0))
 
     def _truth(self, table: Table, targets: list[int]) -> Numbers:
-        labels, places = labels_of(table, targets[0])
-        known = np.append(places_among(labels, self.classes), -1)
+        _, places, labels, _ = labels_like(table, targets[0], self.classes, self.notation)
+        known = np.append(places_among(labels, self.classes, self.notation), -1)
         classes = known[np.nan_to_num(places, nan=-1).astype(np.intp)]
         return np.where(classes < 0, np.nan, self._by_output(classes))
 

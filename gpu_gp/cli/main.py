@@ -8,6 +8,7 @@ import logging
 import os
 import signal
 import sys
+import warnings
 
 import click
 
@@ -15,7 +16,7 @@ from gpu_gp.cli.evaluate import evaluate
 from gpu_gp.cli.listings import info, problems
 from gpu_gp.cli.models import export, predict, report
 from gpu_gp.cli.run import resume, run
-from gpu_gp.errors import InputError
+from gpu_gp.errors import DataWarning, InputError
 from gpu_gp.version import __version__
 
 BAD_INPUT = 2
@@ -35,12 +36,18 @@ class _Notes(logging.Handler):
         print(record.getMessage(), file=sys.stderr)  # looked up late: a live bar redirects it
 
 
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    print(message, file=sys.stderr)
+
+
 def main() -> None:
     # We call no BLAS, whose idle threads would spin on our cores for the first 0.1 s.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(20_000)  # importing Numba would set off hundreds of collections
     logging.getLogger("gpu_gp").addHandler(_Notes())
     logging.getLogger("gpu_gp").setLevel(logging.INFO)
+    warnings.showwarning = _show_warning
+    warnings.simplefilter("default", DataWarning)
     status = exit_status()
     gc.freeze()  # spares the exit a last pass over all of Numba
     sys.exit(status)

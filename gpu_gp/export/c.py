@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from gpu_gp.export.signals import used_features, wire
 from gpu_gp.export.stored import StoredCircuit, StoredFormula
+from gpu_gp.readers.numerals import marked_numbers
 
 _PROBABILITIES = """\
     double total = 0;
@@ -80,10 +81,11 @@ def _on_integers(model: StoredFormula) -> list[str]:
 def _on_numbers(model: StoredFormula) -> list[str]:
     circuit, vocabulary, reading = model.circuit, model.circuit.vocabulary, []
     for at, (column, test, category) in used_features(circuit):
-        cell, (categories, fill, _) = f"inputs[{column}]", vocabulary.encodings[column]
-        is_empty = (
-            f"!({cell} >= 0 && {cell} < {len(categories)})" if categories else f"isnan({cell})"
-        )
+        cell, (categories, fill, _, notation) = f"inputs[{column}]", vocabulary.encodings[column]
+        marks = (f" || {cell} == {mark!r}" for mark in marked_numbers(notation.missing))
+        is_empty = f"(isnan({cell}){''.join(marks)})" if notation.missing else f"isnan({cell})"
+        if categories:
+            is_empty = f"!({cell} >= 0 && {cell} < {len(categories)})"
         value = {"is": f"{cell} == {category}", "missing": is_empty}.get(str(test))
         reading.append(f"    const double x{at} = {value or f'{is_empty} ? {fill!r} : {cell}'};")
     gates, roots = wire(
@@ -113,8 +115,10 @@ def _on_numbers(model: StoredFormula) -> list[str]:
 
 
 def _all_names(model: StoredFormula) -> list[str]:
+    units = [x.notation.meaning for x in model.circuit.vocabulary.encodings]
     return [
         _names("input_names", model.circuit.inputs),
+        *([_names("input_units", units)] if set(units) != {"numbers"} else []),
         _names("output_names", [str(label) for label in model.classes] or [model.target]),
         *(
             _names(f"categories_{at}", encoding.categories)

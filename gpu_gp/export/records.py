@@ -16,7 +16,7 @@ def header(kind: str, version: int) -> Record:
 def check_format(record: Any, kind: str, version: int) -> None:
     if not isinstance(record, dict) or record.get("format") != header(kind, version)["format"]:
         raise InputError(f"not a gpu-gp {kind}")
-    if (found := field_of(record, "format_version", int)) != version:
+    if (found := field_of(record, "format_version", int)) not in range(1, version + 1):
         raise InputError(f"it has format version {found}, which needs a newer gpu-gp")
 
 

@@ -19,11 +19,12 @@ from gpu_gp.programs.own_primitive import Primitive
 from gpu_gp.programs.rules import Rulebook, circuit_of
 from gpu_gp.programs.tokens import MOST_INPUTS
 from gpu_gp.programs.tree import Tree
-from gpu_gp.programs.vocabulary import Encoding, Vocabulary
+from gpu_gp.programs.vocabulary import Encoding, Notation, Vocabulary
 from gpu_gp.readers.files import FileName, read_text
-from gpu_gp.readers.settings import TASKS
+from gpu_gp.readers.numerals import SECONDS_IN, parse_time
+from gpu_gp.readers.settings import TASKS, Layout
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # a model with no notations is written as version 1, which older releases open
 MODEL_FILE = "model.json"
 
 
@@ -59,7 +60,10 @@ class StoredModel:
         return "boolean"
 
     def to_json(self) -> str:
-        return json.dumps(header("model", FORMAT_VERSION) | self._record(), indent=1) + "\n"
+        record = self._record()
+        has_notations = any("notation" in x for x in [record, *record.get("encodings", ())])
+        version = FORMAT_VERSION if has_notations else 1
+        return json.dumps(header("model", version) | record, indent=1) + "\n"
 
     def _record(self) -> Record:
         circuit, book, outputs = self.circuit, self.rulebook, []
@@ -108,6 +112,7 @@ class StoredCircuit(StoredModel):
 class StoredFormula(StoredModel):
     target: str
     classes: tuple[Label, ...] = ()  # then each output is a class's log-odds
+    notation: Notation = field(default=Notation(), kw_only=True, repr=False)  # the target's
 
     @property
     def task(self) -> str:
@@ -126,9 +131,10 @@ class StoredFormula(StoredModel):
             | {
                 "target": self.target,
                 "classes": self.classes,
-                "encodings": [encoding._asdict() for encoding in vocabulary.encodings],
+                "encodings": list(map(_encoding_record, vocabulary.encodings)),
                 "primitives": {macro.name: macro.formula for macro in vocabulary.macros},
             }
+            | _notation_record(self.notation)
             | ({"registers": "integer"} if vocabulary.is_integer else {})
         )
 
@@ -151,6 +157,7 @@ class StoredFormula(StoredModel):
             circuit,
             field_of(record, "target", str),
             tuple(classes),
+            notation=_notation(record),
             rulebook=rulebook,
             genomes=_genomes(record),
         )
@@ -213,4 +220,29 @@ def _encoding(record: Record) -> Encoding:
     if categories and repeated(list_of(record, "categories", str)) is not None:
         raise InputError("it has repeated categories")
     categories = None if categories is None else tuple(categories)
-    return Encoding(categories, number_of(record, "fill"), field_of(record, "has_gaps", bool))
+    fill, has_gaps = number_of(record, "fill"), field_of(record, "has_gaps", bool)
+    return Encoding(categories, fill, has_gaps, _notation(record))
+
+
+def _encoding_record(encoding: Encoding) -> Record:
+    record = {name: value for name, value in encoding._asdict().items() if name != "notation"}
+    return record | _notation_record(encoding.notation)
+
+
+def _notation_record(notation: Notation) -> Record:
+    assumed = {name: value for name, value in notation._asdict().items() if value}
+    return {"notation": assumed} if assumed else {}
+
+
+def _notation(owner: Record) -> Notation:
+    record = Notation(missing=[])._asdict() | owner.get("notation", {})  # type: ignore[arg-type]
+    notation = Notation(**record | {"missing": tuple(list_of(record, "missing", str, least=0))})
+    Layout(decimal=notation.decimal, dates=notation.dates)
+    field_of(record, "unit", str)
+    field_of(record, "exact_case", bool)
+    is_time = notation.time in ("date", "duration") and notation.unit in SECONDS_IN
+    if (notation.time and not is_time) or (
+        notation.origin and parse_time(notation.origin)[1] != "date"
+    ):
+        raise InputError("the notation of a time needs a unit of time, and a date as its origin")
+    return notation

@@ -71,7 +71,7 @@ def _rule(record: Record, places: dict[str, int], vocabulary: Vocabulary) -> Rul
 
 def _condition(record: Record, places: dict[str, int], vocabulary: Vocabulary) -> Condition:
     at, test = _place(field_of(record, "input", str), places), field_of(record, "test", str)
-    categories, _, has_gaps = vocabulary.encodings[at] if vocabulary.is_numeric else Encoding()
+    categories, _, has_gaps, _ = vocabulary.encodings[at] if vocabulary.is_numeric else Encoding()
     value = record.get("value")
     if test not in COMPARISONS:
         if test in TESTS and has_gaps:

@@ -29,6 +29,7 @@ class Cover(Definition):
     on: Bits | None  # (cubes, outputs): whether the cube is in that output's set
     off: Bits | None
     dont_care: Bits
+    inverted: tuple[int, ...] = ()  # the outputs whose complement the sets describe
 
     def __post_init__(self) -> None:
         self.inputs = self.cubes.shape[1]
@@ -55,7 +56,8 @@ class Cover(Definition):
             for members in (self.on, self.off, self.dont_care)
         )
         listed = true if on is None or off is None else on | off
-        return true ^ off if on is None else on, listed & (true ^ dont_care)
+        target = true ^ off if on is None else on
+        return true ^ target if output in self.inverted else target, listed & (true ^ dont_care)
 
     def order(self, output: int) -> Sequence[int]:
         """Inputs that many cubes test come first, and those of one cube stay together."""

@@ -29,5 +29,5 @@ def _contents(problem: AnyProblem) -> tuple[list[Any], list[Any]]:
     if isinstance(source, Cases):
         return [problem.labels], [without_padding(x.copy(), source.size) for x in source[:3]]
     if isinstance(source, Cover):
-        return [], [source.cubes, source.on, source.off, source.dont_care]
+        return list(source.inverted), [source.cubes, source.on, source.off, source.dont_care]
     return [problem.name], []

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_gp.names import category_key
+from gpu_gp.names import category_places
 from gpu_gp.problems.rows import Numbers
 from gpu_gp.programs.circuit import Circuit
 from gpu_gp.programs.computing import compute
-from gpu_gp.programs.vocabulary import Encoding, Vocabulary
+from gpu_gp.programs.vocabulary import Encoding, Notation, Vocabulary
 
 ROWS_AT_A_TIME = 2**14  # NumPy's temporaries then stay in the cache
 ROWS_FOR_A_MEDIAN = 2**16
@@ -22,6 +22,7 @@ class Cells(NamedTuple):
 
     values: Numbers  # numbers, or positions in `categories`
     categories: tuple[str, ...] | None = None
+    notation: Notation = Notation()
 
     def take(self, rows: NDArray[np.intp] | slice) -> "Cells":
         return self._replace(values=self.values[rows])
@@ -32,20 +33,20 @@ class Cells(NamedTuple):
         filled = self.values[~is_empty] if has_gaps else self.values
         if self.categories is not None:
             met = np.flatnonzero(np.bincount(filled.astype(np.intp)))
-            return Encoding(tuple(self.categories[at] for at in met), 0.0, has_gaps)
+            return Encoding(tuple(self.categories[at] for at in met), 0.0, has_gaps, self.notation)
         spaced = filled[:: len(filled) // ROWS_FOR_A_MEDIAN + 1]
-        return Encoding(None, float(np.median(spaced)) if len(spaced) else 0.0, has_gaps)
+        fill = float(np.median(spaced)) if len(spaced) else 0.0
+        return Encoding(None, fill, has_gaps, self.notation)
 
     def under(self, encoding: Encoding) -> "Cells":
         """With that encoding's categories. One that it has not seen becomes an empty cell."""
         if self.categories is None or self.categories == encoding.categories:
             return self
-        known = {category_key(each): at for at, each in enumerate(encoding.categories or ())}
-        places = np.array(
-            [*(known.get(category_key(each), np.nan) for each in self.categories), np.nan]
-        )
+        known, exact_case = encoding.categories or (), encoding.notation.exact_case
+        places = np.array([*category_places(self.categories, known, exact_case), -1.0])
+        places[places < 0] = np.nan
         positions = np.nan_to_num(self.values, nan=-1).astype(np.intp)
-        return Cells(places[positions], encoding.categories)
+        return Cells(places[positions], encoding.categories, encoding.notation)
 
 
 @dataclass

@@ -13,7 +13,7 @@ from gpu_gp.problems.features import Cells, Features
 from gpu_gp.problems.problem import Label, Problem
 from gpu_gp.problems.rows import Numbers, Rows, rows_of
 from gpu_gp.programs.tokens import MOST_INPUTS
-from gpu_gp.programs.vocabulary import Macro, Vocabulary
+from gpu_gp.programs.vocabulary import Macro, Notation, Vocabulary
 
 FUNCTIONS = (
     "add",
@@ -46,6 +46,7 @@ class NumericProblem(Problem):
     answers: Numbers = field(repr=False)  # (rows,): the target, or positions in `classes`
     weights: Numbers = field(repr=False)  # (rows,), all above 0
     classes: tuple[Label, ...] = ()
+    notation: Notation = Notation()  # the target's
     left_out: dict[str, str] = field(default_factory=dict)  # columns, each with the reason
     dropped_rows: int = 0
     macros: tuple[Macro, ...] = ()
@@ -177,8 +178,10 @@ class NumericProblem(Problem):
             if encoding.categories is None:
                 gaps = f"; an empty cell counts as the median, {encoding.fill:g}"
                 gaps = gaps if self.fills_gaps else "; an empty cell fails every comparison"
-                found[name] = "numbers" + gaps * encoding.has_gaps
+                found[name] = encoding.notation.meaning + gaps * encoding.has_gaps
             else:
                 gaps = "; an empty cell is in none"
                 found[name] = f"{len(encoding.categories)} categories" + gaps * encoding.has_gaps
+        if not self.classes and self.notation.unit:
+            found[self.target] = f"the target; {self.notation.meaning}"
         return found | {name: f"left out: {reason}" for name, reason in self.left_out.items()}

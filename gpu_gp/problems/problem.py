@@ -6,6 +6,7 @@ from os import PathLike
 from typing import Any
 
 from gpu_gp.errors import InputError
+from gpu_gp.options import refuse_strays
 from gpu_gp.programs.tokens import MOST_INPUTS
 from gpu_gp.programs.vocabulary import Vocabulary
 
@@ -38,11 +39,17 @@ class Problem(ABC):
         return sources.from_file(path, settings.Roles.checked(roles))
 
     @staticmethod
-    def from_arrays(X: Any, y: Any, weights: Any = None, task: str | None = None) -> "Problem":
-        """Arrays or DataFrames, a row for each case. Unnamed inputs are x0, x1, ..."""
+    def from_arrays(
+        X: Any, y: Any, weights: Any = None, task: str | None = None, **options: Any
+    ) -> "Problem":
+        """Arrays or DataFrames, a row for each case. Unnamed inputs are x0, x1, ...
+
+        `options` are the table options for columns and cells, such as `categorical`.
+        """
         from gpu_gp.readers import settings, sources
 
-        return sources.from_arrays(X, y, weights, settings.Roles(task=task))
+        refuse_strays(options, settings.FOR_ARRAYS)
+        return sources.from_arrays(X, y, weights, settings.Roles.checked(options | {"task": task}))
 
     @property
     @abstractmethod

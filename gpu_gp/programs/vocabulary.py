@@ -41,6 +41,28 @@ def unspell(word: str) -> str:
         raise InputError(f"the name {brief(word)} is not quoted as in JSON") from None
 
 
+@storable("notation")
+class Notation(NamedTuple):
+    """How a table wrote a column, so that other tables can be read in the same way."""
+
+    decimal: str | None = None  # "point" or "comma", if the table had to settle it
+    unit: str = ""  # from the cells or a row of units; for a time, what its numbers count
+    missing: tuple[str, ...] = ()  # marks of an empty cell, besides the usual ones
+    time: str | None = None  # "date" or "duration"
+    origin: str | None = None  # the date that counts as 0, in ISO 8601
+    dates: str | None = None  # "day-first" or "month-first", if the table had to settle it
+    exact_case: bool = False  # categories that differ only in letter case are different
+
+    @property
+    def meaning(self) -> str:
+        """What the column's numbers stand for, in words."""
+        if self.time:
+            return f"time, in {self.unit}" + (f" since {self.origin}" if self.origin else "")
+        if self.unit == "%":
+            return "numbers, where 10% is 0.1"
+        return f"numbers, in {self.unit}" if self.unit else "numbers"
+
+
 @storable("encoding")
 class Encoding(NamedTuple):
     """How an input's cells become numbers."""
@@ -48,6 +70,7 @@ class Encoding(NamedTuple):
     categories: tuple[str, ...] | None = None  # None for an input of numbers
     fill: float = 0.0  # the number that stands in for an empty cell
     has_gaps: bool = False  # then programs may ask whether a cell was empty
+    notation: Notation = Notation()
 
 
 class Feature(NamedTuple):

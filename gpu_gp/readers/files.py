@@ -1,44 +1,77 @@
 """Opening a user's text file."""
 
+import codecs
 import gzip
+import logging
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from io import StringIO
 from os import PathLike
 from pathlib import Path
-from typing import TextIO
 
 from gpu_gp.errors import InputError, using_file
 
 FileName = str | PathLike[str]
-MOST_IN_A_LINE, MOST_IN_A_TEXT = 2**24, 2**28  # characters
+MOST_IN_A_LINE, MOST_IN_A_TEXT = 2**24, 2**28
+FIRST_BLOCK, LARGEST_BLOCK = 2**18, 2**23  # bytes
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]  # with more, short files are misjudged
+log = logging.getLogger(__name__)
 
 
-@contextmanager
-def _opened(path: FileName) -> Iterator[TextIO]:
-    """UTF-8 with any line ends, gzipped if its name says so."""
+def _utf8(path: FileName, encoding: str | None) -> Iterator[bytes]:
+    """The file as UTF-8, in growing pieces. It is gzipped if its name says so."""
     opener = gzip.open if Path(path).suffix.lower() == ".gz" else open
-    with (
-        using_file(path, EOFError, zlib.error),
-        opener(path, "rt", encoding="utf-8-sig") as file,
-    ):
-        yield file
+    decoder, size = encoding and codecs.getincrementaldecoder(encoding)(), FIRST_BLOCK
+    with using_file(path, EOFError, zlib.error), opener(path, "rb") as file:
+        while piece := file.read(size):
+            if decoder or not piece.isascii():
+                decoder = decoder or codecs.getincrementaldecoder(_encoding(path, piece))()
+                piece = decoder.decode(piece, final=len(piece) < size).encode()
+            yield piece.replace(b"\0", b"") if b"\0" in piece else piece
+            size = min(2 * size, LARGEST_BLOCK)
 
 
-def read_text(path: FileName) -> str:
-    with _opened(path) as file:
-        text = file.read(MOST_IN_A_TEXT + 1)
-    if len(text) > MOST_IN_A_TEXT:
-        raise InputError(f"{path}: such a file can have at most {MOST_IN_A_TEXT:,} characters")
-    return text
+def _encoding(path: FileName, piece: bytes) -> str:
+    import chardet
+
+    found = chardet.detect(piece.lstrip(bytes(range(1, 128))), include_encodings=ENCODINGS)
+    if found["encoding"] is None:
+        raise InputError(f"{path}: it is not text in an encoding that is known; save it as UTF-8")
+    if not found["encoding"].lower().startswith("utf"):
+        log.info("%s is read as %s.", path, found["encoding"])
+    return found["encoding"]
+
+
+def blocks(path: FileName, encoding: str | None = None) -> Iterator[bytes]:
+    """The file as UTF-8, in blocks of whole lines."""
+    rest = b""
+    for piece in _utf8(path, encoding):
+        if end := piece.rfind(b"\n") + 1 or piece.rfind(b"\r", 0, -1) + 1:
+            yield rest + memoryview(piece)[:end]
+        rest = piece[end:] if end else rest + piece
+        if len(rest) >= MOST_IN_A_LINE:
+            raise InputError(f"{path}: a line must be under {MOST_IN_A_LINE:,} bytes")
+    if rest:
+        yield rest
+
+
+def lines_of(block: bytes) -> Iterator[str]:
+    """Each line of a block, ending in a line feed whatever the file had."""
+    return StringIO(block.decode(), newline=None)
 
 
 def text_lines(path: FileName) -> Iterator[str]:
-    with _opened(path) as file:
-        while text := file.readline(MOST_IN_A_LINE):
-            if len(text) == MOST_IN_A_LINE:
-                raise InputError(f"{path}: a line must be under {MOST_IN_A_LINE:,} characters")
-            yield text
+    for block in blocks(path):
+        yield from lines_of(block)
+
+
+def read_text(path: FileName) -> str:
+    whole = bytearray()
+    for piece in _utf8(path, None):
+        whole += piece
+        if len(whole) > MOST_IN_A_TEXT:
+            raise InputError(f"{path}: such a file can have at most {MOST_IN_A_TEXT:,} bytes")
+    return StringIO(whole.decode(), newline=None).read()
 
 
 def is_pla(path: FileName) -> bool:

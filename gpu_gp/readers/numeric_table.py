@@ -1,56 +1,38 @@
 """A table as a regression or classification problem."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from gpu_gp.errors import InputError, brief
+from gpu_gp.errors import InputError, brief, warn
 from gpu_gp.problems.features import Cells
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.problem import Label
 from gpu_gp.problems.rows import Numbers
 from gpu_gp.programs.infix import number_text
-from gpu_gp.programs.integers import LARGEST_CELL, are_whole
-from gpu_gp.programs.vocabulary import Vocabulary
+from gpu_gp.programs.vocabulary import Encoding, Notation
+from gpu_gp.readers.builder import plain_numbers
+from gpu_gp.readers.categories import categories_of
+from gpu_gp.readers.frames import table_of
 from gpu_gp.readers.roles import listed
-from gpu_gp.readers.screening import holds_numbers
-from gpu_gp.readers.table import Table, table_of
+from gpu_gp.readers.table import Table
+from gpu_gp.readers.values import holds_numbers, numbers_of
 
 FEW_CLASSES, MOST_CLASSES = 20, 1000
 TARGET_SIZES = 1e-140, 1e140  # its squares must fit float64
-log = logging.getLogger(__name__)
 
 
-def numbers_of(table: Table, at: int) -> Numbers:
-    """NaN for an empty cell."""
-    column = table.cells[at]
-    table.refuse_first(at, column.is_word, "is no number")
-    table.refuse_first(at, np.isinf(numbers := column.numbers), "is not finite")
-    return numbers
-
-
-def cells_of(table: Table, at: int, is_numbers: bool) -> Cells:
-    if is_numbers:
-        return Cells(numbers_of(table, at))
-    categories, places = table.cells[at].categories()
-    return Cells(places, tuple(categories))
-
-
-def cells_under(table: Table, columns: Sequence[int], vocabulary: Vocabulary) -> list[Cells]:
-    """Read as the inputs were that the vocabulary came from."""
-    pairs = zip(columns, vocabulary.encodings, strict=True)
-    cells = [cells_of(table, at, encoding.categories is None) for at, encoding in pairs]
-    for at, each in zip(columns, cells, strict=True):
-        if vocabulary.is_integer and each.categories is None:
-            fault = f"is no whole number within {LARGEST_CELL:,}, as integer registers need"
-            table.refuse_first(at, ~are_whole(each.values), fault)
-    return cells
+class Target(NamedTuple):
+    name: str
+    answers: Numbers  # numbers, or positions in `classes`; NaN for an empty cell
+    classes: tuple[Label, ...]
+    notation: Notation
 
 
 def weights_of(table: Table, at: int) -> Numbers:
-    weights = numbers_of(table, at)
+    weights = numbers_of(table, at, Notation()).values
     table.refuse_first(at, ~(weights >= 0), "is no weight; weights are numbers of at least 0")
     if not weights.any():
         raise InputError(f"{table.source}: all weights are zero")
@@ -60,99 +42,96 @@ def weights_of(table: Table, at: int) -> Numbers:
 def numeric_problem(
     name: str,
     cells: dict[str, Cells],
-    target: str,
-    answers: Numbers,
-    classes: tuple[Label, ...],
+    target: Target,
     weights: Numbers | None,
     left_out: dict[str, str],
 ) -> NumericProblem:
     """Rows with no target or no weight are dropped."""
+    answers, classes = target.answers, target.classes
     weights = np.ones(len(answers)) if weights is None else weights
     is_kept = ~np.isnan(answers) & (weights > 0)
     if not is_kept.any():
-        raise InputError(f"{name}: the target {brief(target)} has no values")
+        raise InputError(f"{name}: the target {brief(target.name)} has no values")
     kept = slice(None) if is_kept.all() else np.flatnonzero(is_kept)
     if dropped := int(np.count_nonzero(np.isnan(answers) & (weights > 0))):
-        log.info("%s: rows with no target are dropped (%d)", name, dropped)
+        warn(f"{name}: rows with no target are dropped ({dropped:,})")
     kind = f"classification into {len(classes):,} classes" if classes else "regression"
-    roles = f"{listed([target])} from {listed(list(cells))}"
+    roles = f"{listed([target.name])} from {listed(list(cells))}"
     return NumericProblem(
         name=name,
         description=f"{roles}; {kind}, {is_kept.sum():,} rows",
         inputs=tuple(cells),
-        outputs=tuple(map(str, classes[len(classes) == 2 :])) or (target,),
-        target=target,
+        outputs=tuple(map(str, classes[len(classes) == 2 :])) or (target.name,),
+        target=target.name,
         cells=tuple(each.take(kept) for each in cells.values()),
         answers=answers[kept],
         weights=weights[kept],
         classes=classes,
+        notation=target.notation,
         left_out=left_out,
         dropped_rows=dropped,
     )
 
 
-def answers_of(
-    y: Table, at: int, task: str | None, weights: Numbers | None
-) -> tuple[Numbers, tuple[Label, ...]]:
-    """With the classes, unless the task is, or turns out to be, a regression."""
+def target_of(
+    y: Table, at: int, task: str | None, weights: Numbers | None, most_classes: int = 2
+) -> Target:
+    """With no `task`, numbers are classes if there are at most `most_classes` different ones."""
     counts = np.True_ if weights is None else weights > 0
-    called, column = f"{y.source}: the target {brief(y.names[at])}", y.cells[at]
-    if not (counts & ~column.is_empty).any():
-        raise InputError(f"{called} has no values")
+    called, marks = f"{y.source}: the target {brief(y.names[at])}", Notation()
     if task == "regression" or (task is None and holds_numbers(y, at)):
-        numbers = numbers_of(y, at)
-        known = numbers[counts & ~np.isnan(numbers)]
-        if not len(known):
+        numbers, _, marks = numbers_of(y, at)
+        if not len(known := numbers[counts & ~np.isnan(numbers)]):
             raise InputError(f"{called} has no values")
-        low, high = known.min(), known.max()
-        if task or low == high or ((known != low) & (known != high)).any():
-            if (size := max(-low, high)) and not TARGET_SIZES[0] <= size <= TARGET_SIZES[1]:
+        if task or marks.time or not _has_few_values(known, most_classes):
+            if (size := np.abs(known).max()) and not TARGET_SIZES[0] <= size <= TARGET_SIZES[1]:
                 raise InputError(f"{called} is too near 0 or too large to square; rescale it")
-            return numbers, ()
-    labels, places = labels_of(y, at)
-    met = np.unique(places[counts & ~np.isnan(places)]).astype(np.intp)
-    if len(met) < 2:
+            return Target(y.names[at], numbers, (), marks)
+        counts = counts & ~np.isnan(numbers)
+    _, places, labels, notation = labels_of(y, at, rows=counts)
+    if not labels:
+        raise InputError(f"{called} has no values")
+    if len(labels) < 2:
         raise InputError(f"{called} has only one class; is it the right column? See --target")
-    if len(met) > min(MOST_CLASSES, max(FEW_CLASSES, len(places) / 2)):
-        raise InputError(f"{called} has too many classes, {len(met):,}; is it the right column?")
-    renumbered = np.where(np.isin(places, met), np.searchsorted(met, places), np.nan)
-    return renumbered, tuple(labels[place] for place in met)
+    if len(labels) > min(MOST_CLASSES, max(FEW_CLASSES, len(places) / 2)):
+        raise InputError(f"{called} has too many classes, {len(labels):,}; is it the right column?")
+    return Target(
+        y.names[at], places, labels, notation._replace(missing=marks.missing or notation.missing)
+    )
 
 
-def are_labels(numbers: Numbers) -> bool:
-    """Whether a target that would make a regression has so few values that they may be classes."""
-    return 2 < len(np.unique(numbers[~np.isnan(numbers)])) <= FEW_CLASSES
+def _has_few_values(numbers: Numbers, most: int) -> bool:
+    return len(np.unique(numbers[:1000])) <= most and 1 < len(np.unique(numbers)) <= most
 
 
 def with_classes(problem: NumericProblem) -> NumericProblem:
     """A regression as a classification, if its target's numbers may be labels."""
-    if problem.classes or not are_labels(problem.answers):
+    if problem.classes or not _has_few_values(problem.answers, FEW_CLASSES):
         return problem
-    answers, classes = answers_of(table_of(problem.answers, "y"), 0, "classification", None)
+    target = labels_of(table_of(problem.answers, "y"), 0)._replace(name=problem.target)
     cells = dict(zip(problem.inputs, problem.cells, strict=True))
-    parts = problem.target, answers, classes, problem.weights, problem.left_out
-    return replace(numeric_problem(problem.name, cells, *parts), dropped_rows=problem.dropped_rows)
+    found = numeric_problem(problem.name, cells, target, problem.weights, problem.left_out)
+    return replace(found, dropped_rows=problem.dropped_rows)
 
 
-def labels_of(y: Table, at: int) -> tuple[list[Label], Numbers]:
-    """The user's labels in order, and each row's position among them; NaN if it has none."""
+def labels_of(
+    y: Table, at: int, learnt: Encoding | None = None, rows: np.ndarray | np.bool_ = np.True_
+) -> Target:
+    """The labels that these rows have, in order. They are numbers if each comes back from one."""
     column = y.cells[at]
-    texts, places = column.categories()
-    if column.is_word.any() or column.is_typed:
-        return list(texts), places
-    numbers = numbers_of(y, at)
-    distinct, firsts = np.unique(numbers, return_index=True)
-    distinct = distinct[~np.isnan(distinct)]
-    places = np.where(np.isnan(numbers), np.nan, np.searchsorted(distinct, numbers))
-    spellings = [column.text(int(row)) for row in firsts[: min(len(distinct), MOST_CLASSES + 1)]]
-    labels: list[Label] = distinct.tolist()
-    pairs = zip(spellings, distinct.tolist(), strict=False)
-    if len(spellings) == len(labels) and any(_is_own_spelling(*pair) for pair in pairs):
-        return list(spellings), places
-    is_whole = np.array_equal(distinct, np.rint(distinct))
-    return [int(label) for label in labels] if is_whole else labels, places
-
-
-def _is_own_spelling(text: str, number: float) -> bool:
-    """As 007 and true are, which would not come back from their numbers."""
-    return text not in (number_text(number), repr(number)) and "," not in text
+    places, texts, notation = categories_of(y, at, learnt)
+    places = np.where(rows, places, np.nan)
+    met = np.unique(places[~np.isnan(places)]).astype(np.intp)
+    labels: Sequence[Label] = [(texts or ())[place] for place in met]
+    numbers = plain_numbers([str(text).replace(",", ".") for text in labels], "point")
+    is_text = column.dtype == "text" or (column.dtype == "categories" and column.numbers is None)
+    if np.isfinite(numbers).all() and column.dtype != "text":
+        order = np.argsort(numbers, kind="stable")
+        met, labels, values = met[order], [labels[x] for x in order], numbers[order].tolist()
+        pairs = zip(map(str, labels), values, strict=True)
+        if not is_text and all(x.replace(",", ".") in (number_text(y), repr(y)) for x, y in pairs):
+            labels = list(map(int, values)) if not (numbers % 1).any() else values
+    renumbered = np.full(len(texts or ()) + 1, np.nan)
+    renumbered[met] = np.arange(len(met))
+    answers = renumbered[np.nan_to_num(places, nan=-1).astype(np.intp)]
+    return Target(y.names[at], answers, tuple(labels), notation)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_gp.errors import InputError
+from gpu_gp.errors import InputError, some, warn
 from gpu_gp.problems.boolean import BooleanProblem
 from gpu_gp.problems.cases import Bits, Cases, cases_of, distinct_rows
 from gpu_gp.problems.cover import EITHER, Cover
@@ -24,7 +24,13 @@ def read_pla(path: FileName) -> BooleanProblem:
     symbols = np.frombuffer(text, np.uint8).reshape(-1, len(inputs) + len(outputs)) - ord("0")
     cubes, marks = np.ascontiguousarray(symbols[:, : len(inputs)]), symbols[:, len(inputs) :]
     on, off = marks == 1 if "f" in parser.type else None, marks == 0 if "r" in parser.type else None
-    source: Cover | Cases = Cover(cubes, on, off, (marks == EITHER) & ("d" in parser.type))
+    inverted = tuple(at for at, sign in enumerate(parser.phase) if sign == "0")
+    if inverted:
+        names = some(outputs[at] for at in inverted)
+        warn(f"{path}: by its #.phase line, the cubes of {names} describe the complement")
+    source: Cover | Cases = Cover(
+        cubes, on, off, (marks == EITHER) & ("d" in parser.type), inverted
+    )
     is_sample = False
     if on is not None and off is not None:
         if not (on | off).any():
@@ -37,6 +43,7 @@ def read_pla(path: FileName) -> BooleanProblem:
                 f"on a case where line {parser.lines[zero]} makes it 0"
             )
         if is_listed and parser.type == "fr":
+            on[:, inverted], off[:, inverted] = off[:, inverted], on[:, inverted]
             source = _rows(cubes, on, off)
             is_sample = source.size < 2 ** len(inputs)
     description = f"{len(inputs)} inputs, {len(outputs)} output{'s' * (len(outputs) > 1)}, "

@@ -29,6 +29,7 @@ class Parser:
     counts: dict[str, int] = field(default_factory=dict)
     names: dict[str, list[str]] = field(default_factory=dict)
     type: str = "fd"
+    phase: str = ""  # by output: 0 where Espresso wrote the cubes of its complement
     cubes: list[str] = field(default_factory=list)
     lines: list[int] = field(default_factory=list)  # where each cube starts
     unfinished: str = ""
@@ -38,6 +39,8 @@ class Parser:
     def read(self, lines: Iterable[str]) -> None:
         for number, text in enumerate(lines, 1):
             words = text.split()
+            if words[:1] == ["#.phase"]:
+                self.line, self.phase = number, "".join(words[1:])
             if not words or words[0].startswith("#"):
                 continue
             if words[0].startswith("."):
@@ -53,6 +56,8 @@ class Parser:
         self._check_finished()
         if len(self.counts) < 2:
             raise Malformed("the file ends without .i and .o")
+        if self.phase and not re.fullmatch(f"[01]{{{self.counts['.o']}}}", self.phase):
+            raise Malformed("#.phase needs a 0 or a 1 for each output")
 
     def _keyword(self, keyword: str, arguments: list[str]) -> None:
         value = " ".join(arguments).partition("#")[0].strip()

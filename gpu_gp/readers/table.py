@@ -1,7 +1,10 @@
-"""Named columns of cells, from a file or from arrays."""
+"""Named columns of cells, from a file or from arrays, before their types are known."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -9,8 +12,105 @@ from numpy.typing import NDArray
 
 from gpu_gp.errors import InputError, brief
 from gpu_gp.names import match_names, repeated
+from gpu_gp.problems.rows import Numbers
 from gpu_gp.programs.infix import number_text
-from gpu_gp.readers.column import Codes, Column
+from gpu_gp.readers.numerals import decimal_evidence
+from gpu_gp.readers.settings import Roles
+
+MOST_COLUMNS, MOST_CELLS, MOST_CATEGORIES = 65_536, 500_000_000, 1000
+NO_TEXT = -1  # the code of a cell that is held as a number
+Codes = NDArray[np.int32]
+
+
+@dataclass(frozen=True)
+class Column:
+    """Each cell is one of a few distinct texts, or a number whose text was not kept."""
+
+    texts: list[str]  # trimmed
+    codes: Codes | None  # (rows,): positions in `texts`, or NO_TEXT; None if no cell has a text
+    numbers: Numbers | None = None  # (rows,), NaN if empty; None if every cell has a text
+    dtype: str | None = None  # what a frame says: "text", "categories", "date" or "duration"
+    unit: str = ""  # from a row of units
+    marks_shown: set[str] = field(default_factory=set)  # the decimal mark that `numbers` had
+
+    def __len__(self) -> int:
+        return len(self.codes if self.numbers is None else self.numbers)  # type: ignore[arg-type]
+
+    def by_row(self, by_text: Any) -> Numbers:
+        """(rows,): the value that is given for the cell's text, or else the cell's own number."""
+        if self.codes is None:
+            return np.asarray(self.numbers)
+        values = np.append(np.asarray(by_text, np.float64), np.nan)[self.codes]
+        return values if self.numbers is None else np.where(self.codes < 0, self.numbers, values)
+
+    def holds(self, is_wanted: Iterable[bool]) -> NDArray[np.bool_]:
+        """(rows,): where the cell has one of the wanted texts."""
+        wanted = np.array([*is_wanted, False])
+        return wanted[self.codes] if wanted.any() else np.zeros(len(self), np.bool_)
+
+    def is_blank(self) -> NDArray[np.bool_]:
+        return np.isnan(self.by_row([0 if text else np.nan for text in self.texts]))
+
+    def text(self, row: int) -> str:
+        if self.codes is not None and self.codes[row] != NO_TEXT:
+            return self.texts[int(self.codes[row])]
+        return cell_text(np.asarray(self.numbers)[row])
+
+    def as_text(self) -> "Column":
+        """The same column, with a text for every cell."""
+        if self.numbers is None:
+            return self
+        distinct, ranks = np.unique(self.numbers, return_inverse=True)
+        codes = (len(self.texts) + ranks).astype(np.int32)
+        codes = codes if self.codes is None else np.where(self.codes < 0, codes, self.codes)
+        texts = self.texts + list(map(cell_text, distinct.tolist()))
+        return replace(self, texts=texts, codes=codes, numbers=None).take(slice(None))
+
+    def take(self, rows: NDArray[np.intp] | slice) -> "Column":
+        """Those rows, without the texts that none of them has."""
+        numbers = None if self.numbers is None else self.numbers[rows]
+        if self.codes is None:
+            return replace(self, numbers=numbers)
+        is_used = np.zeros(len(self.texts) + 1, np.bool_)
+        is_used[self.codes[rows]] = True
+        texts = [text for text, used in zip(self.texts, is_used.tolist(), strict=False) if used]
+        renumbered = np.append(np.cumsum(is_used[:-1]) - 1, NO_TEXT).astype(np.int32)
+        codes = renumbered[self.codes[rows]] if texts else None
+        return replace(self, texts=texts, codes=codes, numbers=numbers)
+
+    @cached_property
+    def evidence(self) -> tuple[set[str], str | None]:
+        """The decimal marks that its cells need, and a text that either would read differently."""
+        needed, ambiguous = decimal_evidence(self.texts[: 2 * MOST_CATEGORIES])
+        return needed | self.marks_shown, ambiguous
+
+
+class Numbering(defaultdict[str, int]):
+    """Gives each distinct text a code when it is first met."""
+
+    def __init__(self) -> None:
+        super().__init__(count().__next__)
+
+    def of(self, cells: Sequence[str]) -> Codes:
+        return np.fromiter(map(self.__getitem__, cells), np.int32, len(cells))
+
+
+def column_of(cells: Sequence[object], dtype: str | None = None) -> Column:
+    """A column of Python values, in which floats stay numbers."""
+    is_number, known = np.array([isinstance(cell, float) for cell in cells]), Numbering()
+    codes = np.full(len(cells), NO_TEXT, np.int32)
+    codes[~is_number] = known.of([cell_text(x) for x in cells if not isinstance(x, float)])
+    numbers = np.full(len(cells), np.nan)
+    numbers[is_number] = [cell for cell in cells if isinstance(cell, float)]
+    return Column(
+        list(known), codes if known else None, numbers if is_number.any() else None, dtype
+    )
+
+
+def cell_text(cell: object) -> str:
+    if isinstance(cell, float):
+        return "" if cell != cell else number_text(float(cell))
+    return "" if cell is None or type(cell).__name__ in ("NAType", "NaTType") else str(cell).strip()
 
 
 @dataclass(frozen=True)
@@ -18,8 +118,12 @@ class Table:
     source: str  # for messages
     names: tuple[str, ...]
     cells: list[Column]
-    lines: Sequence[int] | None = None  # (rows,): where each is in its file
+    options: Roles
+    lines: NDArray[np.int64] | None = None  # (rows,): where each is in its file
     is_named: bool = True
+    delimiter: str | None = None
+    first_output: int | None = None  # the column that follows a truth table's divider
+    buses: dict[str, list[str]] = field(default_factory=dict)  # the names of each one's bits
 
     def __post_init__(self) -> None:
         if (twice := repeated(self.names)) is not None:
@@ -28,68 +132,53 @@ class Table:
     def __len__(self) -> int:
         return len(self.cells[0])
 
-    def columns(self, names: Sequence[str]) -> list[int]:
+    def take(self, rows: NDArray[np.intp] | slice) -> "Table":
+        lines = None if self.lines is None else self.lines[rows]
+        return replace(self, cells=[column.take(rows) for column in self.cells], lines=lines)
+
+    def columns(self, names: Iterable[str]) -> list[int]:
         try:
             return match_names(names, self.names, "column")
         except InputError as failure:
             raise InputError(f"{self.source}: {failure}") from None
 
-    def place(self, row: int, column: int) -> str:
-        where = f"row {row}" if self.lines is None else f"line {self.lines[row]}"
-        return f"{self.source}, {where}, column {brief(self.names[column])}"
+    def named(self, given: Iterable[str] | None) -> list[int]:
+        """The columns that an option names. Commas separate names, unless one is part of a name."""
+        parts = ([name] if name in self.names else name.split(",") for name in given or ())
+        names = (name.strip() for part in parts for name in part)
+        return self.columns(
+            dict.fromkeys(x for name in names for x in self.buses.get(name, [name]))
+        )
+
+    @cached_property
+    def categorical(self) -> set[int]:
+        """The columns that the user or the frame declares to be categories."""
+        typed = (at for at, column in enumerate(self.cells) if column.dtype == "categories")
+        return {*typed, *self.named(self.options.categorical)}
+
+    @cached_property
+    def decimal_marks(self) -> set[str]:
+        return {mark for column in self.cells for mark in column.evidence[0]}
+
+    def place(self, column: int, row: int | None = None) -> str:
+        where = self.source
+        if row is not None:
+            where += f", row {row}" if self.lines is None else f", line {self.lines[row]}"
+        return f"{where}, column {brief(self.names[column])}"
 
     def refuse_first(self, column: int, is_bad: NDArray[np.bool_], fault: str) -> None:
         if is_bad.any():
             text = self.cells[column].text(row := int(is_bad.argmax()))
             cell = brief(text) if text else "an empty cell"
-            raise InputError(f"{self.place(row, column)}: {cell} {fault}")
+            raise InputError(f"{self.place(column, row)}: {cell} {fault}")
+
+
+def check_size(source: object, rows: int, columns: int) -> None:
+    if columns > MOST_COLUMNS:
+        raise InputError(f"{source}: a table can have at most {MOST_COLUMNS:,} columns")
+    if rows * columns > MOST_CELLS:
+        raise InputError(f"{source}: a table can have at most {MOST_CELLS:,} cells")
 
 
 def numbered_names(count: int) -> tuple[str, ...]:
     return tuple(f"x{i}" for i in range(count))
-
-
-def table_of(data: Any, source: str) -> Table:
-    """From a DataFrame or Series, whose names it keeps, or anything else that NumPy can read."""
-    given = list(getattr(data, "columns", [getattr(data, "name", None)]))
-    is_named = any(isinstance(name, str) for name in given)
-    if is_named and (twice := repeated(map(str, given))) is not None:
-        raise InputError(f"{source}: two columns are called {brief(twice)}")
-    if is_named and hasattr(data, "columns") and len(data):
-        arrays = [np.asarray(data[name]) for name in given]  # each keeps its own type
-    else:
-        arrays = list(_grid(data, source).T)
-    names = tuple(map(str, given)) if is_named else numbered_names(len(arrays))
-    return Table(source, names, [_column(array, source) for array in arrays], is_named=is_named)
-
-
-def _grid(data: Any, source: str) -> NDArray[Any]:
-    try:
-        grid = np.asarray(data)
-    except ValueError as failure:
-        raise InputError(f"{source}: its rows differ in length") from failure
-    if grid.ndim not in (1, 2) or grid.size == 0:
-        raise InputError(f"{source} must have rows and columns, not the shape {grid.shape}")
-    if np.ma.is_masked(data):
-        grid = np.where(data.mask, np.array(None), grid)
-    return grid.reshape(len(grid), -1)
-
-
-def _column(array: NDArray[Any], source: str) -> Column:
-    if array.dtype.kind == "c":
-        raise InputError(f"{source} holds complex numbers")
-    if array.dtype.kind == "b":
-        return Column(["False", "True"], array.astype(np.int32))
-    if array.dtype.kind in "iuf":
-        numbers = array.astype(np.float64)
-        is_empty = np.isnan(numbers)
-        return Column([""], is_empty.astype(np.int32) - 1 if is_empty.any() else None, numbers)
-    cells, known = (array.astype(str) if array.dtype.kind in "SM" else array).tolist(), Codes()
-    codes = known.of([cell_text(cell) for cell in cells])
-    return Column(known.texts(), codes, None, "point", any(isinstance(x, str) for x in cells))
-
-
-def cell_text(cell: object) -> str:
-    return (
-        "" if cell is None else number_text(float(cell)) if isinstance(cell, float) else str(cell)
-    )

@@ -14,9 +14,10 @@ from gpu_gp.api.model import FormulaModel
 from gpu_gp.api.running import run
 from gpu_gp.names import category_key
 from gpu_gp.problems.numeric import NumericProblem
-from gpu_gp.readers.column import NO_VALUE
-from gpu_gp.readers.settings import Roles
-from gpu_gp.readers.sources import from_arrays
+from gpu_gp.problems.problem import Problem
+from gpu_gp.readers import categories
+from gpu_gp.readers.frames import labels_in, unmasked
+from gpu_gp.readers.settings import FOR_ARRAYS
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -34,6 +35,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
+        tags.input_tags.sparse = True
         return tags
 
     def _run_options(self) -> dict[str, Any]:
@@ -43,14 +45,16 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def _fit(self, X: Any, y: Any, given_y: Any, sample_weight: Any, task: str) -> Self:
         if sample_weight is not None:
             sample_weight = weights_for(sample_weight, len(y))
-        problem = from_arrays(self._table(X, reset=True), y, sample_weight, Roles(task=task))
+        others = dict(self.options or {})
+        reading = {name: others.pop(name) for name in FOR_ARRAYS if name in others}
+        problem = Problem.from_arrays(self._table(X, reset=True), y, sample_weight, task, **reading)
         if isinstance(name := getattr(given_y, "name", None), str):
             assert isinstance(problem, NumericProblem)
             problem = replace(
                 problem, target=name, outputs=problem.outputs if problem.classes else (name,)
             )
         options = self._run_options()
-        state, others = options.pop("random_state"), options.pop("options") or {}
+        state, _ = options.pop("random_state"), options.pop("options")
         is_seed = isinstance(state, int | np.integer)
         options["seed"] = state if is_seed else check_random_state(state).randint(2**31 - 1)
         self.result_ = run(problem, **(options | others))
@@ -60,23 +64,25 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _table(self, X: Any, reset: bool) -> Any:
         """A DataFrame stays one, so that each column keeps its name and its type."""
-        is_frame = hasattr(X, "columns")
-        checks = (
-            {"skip_check_array": True} if is_frame else {"dtype": None, "ensure_all_finite": False}
-        )
+        if labels_in(X):
+            X = validate_data(self, X, reset=reset, skip_check_array=True)
+            is_named = isinstance(labels_in(X)[0], str)
+            return np.asarray(X) if is_named and not hasattr(self, "feature_names_in_") else X
         if isinstance(X, list):
             X = np.array(X, object if np.asarray(X).dtype.kind == "U" else None)
+        X = unmasked(X) if np.ma.isMaskedArray(X) else X
+        checks = {"dtype": None, "ensure_all_finite": False, "accept_sparse": "csr"}
         X = validate_data(self, X, reset=reset, **checks)
-        if not reset and not is_frame and hasattr(self, "feature_names_in_"):
+        if not reset and hasattr(self, "feature_names_in_"):
             return X[:, np.isin(self.feature_names_in_, self.model_.inputs)]
-        return X if hasattr(self, "feature_names_in_") else np.asarray(X)
+        return X
 
     def _targets(self, y: Any) -> NDArray[Any]:
         if y is None:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
-        y = column_or_1d(y, warn=True)
+        y = column_or_1d(unmasked(y) if np.ma.isMaskedArray(y) else y, warn=True)
         return np.asarray(check_array(y, ensure_2d=False, dtype=None, input_name="y"))
 
     @property
@@ -96,8 +102,8 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         self.classes_, places = np.unique(labels, return_inverse=True)
         # Positions stand in for labels that the table reader would change or take for empty cells.
         texts = [str(label) for label in self.classes_]
-        is_plain = all(x == x.strip() and x.lower() not in NO_VALUE for x in texts)
-        is_plain &= len(set(map(category_key, texts))) == len(texts)
+        is_plain = all(x and x == x.strip() and x not in categories.USUAL_MARKS for x in texts)
+        is_plain &= len({category_key(x.removesuffix(".0")) for x in texts}) == len(texts)
         names = texts if is_plain else [str(at) for at in range(len(texts))]
         self._fit(X, np.array(names)[places], y, sample_weight, "classification")
         self._names = names

@@ -110,3 +110,8 @@ def problem(X, y=None, **options):
 
 def sample(rows, columns, seed=0, low=1, high=3):
     return np.random.default_rng(seed).uniform(low, high, (rows, columns))
+
+
+def python_module(model):
+    exec(model.export("python"), module := {})
+    return module

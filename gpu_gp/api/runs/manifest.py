@@ -8,6 +8,7 @@ from typing import Any
 
 from gpu_gp.api.options import Hardware
 from gpu_gp.api.plan import Plan, make_plan
+from gpu_gp.api.runs.migration import FIRST_RELEASE, options_that_read_as_first_release
 from gpu_gp.engine.stop import BUDGETS, StopRules
 from gpu_gp.errors import InputError, reading
 from gpu_gp.export.records import Record, field_of
@@ -101,6 +102,9 @@ def plan_again(
         stored |= dict.fromkeys(Roles.names())
     hardware = manifest["hardware"] | ({"device": None} if "backend" in given else {})
     options = stored | hardware | given | {"seed": manifest["seed"], "out": folder.path}
+    is_file = "paths" in manifest["problem"] and not isinstance(source, Problem)
+    if is_file and manifest.get("written_by") == FIRST_RELEASE:
+        options |= options_that_read_as_first_release(source, options, manifest, folder)
     plan = make_plan(source, options, manifest["problem"].get("inputs", ()))
     data = origins(plan, source, folder)
     for key, now in data.items():

@@ -1,0 +1,224 @@
+"""A column's cells as numbers, which may be amounts in one unit or times."""
+
+import re
+from collections import Counter
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import numpy as np
+
+from gpu_gp.errors import InputError, brief, warn
+from gpu_gp.problems.features import Cells
+from gpu_gp.problems.rows import Numbers
+from gpu_gp.programs.infix import number_text
+from gpu_gp.programs.vocabulary import Notation
+from gpu_gp.readers.builder import plain_numbers
+from gpu_gp.readers.numerals import (
+    SECONDS_IN,
+    USUAL_MARKS,
+    kind_of,
+    marked_numbers,
+    parse_number,
+    parse_time,
+)
+from gpu_gp.readers.table import Table
+
+FEW = 10
+SAMPLED_TEXTS = 2000
+WAYS_OUT = "fix it, or use --missing, --categorical or --ignore"
+NEW = Notation()
+
+
+def holds_numbers(table: Table, at: int) -> bool:
+    """Whether the column is numbers or times, or nearly so. Otherwise it holds categories."""
+    column, marks = table.cells[at], table.options.missing or ()
+    if at in table.categorical:
+        return False
+    if column.dtype == "text" and any(
+        re.fullmatch(r"0\d+", x) for x in column.texts[:SAMPLED_TEXTS]
+    ):
+        return False  # codes, which a frame holds as text on purpose
+    step = len(column.texts) // SAMPLED_TEXTS + 1
+    texts = [text for text in column.texts[::step] if text not in marks]
+    if np.isfinite(plain_numbers(texts, "point")).all():
+        return True
+    forms = {text: _form(text) for text in texts if text.lower() not in USUAL_MARKS}
+    values = Counter(form for form in forms.values() if not form.startswith("word"))
+    if column.numbers is not None:
+        values["number"] += len(np.unique(column.numbers[:SAMPLED_TEXTS]))
+    others = set(forms.values()) - {form for form, _ in values.most_common(1)}
+    if not values or not others:
+        return not others
+    # Categories such as 2, 3 and "5 or more" are few, and each of them recurs.
+    usual = values.most_common(1)[0][0]
+    odd_rows = int(column.holds(forms.get(text, usual) != usual for text in column.texts).sum())
+    usual_rows = len(column) - int(column.is_blank().sum()) - odd_rows
+    is_varied = values.total() > min(FEW, max(2, usual_rows * 0.75))
+    is_rare = odd_rows < usual_rows and (odd_rows == 1 or odd_rows < 0.05 * usual_rows)
+    return (is_rare and step == 1) or (is_varied and len(others) <= min(2 * FEW, values.total()))
+
+
+def _form(text: str) -> str:
+    """What is left of a cell when its digits are set aside."""
+    if text.lower() in ("true", "false") or np.isinf(plain_numbers([text], "point")[0]):
+        return "number"
+    kind = kind_of(text)
+    if kind == "quantity":
+        return f"in {_singular(parse_number(text)[1] or parse_number(text, 'comma')[1])}"
+    if kind == "time" or (kind == "number" and not text.isalpha() and _is_number(text)):
+        return kind
+    return "time" if parse_time(text)[1] else "word " + re.sub(r"[\d.,]+", "0", text)
+
+
+def _is_number(text: str) -> bool:
+    return not np.isnan([parse_number(text)[0], parse_number(text, "comma")[0]]).all()
+
+
+def _singular(unit: str) -> str:
+    return unit.removesuffix("s") if len(unit) > 3 else unit
+
+
+def numbers_where_possible(table: Table, at: int) -> Numbers:
+    """NaN for each cell that is no number. It refuses nothing."""
+    column = table.cells[at]
+    if len(column.texts) > SAMPLED_TEXTS and kind_of(column.texts[1]) in ("word", "time"):
+        return np.full(len(column), np.nan)
+    shown = column.evidence[0] or table.decimal_marks
+    return column.by_row(
+        _amounts(column.texts, table.options.decimal or max(shown, default=None))[0]
+    )
+
+
+def numbers_of(
+    table: Table, at: int, learnt: Notation | None = None, may_assume: bool = False
+) -> Cells:
+    """NaN is an empty cell. A model's `learnt` notation has every mark, unless `may_assume`."""
+    column, known = table.cells[at], learnt or NEW
+    marks = tuple(dict.fromkeys((*known.missing, *(table.options.missing or ()))))
+    texts = ["" if text in marks or text.lower() in USUAL_MARKS else text for text in column.texts]
+    some = list(filter(None, texts))[:FEW]
+    is_time = 2 * sum(_form(text) == "time" for text in some) > len(some)
+    if known.time or (not learnt and (is_time or column.dtype in ("date", "duration"))):
+        return _times(table, at, texts, known._replace(missing=marks))
+    if column.dtype in ("date", "duration"):
+        raise InputError(f"{table.place(at)}: it holds times, but the model learnt from numbers")
+    decimal: str | None = _decimal(table, at, known)
+    by_text, units = _amounts(texts, decimal)
+    is_filled = np.array(list(map(bool, texts)), np.bool_)
+    if (is_word := is_filled & np.isnan(by_text)).any():
+        table.refuse_first(at, column.holds(is_word), f"is no number; {WAYS_OUT}")
+    numbers = column.by_row(by_text)
+    if np.isinf([np.fmin.reduce(numbers), np.fmax.reduce(numbers)]).any():
+        table.refuse_first(at, np.isinf(numbers), "is not finite; fix it, or use --missing")
+    if (not learnt or may_assume) and table.options.missing is None and not marks:
+        marks = _all_nines(table, at, numbers)
+    if marks:
+        numbers = np.where(np.isin(numbers, marked_numbers(marks)), np.nan, numbers)
+    unit = _unit(table, at, units, is_filled & (by_text != 0), known)
+    is_plain = decimal == "point" and not re.search(r"[, '(]|\d[-dD]", "\n".join(texts))
+    decimal = None if is_plain and not table.options.decimal else decimal
+    return Cells(numbers, None, learnt or Notation(decimal, unit, marks))
+
+
+def _amounts(texts: list[str], decimal: str | None) -> tuple[Numbers, list[str]]:
+    """The value and the unit of each text. True and false are 1 and 0."""
+    values, units = plain_numbers(texts, decimal), [""] * len(texts)
+    for at in np.flatnonzero(np.isnan(values)).tolist():
+        text = {"true": "1", "false": "0"}.get(texts[at].lower(), texts[at])
+        values[at], units[at] = parse_number(text, decimal)
+    return values, units
+
+
+def _decimal(table: Table, at: int, known: Notation) -> str:
+    """The option settles the mark; or else the column, the other columns or the model does."""
+    needed, ambiguous = table.cells[at].evidence
+    if table.options.decimal or len(needed) == 1 or not ambiguous:
+        return table.options.decimal or max(needed, default="point")
+    marks = needed or table.decimal_marks or set(filter(None, [known.decimal]))
+    if not needed and "," not in ambiguous:
+        is_like_thousands = any(re.fullmatch(r"\d{3}", text) for text in table.cells[at].texts)
+        is_open = table.delimiter == ";" or (is_like_thousands and table.delimiter != ",")
+        marks = marks if known.decimal or is_open else marks | {"point"}
+    if len(marks) != 1:
+        raise InputError(
+            f"{table.place(at)}: {brief(ambiguous)} could hold a decimal mark or a thousands "
+            "mark; give --decimal point or --decimal comma"
+        )
+    return min(marks)
+
+
+def _unit(table: Table, at: int, units: list[str], needs_one: np.ndarray, known: Notation) -> str:
+    """The one unit of the column. A model's table may leave it out, but cannot have another."""
+    column = table.cells[at]
+    usual = next(
+        (unit for unit, _ in Counter(np.array(units)[needs_one].tolist()).most_common(1)), ""
+    )
+    if any(units):
+        is_odd = needs_one & np.array([_singular(unit) != _singular(usual) for unit in units])
+        is_bare = column.by_row(np.zeros(len(units))) > 0 if usual != "%" else False
+        fault = f"is not in {usual}, as the others are" if usual else "is no number"
+        table.refuse_first(at, column.holds(is_odd) | is_bare, f"{fault}; {WAYS_OUT}")
+    unit = usual or {"%": "per cent"}.get(column.unit, column.unit)
+    if unit and known.unit and _singular(unit) != _singular(known.unit):
+        raise InputError(f"{table.place(at)}: it is in {unit}, but the model's is in {known.unit}")
+    return str(unit)
+
+
+def _all_nines(table: Table, at: int, numbers: Numbers) -> tuple[str, ...]:
+    """Values such as -9999 that recur far outside the rest, as loggers write for no reading."""
+    ends = float(np.fmin.reduce(numbers)), float(np.fmax.reduce(numbers))
+    nines = [end for end in ends if re.fullmatch(r"-?99+(\.9+)?", number_text(end))]
+    if not nines or not len(rest := numbers[~np.isin(numbers, nines) & ~np.isnan(numbers)]):
+        return ()
+    low, high, marks = rest.min(), rest.max(), []
+    for value in nines:
+        is_far = max(low - value, value - high) > 3 * (high - low) > 0 or value < 0 <= low < high
+        if is_far and (count := np.count_nonzero(numbers == value)) > 1:
+            marks.append(number_text(value))
+            warn(f"{table.place(at)}: {marks[-1]} counts as empty ({count:,} cells); see --missing")
+    return tuple(marks)
+
+
+def _times(table: Table, at: int, texts: list[str], known: Notation) -> Cells:
+    """Dates count from the earliest, in the largest unit of which the column spans three."""
+    column, order = table.cells[at], _date_order(table, at, texts, known)
+    parsed = [parse_time(text, order) for text in texts]
+    kinds = Counter(kind for _, kind in parsed if kind).most_common(1)
+    kind = known.time or (kinds[0][0] if kinds else column.dtype)
+    is_odd = column.holds(
+        bool(text) and x != kind for text, (_, x) in zip(texts, parsed, strict=True)
+    )
+    if column.numbers is not None and column.dtype != kind:
+        is_odd = is_odd | ~np.isnan(column.numbers)
+    table.refuse_first(at, is_odd, f"is no {kind}; {WAYS_OUT}")
+    seconds = column.by_row([each for each, _ in parsed])
+    if not known.time:
+        first, last = np.nan_to_num([np.fmin.reduce(seconds), np.fmax.reduce(seconds)])
+        span = last - first if kind == "date" else max(-first, last)
+        unit = [name for name, length in SECONDS_IN.items() if 3 * length <= max(3, span)][-1]
+        origin = None
+        with suppress(OverflowError, ValueError):
+            start = datetime.fromtimestamp(first // 1, UTC).replace(tzinfo=None).isoformat()
+            origin = start.removesuffix("T00:00:00") if kind == "date" else None
+        known = known._replace(unit=unit, time=kind, origin=origin, dates=order)
+    zero = parse_time(known.origin)[0] if known.origin else 0
+    return Cells((seconds - zero) / SECONDS_IN[known.unit], None, known)
+
+
+def _date_order(table: Table, at: int, texts: list[str], known: Notation) -> str | None:
+    """As for the decimal mark. Dates with points have the day first."""
+    days = list({x[0] for text in texts if (x := re.match(r"\d\d?[-/.]\d\d?[-/.]\d+", text))})
+    if table.options.dates or not days:
+        return table.options.dates
+    found = {
+        x: np.array([parse_time(day, x)[0] for day in days]) for x in ("day-first", "month-first")
+    }
+    failures = {order: np.isnan(seconds).sum() for order, seconds in found.items()}
+    if len(set(failures.values())) > 1:
+        return min(failures, key=failures.__getitem__)
+    if known.dates or "." in days[0] or not (abs(np.subtract(*found.values())) > 0).any():
+        return known.dates or "day-first"
+    raise InputError(
+        f"{table.place(at)}: in {brief(max(days))} the day or the month could be first; "
+        "give --dates day-first or --dates month-first"
+    )
