@@ -17,7 +17,7 @@ def parse_number(text: str, decimal: str | None = None) -> tuple[float, str]:
     """The value and the unit of 1,234.5, 1.5D+03, (1.5), $2, 85 kg or 10%; NaN for other text."""
     if not text.isascii():
         text = re.sub(r"\s", " ", re.sub("[\u2212\u2013\uff0d]", "-", text.replace("\uff0e", ".")))
-    if ledger := re.fullmatch(r"\((.+)\)|(.+\d)-", text):
+    if ledger := re.fullmatch(r"\((.+)\)|(.*\d)-", text):
         text = f"-{ledger[1] or ledger[2]}"
     point, comma = (",", r"\.") if decimal == "comma" else (r"\.", ",")
     found = re.fullmatch(
