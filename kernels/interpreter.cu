@@ -81,7 +81,11 @@ __device__ __forceinline__ Value run(const Program program, const uint2* __restr
         if (IS_NUMERIC && operand >= FIRST_CONSTANT) {
             double constant = __ldg(constants + (operand - FIRST_CONSTANT));
             if (operand == nudge.operand) constant += nudge.by;
+#if IS_INTEGER
+            FOR_LANE to[i] = (T)(long long)constant;  // a direct cast would clamp a negative one to 0
+#else
             FOR_LANE to[i] = constant;
+#endif
         } else if (operand >= FIRST_LEAF) {
             // In 64 bits, so that the offset folds into the loads and one multiply finds the column.
             load(to, columns, (long long)operand - FIRST_LEAF);

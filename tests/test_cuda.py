@@ -1,16 +1,84 @@
 import ctypes
+import os
 import shutil
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support import oracle
 
 import gpu_gp
 from gpu_gp.backends import choice, driver
 from gpu_gp.backends.kernel import Variant, kernel_source
+from gpu_gp.backends.reference import NumpyBackend
+from gpu_gp.methods.formula.lowering import lower
+from gpu_gp.methods.formula.sums import Sum, Sums
+from gpu_gp.problems.rows import rows_of
+from gpu_gp.programs.numeric import pack_numeric
 from gpu_gp.programs.packed import BOOLEAN_OPCODES, NUMERIC_OPCODES
+from gpu_gp.programs.tokens import stack_trees
+from gpu_gp.programs.tree import Tree
+from gpu_gp.programs.vocabulary import Encoding, Vocabulary
+
+ONE_INPUT = Vocabulary(("x",), (Encoding(),))
+SMALL = ["--method", "tree", "--seed", 1, "--generations", 1, "--population", 20]
+
+
+def packed(text):
+    return pack_numeric(stack_trees([Tree.read(text, ONE_INPUT).tokens], np.uint64), ONE_INPUT)
+
+
+@pytest.fixture
+def two_gpus(host_gpu, pretend_gpus, monkeypatch):
+    """The devices of a machine with two cards, in a process that has used neither."""
+    pretend_gpus(*(driver.Gpu(name, (9, 0), 13_000) for name in ("First", "Second")))
+    for name, fresh in {"busy": set(), "contexts": set(), "thread": threading.local()}.items():
+        monkeypatch.setattr(host_gpu.devices, name, fresh)
+    return host_gpu.devices
+
+
+@pytest.fixture
+def fake_driver(need, tmp_path, monkeypatch):
+    """Installs a library with the driver's C interface, whose cuInit returns a given status."""
+    source = """
+        #include <string.h>
+        int status;
+        int cuInit(unsigned flags) { return status; }
+        int cuGetErrorString(int error, const char** text) {
+            *text = error == 803 ? "unsupported display driver" : 0;
+            return !*text;
+        }
+        int cuDriverGetVersion(int* version) { *version = 12040; return 0; }
+        int cuDeviceGetCount(int* count) { *count = 1; return 0; }
+        int cuDeviceGet(int* device, int index) { *device = index; return 0; }
+        int cuDeviceGetName(char* name, int size, int device) { strcpy(name, "Card"); return 0; }
+        int cuDeviceGetAttribute(int* to, int which, int device) { *to = which - 67; return 0; }
+    """
+    build = [need(shutil.which("gcc"), "gcc"), "-shared", "-fPIC", "-xc", "-", "-o"]
+    subprocess.run([*build, tmp_path / "driver.so"], input=source, text=True, check=True)
+    library = ctypes.CDLL(str(tmp_path / "driver.so"))
+
+    def install(status):
+        ctypes.c_int.in_dll(library, "status").value = status
+        monkeypatch.setattr(ctypes, "CDLL", lambda name: library)
+
+    return install
+
+
+@pytest.fixture
+def miscompile(host_gpu, monkeypatch):
+    """Makes the compiler put one piece of the kernels' source in place of another."""
+
+    def replace(old, new):
+        def init(kernel, source, name):
+            kernel.source, kernel.name = source.replace(old, new), name
+
+        monkeypatch.setattr(host_gpu.RawKernel, "__init__", init)
+
+    return replace
 
 
 @pytest.mark.parametrize(
@@ -102,21 +170,22 @@ def test_a_failing_launch_is_reported(host_gpu, monkeypatch, cli):
     assert "CuPy failed on Host GPU: no kernel image is available" in cli("info").stdout
 
 
-def test_the_driver_is_asked_through_its_c_interface(need, tmp_path, monkeypatch):
-    source = """
-        #include <string.h>
-        int cuInit(unsigned flags) { return 0; }
-        int cuDriverGetVersion(int* version) { *version = 12040; return 0; }
-        int cuDeviceGetCount(int* count) { *count = 1; return 0; }
-        int cuDeviceGet(int* device, int index) { *device = index; return 0; }
-        int cuDeviceGetName(char* name, int size, int device) { strcpy(name, "Card"); return 0; }
-        int cuDeviceGetAttribute(int* to, int which, int device) { *to = which - 67; return 0; }
-    """
-    build = [need(shutil.which("gcc"), "gcc"), "-shared", "-xc", "-", "-o", tmp_path / "driver.so"]
-    subprocess.run(build, input=source, text=True, check=True)
-    library = ctypes.CDLL(str(tmp_path / "driver.so"))
-    monkeypatch.setattr(ctypes, "CDLL", lambda name: library)
+def test_the_driver_is_asked_through_its_c_interface(fake_driver):
+    fake_driver(0)
     assert driver.gpus() == [driver.Gpu("Card", (8, 9), 12_040)]
+
+
+@pytest.mark.parametrize(
+    ("status", "cause"),
+    [(100, None), (803, "unsupported display driver (CUDA status 803)"), (999, "status 999")],
+)
+def test_a_driver_that_fails_to_start_gives_a_warning(
+    fake_driver, pretend_gpus, caplog, status, cause
+):
+    fake_driver(status)
+    assert gpu_gp.Evaluator("mux11").backend == "cpu"
+    warnings = [each.message for each in caplog.records if each.levelname == "WARNING"]
+    assert [cause in each for each in warnings] == [True] * bool(cause)
 
 
 @pytest.mark.parametrize("words", [2**20, 2**19])
@@ -131,7 +200,7 @@ def test_too_little_memory_splits_the_work(host_gpu, monkeypatch, words):
 def test_too_little_memory_changes_no_formula(host_gpu, monkeypatch):
     options = {"method": "tree", "backend": "cuda", "seed": 1, "generations": 2, "population": 300}
     roomy = gpu_gp.run("sunspots", **options)
-    monkeypatch.setattr("gpu_gp.backends.cuda.LEAST_WORDS", 1)
+    choice.cuda_backend(0)._backend._least_words = 1
     choice.cuda_backend(0)._free_memory()
     monkeypatch.setattr(host_gpu.memory, "words", host_gpu.memory.taken + 20_000)
     assert gpu_gp.run("sunspots", **options).program == roomy.program
@@ -142,3 +211,121 @@ def test_cases_that_cannot_fit_say_what_to_lower(host_gpu, monkeypatch, cli):
     monkeypatch.setattr(host_gpu.memory, "words", host_gpu.memory.taken + 450_000)
     done = cli("run", "mux20", "--preset", "koza", "--population", 10, "--backend", "cuda")
     assert done.returncode == 2 and "lower rows" in done.stderr
+
+
+@pytest.mark.parametrize("is_writable", [True, False])
+def test_kernels_are_kept_on_disk_where_they_can_be(host_gpu, monkeypatch, file, is_writable):
+    blocked = file("file", "")
+    folder = (blocked.parent if is_writable else blocked) / "kernels"
+    monkeypatch.setenv("CUPY_CACHE_DIR", str(folder))
+    monkeypatch.setenv("CUPY_CACHE_IN_MEMORY", "0")
+    choice.cuda_backend(0)
+    assert os.environ["CUPY_CACHE_IN_MEMORY"] == ("0" if is_writable else "1")
+    assert Path(os.environ["CUPY_CACHE_DIR"]).is_dir()
+
+
+def test_a_named_device_leaves_the_others_untouched(two_gpus):
+    two_gpus.busy.add(0)
+    evaluator, losses = gpu_gp.Evaluator("mux11", device=1), []
+    thread = threading.Thread(target=lambda: losses.extend(evaluator.losses(["d0"])))
+    thread.start()
+    thread.join()
+    assert losses == [896] and two_gpus.contexts == {1}
+
+
+def test_the_callers_own_device_stays_current(two_gpus, host_gpu):
+    host_gpu.Device(0).use()
+    assert gpu_gp.Evaluator("mux11", device=1).losses(["d0"]) == [896]
+    assert host_gpu.Device().id == 0
+
+
+@pytest.mark.parametrize("name", ["auto", "cuda"])
+def test_a_busy_card_is_passed_over(two_gpus, caplog, name):
+    two_gpus.busy.add(0)
+    assert gpu_gp.run("mux11", backend=name, generations=0).backend == "cuda"
+    assert two_gpus.contexts == {1} and caplog.text.count("busy or unavailable") == 1
+
+
+def test_a_launch_with_no_memory_for_its_stacks(host_gpu, monkeypatch, cli, caplog):
+    monkeypatch.setattr(host_gpu.memory, "moments_stack", host_gpu.memory.words)
+    done = cli("run", "sunspots", *SMALL, "--backend", "cuda")
+    assert done.returncode == 2 and done.stderr.count("\n") == 1
+    assert "too little free memory" in done.stderr
+    assert gpu_gp.run("sunspots", method="tree", generations=0).backend == "cpu"
+    assert "too little free memory" in caplog.text
+
+
+def test_a_negative_constant_among_integers(backend):
+    x = np.array([1.0, -2, 5])
+    rows = rows_of([x], np.array([-3 * x + 1]), np.ones(3), "sse", "int64")
+    assert choice.choose_backend(backend, 1, None, 3).losses(packed("-3*x"), rows) == [3]
+
+
+def test_launches_on_many_rows_are_short(host_gpu, monkeypatch):
+    gpu, x = choice.cuda_backend(0), np.linspace(1, 2, 2**17)
+    monkeypatch.setattr(host_gpu.watchdog, "steps", 2**18)
+    rows = rows_of([x], x[None], np.ones(len(x)), "mse", "float64")
+    term = Tree.read("x*0.5" + " + x" * 100, ONE_INPUT).tokens
+    sums = lower(Sums.of([Sum(0.0, [(1.0, term)])]), ONE_INPUT, 1)
+    found = gpu.moments(sums, np.arange(1), rows).values
+    assert found[4] == pytest.approx(np.mean((99.5 * x) ** 2))
+
+
+def test_a_warps_share_of_a_loss_is_bounded(host_gpu, monkeypatch):
+    gpu, x = choice.cuda_backend(0), np.linspace(1, 2, 2**21)
+    rows = rows_of([x], x[None], np.ones(len(x)), "mse", "float64")
+    gpu.losses(packed("x"), rows_of([x[:1]], x[None, :1], np.ones(1), "mse", "float64"))
+    monkeypatch.setattr(host_gpu.watchdog, "steps", 600)
+    assert gpu.losses(packed("x + x"), rows) == pytest.approx(np.mean(x**2))
+
+
+def test_a_killed_launch_gives_one_line(host_gpu, monkeypatch, cli):
+    choice.cuda_backend(0)
+    monkeypatch.setattr(host_gpu.watchdog, "steps", 0)
+    done = cli("run", "mux11", *SMALL, "--backend", "cuda")
+    assert done.returncode == 2 and done.stderr.count("\n") == 1 and "timed out" in done.stderr
+
+
+def test_a_wrong_kernel_refuses_the_gpu(miscompile, refusal, caplog):
+    miscompile("a ^ b", "a | b")
+    assert "self-test" in refusal("run", "mux11", "--backend", "cuda")
+    assert gpu_gp.Evaluator("mux11").backend == "cpu" and "self-test" in caplog.text
+
+
+def test_a_kernel_found_wrong_during_a_run(miscompile, cli, caplog):
+    miscompile("output[i] -= columns[base][i]", "output[i] = columns[base][i] - output[i]")
+    done = cli("run", "sunspots", *SMALL, "--backend", "cuda")
+    assert done.returncode == 2 and done.stderr.count("\n") == 1 and "self-test" in done.stderr
+    options = {"method": "tree", "seed": 1, "generations": 1, "population": 20}
+    results = gpu_gp.run_many("sunspots", 2, **options, on_generation=lambda _: None)
+    assert [each.backend for each in results] == ["cpu", "cpu"]
+    assert caplog.text.count("self-test") == 1
+    assert results[0].program == gpu_gp.run("sunspots", **options, backend="cpu").program
+
+
+@pytest.mark.parametrize(
+    ("dtype", "call", "old", "new"),
+    [
+        ("int64", "losses", "(T)(long long)constant", "(T)fmax(constant, 0)"),
+        ("float32", "losses", "offset = LANES / 2", "offset = LANES / 4"),
+        ("float32", "values", "a / b", "b / a"),
+    ],
+)
+def test_the_self_test_finds_a_fault(miscompile, dtype, call, old, new):
+    gpu, rows = choice.cuda_backend(0), rows_of([[1]], np.ones((1, 1)), np.ones(1), "mse", dtype)
+    miscompile(old, new)
+    with pytest.raises(driver.NoGpu, match=f"self-test.*{dtype}"):
+        getattr(gpu, call)(packed("x"), rows)
+
+
+@pytest.mark.parametrize("loss", ["mae", "log_loss"])
+def test_the_self_test_allows_for_rounding(miscompile, loss):
+    """Every result is flushed to zero if tiny, and errs by as much as CUDA's fastest tanh."""
+    gpu, x = choice.cuda_backend(0), np.linspace(1, 2, 50)
+    rough = "T x = formula; return fabs(x) < 1e-38 ? 0 : x * (code % 2 ? 1.0005f : 0.9995f);"
+    miscompile("return formula;", f"if (code == 1) return a; {rough}")
+    rows, programs = rows_of([x], x[None] % 1, np.ones(50), loss, "float32"), packed("tanh(x)")
+    wanted = NumpyBackend().losses(programs, rows)
+    assert gpu.losses(programs, rows) == pytest.approx(wanted, rel=5e-3)
+    sums = lower(Sums.of([Sum(0.0, [(1.0, Tree.read("tanh(x)", ONE_INPUT).tokens)])]), ONE_INPUT, 1)
+    assert gpu.moments(sums, np.arange(1), rows).values[3] == pytest.approx(wanted[0], rel=5e-3)

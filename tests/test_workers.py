@@ -13,6 +13,7 @@ import distributed
 import numpy as np
 import psutil
 import pytest
+from support import gpu_worker
 from support.runs import SEARCHES, essence
 
 import gpu_gp
@@ -145,6 +146,25 @@ def test_each_gpu_gets_one_process(host_gpu, pretend_gpus):
     pretend_gpus(gpu, gpu)
     assert processes.crew(make_plan("mux11", {}), 9) == [0, 1]
     assert len(processes.crew(make_plan("mux11", {"device": 1}), 9)) == 1
+
+
+@needs_two_cores
+def test_runs_go_to_the_usable_cards(host_gpu, pretend_gpus, monkeypatch, caplog):
+    cards = ["GPU-own", "GPU-busy", "GPU-free"]
+    pretend_gpus(*(driver.Gpu(name, (9, 0), 13_000) for name in cards))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", ",".join(cards))
+    monkeypatch.setattr(processes.child, "start", gpu_worker.start)
+    monkeypatch.setattr(host_gpu.devices, "contexts", set())
+    monkeypatch.setattr(seeds, "LONG_RUN", 0)
+    outcomes, used = processes.Processes.outcomes, set()
+    monkeypatch.setattr(
+        processes.Processes, "outcomes", lambda own, x: used.add(own._busy[x]) or outcomes(own, x)
+    )
+    options = {"seed": 1, "population": 50, "generations": 3}
+    results = gpu_gp.run_many("mux11", 2, **options, backend="cuda")
+    assert list(map(essence, results)) == alone("mux11", 2, **options, backend="cpu")
+    assert used == {0, 2} and host_gpu.devices.contexts == {0}
+    assert "Not using device 1: CuPy failed on GPU-busy" in caplog.text
 
 
 def test_a_missing_scheduler_is_named(cli, monkeypatch):

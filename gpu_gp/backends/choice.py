@@ -4,24 +4,27 @@ import logging
 import os
 import shlex
 import sys
-from functools import cache
+from contextlib import suppress
+from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
-
-import numpy as np
+from typing import TYPE_CHECKING, NoReturn
+from weakref import WeakSet
 
 from gpu_gp.backends import driver
 from gpu_gp.backends.base import Backend
 from gpu_gp.backends.cpu import CpuBackend
-from gpu_gp.backends.driver import NoGpu
+from gpu_gp.backends.driver import NoGpu, NoGpuInstalled
+from gpu_gp.backends.failover import Failover
 from gpu_gp.backends.reference import NumpyBackend
 from gpu_gp.errors import InputError
-from gpu_gp.problems.cases import Cases, counting_leaves
-from gpu_gp.programs.pack import pack
-from gpu_gp.programs.tokens import TRUE, stack_trees
+
+if TYPE_CHECKING:
+    from gpu_gp.backends.sparing import Sparing
 
 FEW_CASES = 64
 log = logging.getLogger(__name__)
+_failed = WeakSet[Backend]()  # the GPUs that `auto` has given up on
 
 
 def choose_backend(name: str, threads: int, device: int | None, cases: int) -> Backend:
@@ -32,29 +35,40 @@ def choose_backend(name: str, threads: int, device: int | None, cases: int) -> B
         return NumpyBackend()
     if name == "cuda" or device is not None:
         try:
-            return cuda_backend(device or 0)
+            return Failover(cuda_backend(device), _refuse)
         except NoGpu as reason:
-            raise InputError(f"the cuda backend cannot run: {reason}") from reason
-    return (name == "auto" and cases > FEW_CASES and _gpu_if_usable()) or CpuBackend(threads)
+            _refuse(reason)
+    if name == "auto" and cases > FEW_CASES and (gpu := _gpu_if_usable()) and gpu not in _failed:
+        return Failover(gpu, partial(_fall_back, gpu, threads))
+    return CpuBackend(threads)
+
+
+def _refuse(reason: NoGpu) -> NoReturn:
+    raise InputError(f"the cuda backend cannot run: {reason}") from reason
+
+
+def _fall_back(gpu: Backend, threads: int, reason: NoGpu) -> Backend:
+    _failed.add(gpu)
+    log.warning("Running on the CPU: %s", reason)
+    return CpuBackend(threads)
 
 
 @cache
 def _gpu_if_usable() -> Backend | None:
     try:
-        driver.gpus()
-    except NoGpu:
-        return None
-    try:
-        return cuda_backend(0)
+        return cuda_backend(None)
     except NoGpu as reason:
-        log.warning("Running on the CPU: %s", reason)
+        if not isinstance(reason, NoGpuInstalled):
+            log.warning("Running on the CPU: %s", reason)
         return None
 
 
 @cache
-def cuda_backend(device: int) -> Backend:
-    """One per device and process, so that its buffers serve every run."""
+def cuda_backend(device: int | None) -> "Sparing":
+    """One per device and process, so that its buffers serve every run. None is the first usable."""
     gpus = driver.gpus()
+    if device is None:
+        return _first_usable(len(gpus))
     if device >= len(gpus):
         raise NoGpu(f"there is no device {device}; the last is {len(gpus) - 1}")
     gpu = gpus[device]
@@ -65,26 +79,41 @@ def cuda_backend(device: int) -> Backend:
             f"{gpu.name} needs the cuda{gpu.cuda_major} extra; add it with: "
             f"{shlex.quote(sys.executable)} -m pip install 'cupy-cuda{gpu.cuda_major}x[ctk]==14.*'"
         )
-    if not os.access(Path("~").expanduser(), os.W_OK) and "CUPY_CACHE_DIR" not in os.environ:
-        # CuPy would fail at import, unable to make its cache folder.
-        os.environ.update(CUPY_CACHE_DIR=sys.prefix, CUPY_CACHE_IN_MEMORY="1")
+    _prepare_kernel_cache()
     try:
         from gpu_gp.backends.cuda import CudaBackend
         from gpu_gp.backends.sparing import Sparing
 
-        backend = Sparing(plain := CudaBackend(device, gpu.name), plain.free_memory)
-        _probe(backend)
+        (backend := CudaBackend(device, gpu.name)).probe()
+    except NoGpu:
+        raise
     except Exception as failure:  # CuPy, NVRTC and the driver share no base class
-        raise NoGpu(f"CuPy failed on {gpu.name}: {' '.join(str(failure).split())}") from failure
-    return backend
+        raise NoGpu.from_cupy(gpu.name, failure) from failure
+    return Sparing(backend)
 
 
-def _probe(backend: Backend) -> None:
-    """Only a launch shows that a device works."""
-    leaves = counting_leaves(6)
-    cases = Cases(leaves, targets=leaves[2:3], care=leaves[1:2], size=64)
-    if not np.array_equal(backend.errors(pack(stack_trees([[TRUE]])), cases), [32]):
-        raise NoGpu("a test launch gave a wrong count")
+def _first_usable(count: int) -> "Sparing":
+    reasons: list[str] = []
+    for device in range(count):
+        try:
+            backend = cuda_backend(device)
+        except NoGpu as reason:
+            reasons.append(str(reason))
+            continue
+        for passed in enumerate(reasons):
+            log.warning("Not using device %d: %s", *passed)
+        return backend
+    raise NoGpu("; ".join(dict.fromkeys(reasons)))
+
+
+def _prepare_kernel_cache() -> None:
+    """CuPy fails if it cannot write to its cache folder, so kernels then stay in memory."""
+    with suppress(OSError, RuntimeError):  # the second, if there is no home folder
+        folder = Path(os.environ.get("CUPY_CACHE_DIR", "~/.cupy/kernel_cache")).expanduser()
+        folder.mkdir(parents=True, exist_ok=True)
+        if os.access(folder, os.W_OK):
+            return
+    os.environ.update(CUPY_CACHE_DIR=sys.prefix, CUPY_CACHE_IN_MEMORY="1")
 
 
 if hasattr(os, "register_at_fork"):  # a CUDA context does not survive a fork

@@ -5,6 +5,7 @@ import os
 from typing import NamedTuple
 
 CAPABILITY_MAJOR, CAPABILITY_MINOR = 75, 76  # of CUdevice_attribute
+NO_DEVICE = 100  # of CUresult
 
 
 class Gpu(NamedTuple):
@@ -21,12 +22,20 @@ class Gpu(NamedTuple):
 class NoGpu(Exception):
     """Says why the `cuda` backend cannot run."""
 
+    @staticmethod
+    def from_cupy(hardware: str, failure: Exception) -> "NoGpu":
+        return NoGpu(f"CuPy failed on {hardware}: {' '.join(str(failure).split())}")
+
+
+class NoGpuInstalled(NoGpu):
+    """The machine has no GPU for this process, which is nothing to warn of."""
+
 
 def gpus() -> list[Gpu]:
     try:
         driver = ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
     except OSError:
-        raise NoGpu("no NVIDIA driver is installed") from None
+        raise NoGpuInstalled("no NVIDIA driver is installed") from None
 
     def ask(function: str, *arguments: int) -> int:
         answer = ctypes.c_int()
@@ -34,8 +43,12 @@ def gpus() -> list[Gpu]:
         return answer.value
 
     status = driver.cuInit(0)
+    if status not in (0, NO_DEVICE):
+        driver.cuGetErrorString(status, ctypes.byref(text := ctypes.c_char_p()))
+        cause = (text.value or b"unknown error").decode()
+        raise NoGpu(f"the NVIDIA driver failed to start: {cause} (CUDA status {status})")
     if status or not ask("cuDeviceGetCount"):
-        raise NoGpu(f"the NVIDIA driver finds no usable GPU (CUDA status {status})")
+        raise NoGpuInstalled("the NVIDIA driver finds no GPU")
     found = []
     for index in range(ask("cuDeviceGetCount")):
         device, name = ask("cuDeviceGet", index), ctypes.create_string_buffer(256)

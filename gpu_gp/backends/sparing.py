@@ -1,25 +1,27 @@
 """A backend that splits a call when its device runs out of memory."""
 
 from collections.abc import Callable
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_gp.backends.base import Backend
-from gpu_gp.errors import InputError
+from gpu_gp.backends.driver import NoGpu
 from gpu_gp.problems.cases import Cases, Words
 from gpu_gp.problems.rows import Numbers, Rows
 from gpu_gp.programs.packed import Programs
 from gpu_gp.programs.sums import Moments, PackedSums, block_starts
 
+if TYPE_CHECKING:
+    from gpu_gp.backends.cuda import CudaBackend
+
 
 class Sparing:
     """Programs are scored one by one, so splitting changes no result."""
 
-    def __init__(self, backend: Backend, free_memory: Callable[[], None]) -> None:
-        self.name, self.hardware = backend.name, backend.hardware
-        self._backend, self._free_memory = backend, free_memory
+    def __init__(self, backend: "CudaBackend") -> None:
+        self.name, self.hardware, self.device = backend.name, backend.hardware, backend.device
+        self._backend, self._free_memory = backend, backend.free_memory
         self._most: dict[object, int] = {}  # programs at a time, by call and shape of the cases
 
     def errors(self, programs: Programs, cases: Cases) -> NDArray[np.int64]:
@@ -62,9 +64,10 @@ class Sparing:
             except MemoryError:
                 if has_failed and step == 1:
                     self._most.pop(key, None)
-                    raise InputError(
-                        f"{self.hardware} has too little free memory for {cases.size:,} cases "
-                        f"({cases.leaves.nbytes / 1e6:,.1f} MB); lower rows, or set backend to cpu"
+                    raise NoGpu(
+                        f"{self.hardware} has too little free memory for a kernel and "
+                        f"{cases.size:,} cases ({cases.leaves.nbytes / 1e6:,.1f} MB); "
+                        "close other programs that use it, or lower rows"
                     ) from None
             if has_failed:  # freeing was not enough
                 step = self._most[key] = -(-step // 2)

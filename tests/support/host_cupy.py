@@ -1,32 +1,89 @@
 """As much of CuPy as the cuda backend uses, with the kernel built by g++ and run on the host.
 
-It is as strict as the real thing where that matters: fresh memory holds rubbish, host and device
-arrays do not mix, and an upload reads its source only when the stream next has to.
+It is as strict as the real thing where that matters:
+
+- Fresh memory holds rubbish, host and device arrays do not mix, and an upload reads its source
+  only when the stream next has to.
+- Selecting a device makes a context on it, which fails if the device is busy. A thread starts on
+  device 0, and leaving `with Device(n)` selects the device that was current before.
+- A launch fails if there is no memory for its threads' stacks, or if one thread runs too long.
+- A cast of a float to an integer that cannot hold it fails, since g++ and PTX treat it differently.
 """
 
 import ctypes
+import math
 import subprocess
 import tempfile
+import threading
 import weakref
-from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 
+OUT_OF_MEMORY, DEVICE_UNAVAILABLE, LAUNCH_TIMEOUT = 2, 46, 702
+MESSAGES = {
+    OUT_OF_MEMORY: "out of memory",
+    DEVICE_UNAVAILABLE: "CUDA-capable device(s) is/are busy or unavailable",
+    LAUNCH_TIMEOUT: "the launch timed out and was terminated",
+}
+
 allocations = []
 launches = []
-memory = SimpleNamespace(words=2**40, taken=0)
+memory = SimpleNamespace(words=2**40, taken=0, moments_stack=0)  # all in words
+devices = SimpleNamespace(busy=set(), contexts=set(), thread=threading.local())
+watchdog = SimpleNamespace(steps=math.inf)  # the loads and shuffles that a thread may make
 _stream = []
 
 
+class _Failure(RuntimeError):
+    def __init__(self, status):
+        super().__init__(MESSAGES[status])
+        self.status = status
+
+
+class CUDARuntimeError(_Failure):
+    pass
+
+
+class CUDADriverError(_Failure):
+    pass
+
+
+def _current_device():
+    return getattr(devices.thread, "device", 0)
+
+
+def _select(device):
+    if device in devices.busy:
+        raise CUDARuntimeError(DEVICE_UNAVAILABLE)
+    devices.contexts.add(device)
+    devices.thread.device = device
+    return device
+
+
+class Device:
+    def __init__(self, device=None):
+        self.id, self._previous = _current_device() if device is None else device, []
+
+    def use(self):
+        _select(self.id)
+
+    def __enter__(self):
+        self._previous.append(_current_device())
+        self.use()
+
+    def __exit__(self, *_):
+        _select(self._previous.pop())
+
+
 class DeviceArray:
-    def __init__(self, memory):
-        self.memory = memory
+    def __init__(self, memory, device):
+        self.memory, self.device = memory, device
 
     def __getitem__(self, part):
-        return DeviceArray(self.memory[part])
+        return DeviceArray(self.memory[part], self.device)
 
     def set(self, source):
         assert (source.shape, source.dtype) == (self.memory.shape, self.memory.dtype)
@@ -39,14 +96,15 @@ class DeviceArray:
 
 
 def empty_pinned(size, dtype):
+    _select(_current_device())
     allocations.append(size)
     return np.full(size, 0x5A5A_5A5A_5A5A_5A5A, dtype)
 
 
 def empty(size, dtype):
     if memory.taken + size > memory.words:
-        raise MemoryError  # which CuPy's OutOfMemoryError is
-    array = DeviceArray(empty_pinned(size, dtype))
+        raise MemoryError("Out of memory")  # which CuPy's OutOfMemoryError is
+    array = DeviceArray(empty_pinned(size, dtype), _current_device())
     memory.taken += size
     weakref.finalize(array.memory, lambda: setattr(memory, "taken", memory.taken - size))
     return array
@@ -57,8 +115,11 @@ def get_default_memory_pool():
 
 
 def _synchronize():
-    while _stream:
-        _stream.pop(0)()
+    try:
+        while _stream:
+            _stream.pop(0)()
+    finally:
+        _stream.clear()
 
 
 get_default_pinned_memory_pool = get_default_memory_pool
@@ -68,17 +129,13 @@ get_default_pinned_memory_pool = get_default_memory_pool
 def _build(source, name):
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "kernel.cu").write_text(source)
-        flags = [
-            "-std=c++17",
-            "-O2",
-            "-fno-strict-aliasing",
-            "-shared",
-            "-fPIC",
-            f"-DKERNEL={name}",
-        ]
-        harness, library = Path(__file__).with_name("on_host.cpp"), f"{folder}/kernel.so"
-        subprocess.run(["g++", *flags, "-I", folder, harness, "-o", library], check=True)
-        return ctypes.CDLL(library)
+        flags = ["-std=c++17", "-O2", "-fno-strict-aliasing", "-fsanitize=float-cast-overflow"]
+        flags += ["-fPIC", f"-DKERNEL={name}", "-I", folder]
+        harness, built = Path(__file__).with_name("on_host.cpp"), f"{folder}/kernel"
+        # Linked apart, so that the harness's own handler stands in for the sanitizer's library.
+        subprocess.run(["g++", *flags, "-c", harness, "-o", f"{built}.o"], check=True)
+        subprocess.run(["g++", "-shared", f"{built}.o", "-o", f"{built}.so"], check=True)
+        return ctypes.CDLL(f"{built}.so")
 
 
 class RawKernel:
@@ -86,17 +143,26 @@ class RawKernel:
         self.source, self.name = source, name
 
     def compile(self):
+        _select(_current_device())
         _build(self.source, self.name)
 
     def __call__(self, grid, block, arguments):
         assert 0 < grid[0] < 2**31 and 0 < grid[1] <= 65_535 and block[0] <= 1024
+        assert {x.device for x in arguments if isinstance(x, DeviceArray)} == {_current_device()}
+        stack = memory.moments_stack * ("#define MOMENTS" in self.source)
+        if stack and memory.taken + stack > memory.words:
+            raise CUDADriverError(OUT_OF_MEMORY)
         launches.append(grid)
         _stream.append(lambda: self._run(grid, block, arguments))
 
     def _run(self, grid, block, arguments):
         values = [_by_value(argument) for argument in arguments]
         pointers = (ctypes.c_void_p * len(values))(*(value.ctypes.data for value in values))
-        _build(self.source, self.name).launch(*grid, *block, pointers)
+        library = _build(self.source, self.name)
+        library.launch(*grid, *block, pointers)
+        assert not ctypes.c_bool.in_dll(library, "has_bad_cast").value, "a cast is out of range"
+        if ctypes.c_ulong.in_dll(library, "most_steps").value > watchdog.steps:
+            raise CUDARuntimeError(LAUNCH_TIMEOUT)
 
 
 def _by_value(argument):
@@ -106,5 +172,9 @@ def _by_value(argument):
     return np.array(argument)
 
 
-runtime = SimpleNamespace(CUDARuntimeError=RuntimeError, deviceSynchronize=_synchronize)
-cuda = SimpleNamespace(Device=lambda device: nullcontext(), runtime=runtime)
+runtime = SimpleNamespace(CUDARuntimeError=CUDARuntimeError, deviceSynchronize=_synchronize)
+driver = SimpleNamespace(
+    CUDADriverError=CUDADriverError, ctxGetCurrent=lambda: int(hasattr(devices.thread, "device"))
+)
+compiler = SimpleNamespace(CompileException=subprocess.CalledProcessError)
+cuda = SimpleNamespace(Device=Device, runtime=runtime, driver=driver, compiler=compiler)

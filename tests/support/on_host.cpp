@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include <algorithm>
 #include <vector>
 
 #define __device__
@@ -13,9 +14,17 @@
 struct uint2 { unsigned x, y; };
 struct uint4 { unsigned x, y, z, w; };
 static uint2 threadIdx, blockIdx, blockDim;
-static unsigned shuffles_so_far;
+static unsigned long shuffles_so_far, loads_so_far;
 
-template <class T> T __ldg(const T* address) { return *address; }
+// What the last launch did.
+unsigned long most_steps;  // the loads and shuffles of its longest thread
+bool has_bad_cast;
+
+extern "C" __attribute__((visibility("hidden"))) void __ubsan_handle_float_cast_overflow(void*, void*) {
+    has_bad_cast = true;
+}
+
+template <class T> T __ldg(const T* address) { return loads_so_far++, *address; }
 template <class T> void atomicAdd(T* address, T amount) { *address += amount; }
 
 template <class T> T __shfl_sync(unsigned, T value, unsigned source) {
@@ -43,11 +52,12 @@ void call(void (*kernel)(Parameters...), void** arguments) {
 }
 
 extern "C" void launch(unsigned grid_x, unsigned grid_y, unsigned threads, void** arguments) {
-    blockDim.x = threads;
+    blockDim.x = threads, most_steps = 0, has_bad_cast = false;
     for (blockIdx.y = 0; blockIdx.y < grid_y; blockIdx.y++)
         for (blockIdx.x = 0; blockIdx.x < grid_x; blockIdx.x++)
             for (threadIdx.x = threads; threadIdx.x-- > 0;) {
-                shuffles_so_far = 0;
+                shuffles_so_far = loads_so_far = 0;
                 call(KERNEL, arguments);
+                most_steps = std::max(most_steps, shuffles_so_far + loads_so_far);
             }
 }

@@ -26,7 +26,19 @@ def _die_with(parent: int) -> None:
     os._exit(1)
 
 
-def work(batch: Any, threads: int, device: int | None) -> Any:
+def gpu_fault() -> str | None:
+    """Why this process cannot use its GPU, if it cannot."""
+    from gpu_gp.backends.choice import cuda_backend
+    from gpu_gp.backends.driver import NoGpu
+
+    try:
+        cuda_backend(None)
+    except NoGpu as reason:
+        return str(reason)
+    return None
+
+
+def work(batch: Any, threads: int) -> Any:
     from gpu_gp.api.runs import stints
 
-    return stints.work(_kept["parcel"], batch, _kept["stop"], threads=threads, device=device)
+    return stints.work(_kept["parcel"], batch, _kept["stop"], threads=threads)

@@ -1,12 +1,14 @@
-"""Workers on this machine: a process for each GPU, or else for each core."""
+"""Workers on this machine: one for each GPU, or else for each core."""
 
+import logging
 import multiprocessing
 import os
 import pickle
 from collections.abc import Iterator
-from concurrent.futures import BrokenExecutor, Future
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import islice
 from multiprocessing import resource_tracker
 from typing import Any
 
@@ -15,51 +17,88 @@ import psutil
 
 from gpu_gp.api.plan import Plan
 from gpu_gp.api.runs import child
-from gpu_gp.api.runs.stints import Outcome, Stint
+from gpu_gp.api.runs.stints import Outcome, Parcel, Stint, work
 from gpu_gp.backends import driver
+from gpu_gp.backends.choice import cuda_backend
 from gpu_gp.engine.interrupts import held_back
 from gpu_gp.errors import InputError
 from gpu_gp.native.machine import memory_limit
 
 MEMORY_SHARE = 0.6  # of what is free, if each worker grows as large as this process
+log = logging.getLogger(__name__)
 
 
 def crew(plan: Plan, runs: int) -> list[int | None]:
-    """The GPU of each process to start, or None for the CPU."""
+    """The GPU of each worker to start, or None for the CPU."""
     backend, threads = plan.place()
     free = min(psutil.virtual_memory().available, memory_limit())
     most = min(runs, threads, int(MEMORY_SHARE * free / psutil.Process().memory_info().rss))
     if most < 2 or multiprocessing.current_process().daemon or plan.hardware.device is not None:
         return [None]
-    return [*range(min(len(driver.gpus()), most))] if backend.name == "cuda" else [None] * most
+    return [*_gpus()[:most]] if backend.name == "cuda" else [None] * most
+
+
+def _gpus() -> range:
+    """The GPU that this process uses, and those after it. It found the earlier ones unusable."""
+    return range(cuda_backend(None).device, len(driver.gpus()))
+
+
+def _seeing_only(device: int) -> dict[str, str]:
+    """The environment for a process whose one GPU is the one that we know as `device`."""
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return {"CUDA_VISIBLE_DEVICES": visible.split(",")[device].strip() if visible else str(device)}
 
 
 class Processes:
+    """A thread drives this process's own GPU, which in exclusive mode would admit no other."""
+
     def __init__(self, plan: Plan, devices: list[int | None]) -> None:
         backend, self._threads = plan.place()
-        self.room, self._is_timed = len(devices), plan.stop.time_limit is not None
+        self._is_timed, self._own_gpu = plan.stop.time_limit is not None, devices[0]
         if os.name == "posix":  # its start would undo `held_back`
             resource_tracker.ensure_running()
         self._stop = loky.backend.get_context("loky").Event()
-        content = pickle.dumps(replace(plan, hardware=replace(plan.hardware, backend=backend.name)))
-        self._pools: dict[int | None, Any] = {
-            device: loky.ProcessPoolExecutor(
-                devices.count(device),
-                initializer=child.start,
-                initargs=(os.getpid(), self._stop, content),
-                env={"OPENBLAS_NUM_THREADS": "1"},
-            )
-            for device in dict.fromkeys(devices)
-        }
+        if self._own_gpu is None:
+            plan = replace(plan, hardware=replace(plan.hardware, backend=backend.name))
+        self._parcel, self.room = Parcel(pickle.dumps(plan)), len(devices)
         self._busy: dict[Future[list[Outcome]], int | None] = {}
+        self._pools: dict[int | None, Any] = {
+            self._own_gpu: self._pool(self.room) if devices[0] is None else ThreadPoolExecutor(1)
+        }
+
+    def _pool(self, size: int, **environment: str) -> Any:
+        return loky.ProcessPoolExecutor(
+            size,
+            initializer=child.start,
+            initargs=(os.getpid(), self._stop, self._parcel.content),
+            env={"OPENBLAS_NUM_THREADS": "1"} | environment,
+        )
+
+    def add_gpus(self) -> None:
+        """Start a process on each further GPU that is usable, until there are enough."""
+        if self._own_gpu is None:
+            return
+        untried = iter(_gpus()[1:])
+        while devices := list(islice(untried, self.room - len(self._pools))):
+            self._pools |= {each: self._pool(1, **_seeing_only(each)) for each in devices}
+            with held_back():
+                faults = {each: self._pools[each].submit(child.gpu_fault) for each in devices}
+            for device, future in faults.items():
+                if fault := future.exception() or future.result():
+                    log.warning("Not using device %d: %s", device, " ".join(str(fault).split()))
+                    self._pools.pop(device).shutdown(kill_workers=True)
+        self.room = len(self._pools)
 
     def submit(self, stints: list[Stint], unfinished: int) -> Future[list[Outcome]]:
         """The last runs take over idle cores, unless that would be an edge under a time limit."""
         threads = self._threads // (self.room if self._is_timed else min(self.room, unfinished))
         device = min(self._pools, key=list(self._busy.values()).count)
+        pool = self._pools[device]
         with held_back(), _deaths():
-            future: Future[list[Outcome]] = self._pools[device].submit(
-                child.work, stints, threads, device
+            future: Future[list[Outcome]] = (
+                pool.submit(work, self._parcel, stints, self._stop, threads=threads)
+                if isinstance(pool, ThreadPoolExecutor)
+                else pool.submit(child.work, stints, threads)
             )
         self._busy[future] = device
         return future
@@ -73,8 +112,12 @@ class Processes:
         self._stop.set()
 
     def close(self) -> None:
-        for pool in self._pools.values():
-            pool.shutdown(kill_workers=True)
+        self.stop()  # a thread cannot be killed
+        for pool in reversed(self._pools.values()):
+            if isinstance(pool, ThreadPoolExecutor):
+                pool.shutdown(cancel_futures=True)
+            else:
+                pool.shutdown(kill_workers=True)
 
 
 @contextmanager
@@ -89,6 +132,7 @@ def _deaths() -> Iterator[None]:
 def processes(plan: Plan, runs: int) -> Iterator[Processes]:
     workers = Processes(plan, crew(plan, runs))
     try:
+        workers.add_gpus()
         yield workers
     finally:
         workers.close()
