@@ -294,3 +294,40 @@ def test_a_format_1_run_opens_and_goes_on(name, tmp_path):
     assert 'id="answers"' in gpu_gp.write_report(folder).read_text()
     resumed = gpu_gp.resume(folder, problem, generations=5)
     assert resumed.generations == 5 and resumed.history[:3] == opened.history[:]
+
+
+def with_other_arrays(content):
+    """The same valid ZIP file, with one array at a time out of range or of another shape."""
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    for name in [name for name in members if name.endswith(".npy")][:10]:
+        array = np.load(io.BytesIO(members[name]))
+        others = [array[None], array[1:]] if array.size else []
+        if array.dtype in (np.uint16, np.int32) and array.ndim == 1:
+            others += [~array]
+        for other in others:
+            np.save(member := io.BytesIO(), other)
+            with zipfile.ZipFile(changed := io.BytesIO(), "w") as archive:
+                for each, data in (members | {name: member.getvalue()}).items():
+                    archive.writestr(each, data)
+            yield changed.getvalue()
+
+
+def test_a_checkpoint_with_other_arrays_is_refused(tmp_path, refusal):
+    gpu_gp.run("mux6", seed=1, population=20, generations=1, out=tmp_path)
+    path = tmp_path / "checkpoint.npz"
+    for content in with_other_arrays(path.read_bytes()):
+        path.write_bytes(content)
+        assert "not the ones that were saved" in refusal("resume", tmp_path, "--generations", 3)
+
+
+@pytest.mark.parametrize("name", ["race", "plain-numbers", "formula", "gep", "linear", "rule-list"])
+def test_a_checkpoint_with_no_checksums_has_its_arrays_checked(name, tmp_path):
+    folder = shutil.copytree(STORED / name, tmp_path / name)
+    path = folder / "checkpoint.npz"
+    for content in with_other_arrays(path.read_bytes()):
+        path.write_bytes(content)
+        before = contents(folder)
+        with pytest.raises(gpu_gp.InputError, match=r"checkpoint\.npz: "):
+            gpu_gp.resume(folder, SEARCHES[name][0], generations=5)
+        assert contents(folder).items() >= before.items()

@@ -14,7 +14,7 @@ from gpu_gp.errors import InputError, reading
 from gpu_gp.export.records import Record, check_format, header
 from gpu_gp.storable import BY_KIND, BY_TAG, Storable
 
-INDEX = "index.json"
+INDEX, CHECKSUMS = "index.json", "checksums"
 FORMAT_VERSION = 1
 PLAIN = {type(None), bool, int, float, str}
 
@@ -25,8 +25,14 @@ def archived(kind: str, parts: Mapping[str, Any], given: Iterable[object] = ()) 
         writer = _Writer(members, {type(each) for each in given})
         index = header(kind, FORMAT_VERSION)
         index |= {name: writer.whole(part) for name, part in parts.items()}
+        index[CHECKSUMS] = _checksums(members)
         members.writestr(INDEX, json.dumps(index, separators=(",", ":")))
     return file.getvalue()
+
+
+def _checksums(members: zipfile.ZipFile) -> dict[str, int]:
+    """ZIP's own checksums follow an array into any file, so the index keeps a copy of them."""
+    return {each.filename: each.CRC for each in members.filelist if each.filename != INDEX}
 
 
 class _Writer:
@@ -90,16 +96,23 @@ class Archive:
     """Checked whole when it is opened. A part is decoded when it is asked for."""
 
     def __init__(self, kind: str, content: bytes, source: object) -> None:
-        self._kind, self._source = kind, source
+        self._kind, self.source = kind, source
         with reading(source, kind):
             self._members = zipfile.ZipFile(io.BytesIO(content))
             if damaged := self._members.testzip():
                 raise zipfile.BadZipFile(f"{damaged} is damaged")
             self._index = json.loads(self._members.read(INDEX))
             check_format(self._index, kind, FORMAT_VERSION)
+            if self.has_checksums and self._index[CHECKSUMS] != _checksums(self._members):
+                raise InputError("its arrays are not the ones that were saved in it")
+
+    @property
+    def has_checksums(self) -> bool:
+        """Whether the arrays are known to be the saved ones. Older files cannot tell."""
+        return CHECKSUMS in self._index
 
     def part(self, name: str, *given: object) -> Any:
-        with reading(self._source, self._kind):
+        with reading(self.source, self._kind):
             return self._decoded(self._index[name], {type(x).__name__.lower(): x for x in given})
 
     def _decoded(self, value: Any, given: Record) -> Any:

@@ -2,8 +2,11 @@
 
 from typing import Any
 
-from gpu_gp.engine.history import History
+import numpy as np
+
+from gpu_gp.engine.history import COLUMNS, History
 from gpu_gp.engine.loop import State
+from gpu_gp.errors import InputError, reading
 from gpu_gp.export.archive import Archive, archived
 from gpu_gp.programs.vocabulary import Vocabulary
 
@@ -38,7 +41,13 @@ class Checkpoint(Archive):
         return float(self.part("seconds"))
 
     def history(self) -> History:
-        return History.restored(self.part("history", self.part("vocabulary")))
+        stored = self.part("history", self.part("vocabulary"))
+        with reading(self.source, KIND):
+            table = stored["table"]
+            is_table = table.dtype == np.float64 and table.shape[1:] == (len(COLUMNS),)
+            if not (is_table and table[0, 0] == 0 and (np.diff(table[:, 0]) >= 1).all()):
+                raise InputError("its history is damaged")
+            return History.restored(stored)
 
     def state(self, *given: object) -> State[Any] | None:
         state: State[Any] | None = self.part("state", *given)

@@ -55,7 +55,10 @@ def resumed_job(path: FileName, source: Any, options: Mapping[str, Any]) -> Iter
         keeper = FolderKeeper(folder, plan, manifest_of(plan, manifest["runs"], data))
         job = Job(plan, manifest["runs"], keeper)
         job.finished.update((seed, x) for seed in job.seeds if (x := keeper.finished(seed)))
-        if len(job.finished) < len(job.seeds):
+        unfinished = [seed for seed in job.seeds if seed not in job.finished]
+        for seed in unfinished:
+            keeper.check_resumable(seed)
+        if unfinished:
             keeper.describe()
         yield job
 

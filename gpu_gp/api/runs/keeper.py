@@ -85,6 +85,13 @@ class FolderKeeper(Keeper):
                 return Result.restored(record, model, history)
         return None
 
+    def check_resumable(self, seed: int) -> None:
+        """Refuse a checkpoint whose arrays compiled code could not safely use."""
+        if (checkpoint := self.saved(seed)) and not checkpoint.has_checksums:
+            from gpu_gp.api.runs.old_checkpoints import check_arrays
+
+            check_arrays(checkpoint, self._plan, seed)
+
     def is_due(self) -> bool:
         return perf_counter() >= self._due
 
