@@ -1,5 +1,7 @@
 """Each export goes through the real tool for its format."""
 
+import csv
+import io
 import json
 import re
 import shutil
@@ -11,6 +13,8 @@ from support import oracle
 from support.tables import all_rows
 
 from gpu_gp.api.model import BooleanModel
+from gpu_gp.export.csv import write_columns
+from gpu_gp.export.latex_names import latex_name
 from gpu_gp.programs.circuit import Circuit
 from gpu_gp.programs.vocabulary import Vocabulary, spell
 
@@ -139,3 +143,65 @@ def test_a_wrong_circuit_needs_consent(cli, refusal, tmp_path, format):
     cli("run", "mux11", "--generations", 0, "--out", tmp_path)
     assert "--allow-inexact" in refusal("export", tmp_path, "--format", format)
     assert "d7" in cli("export", tmp_path, "--format", format, "--allow-inexact").stdout
+
+
+@pytest.mark.parametrize(
+    ("program", "cubes", "ands"),
+    [
+        ("or(a, b)", {"1-", "-1"}, 1),
+        ("nand(a, b)", {"0-", "-0"}, 1),
+        ("and(a, b)", {"11"}, 1),
+        ("nor(a, b)", {"00"}, 1),
+        ("xor(a, b)", {"10", "01"}, 3),
+        ("if(a, b, c)", {"11-", "0-1"}, 3),
+        ("if(a, a, b)", {"1-", "-1"}, 1),
+    ],
+)
+def test_a_gate_in_blif_is_a_minimal_cover(tool, file, program, cubes, ands):
+    file("model.blif", text := model_of("abc", ["y"], [program]).export("blif"))
+    assert sorted(re.findall(r"^([-01]{2,}) 1$", text, re.MULTILINE)) == sorted(cubes)
+    figures = tool("berkeley-abc", "-c", "read model.blif; strash; print_stats")
+    assert re.search(rf"and = +{ands}\b", figures)
+
+
+@pytest.mark.parametrize(
+    ("label", "cell"),
+    [
+        ("a;=1+1", "a;'=1+1"),
+        ("a; @b;-1", "a;' @b;'-1"),
+        ('a;"=1', "a;'\"=1"),
+        ("\uff1d1", "'\uff1d1"),
+        ("\uff0bA1", "'\uff0bA1"),
+        ("\n=1", "' =1"),
+        ("-1+A1", "'-1+A1"),
+        *((same, same) for same in ["a;b", "a=1", "-1.5", "+", "--", "a,=1"]),
+    ],
+)
+def test_text_in_a_csv_is_never_a_formula(label, cell):
+    write_columns({label: [label, -2]}, text := io.StringIO())
+    assert list(csv.reader(text.getvalue().splitlines())) == [[cell], [cell], ["-2"]]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("\N{GREEK SMALL LETTER ALPHA}", r"\alpha"),
+        ("θ12", r"\theta_{12}"),
+        ("ΔT", r"\mathrm{{\Delta}T}"),
+        ("größe", r"\mathrm{gr\ddot{o}\text{\ss}e}"),
+        ("µm²", r"\mathrm{{\mu}m{{}^{2}}}"),
+        ("温", r"\mathrm{\text{[U+6E29]}}"),
+    ],
+)
+def test_a_name_in_latex(name, text):
+    assert model_of([name], ["y"], [spell(name)]).export("latex") == f"y = {text}\n"
+
+
+def test_any_name_gets_through_pdflatex(tool, file):
+    codes = [*range(32, 0x500), *range(0x1E00, 0x2300), 0x6E29, 0xD55C, 0xFDFA, 0xFF3C, 0x1F600]
+    names = [name for code in map(chr, codes) for name in (code, f"ç{code}{code}'²\u0301")]
+    formulas = [f"${latex_name(name)}^2$\\par" for name in names]
+    assert all(map(str.isascii, formulas))
+    start = r"\documentclass{article}\usepackage{amsmath}\begin{document}"
+    file("names.tex", "\n".join([start, *formulas, r"\end{document}"]))
+    tool("pdflatex", "-draftmode", "-halt-on-error", "-interaction=nonstopmode", "names.tex")

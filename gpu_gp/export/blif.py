@@ -1,6 +1,7 @@
 """The Berkeley Logic Interchange Format."""
 
-from itertools import product
+from functools import cache
+from itertools import combinations, product
 
 from gpu_gp.export.signals import Gate, port_names, wire
 from gpu_gp.export.stored import StoredCircuit
@@ -22,11 +23,29 @@ def render(model: StoredCircuit) -> list[str]:
 
 
 def _table(gate: Gate) -> list[str]:
-    """The rows that give 1. A signal that is read twice gets one column."""
+    """A gate as a cover of the rows that give 1. A signal that is read twice gets one column."""
     signals = list(dict.fromkeys(gate.operands))
-    rows = [
-        f"{''.join(map(str, bits))} 1"
+    ones = frozenset(
+        "".join(map(str, bits))
         for bits in product((0, 1), repeat=len(signals))
         if gate.operation.apply(*(bits[signals.index(each)] for each in gate.operands)) & 1
-    ]
+    )
+    rows = [f"{cube} 1" for cube in _minimal_cover(ones, len(signals))]
     return [f".names {' '.join(signals)} {gate.name}", *(rows or ["-" * len(signals) + " 0"])]
+
+
+@cache
+def _minimal_cover(ones: frozenset[str], inputs: int) -> tuple[str, ...]:
+    """The fewest cubes, with the fewest literals. A gate has so few that all sets can be tried."""
+    cubes = [cube for cube in map("".join, product("-10", repeat=inputs)) if _rows(cube) <= ones]
+    covers = (
+        cover
+        for size in range(len(ones) + 1)
+        for cover in combinations(cubes, size)
+        if set().union(*map(_rows, cover)) == ones
+    )
+    return min(covers, key=lambda cover: (len(cover), -"".join(cover).count("-")))
+
+
+def _rows(cube: str) -> set[str]:
+    return set(map("".join, product(*(bit.replace("-", "01") for bit in cube))))

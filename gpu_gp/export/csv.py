@@ -12,7 +12,10 @@ from gpu_gp.export.rule_table import rule_table
 from gpu_gp.export.stored import StoredModel
 from gpu_gp.names import printable
 
-_LIKE_A_FORMULA = re.compile(r"[=@\t\r]|[-+](?![-+]*$|[\d.]+$)")
+# A formula starts with one of these, or its full-width form. It may also follow a semicolon, where
+# many locales split a line whatever its quotes. A cell of mere signs, or a signed number, is safe.
+_SIGNS = "-+=@\uff0d\uff0b\uff1d\uff20"
+_FORMULA_STARTS = re.compile(rf'(?:^(?![-+]+$|[-+][\d.]+$)|(?<=;))(?=[ "]*[{_SIGNS}])')
 
 
 def render(model: StoredModel) -> list[str]:
@@ -35,4 +38,4 @@ def _inert(cell: Any) -> Any:
     """Text that a spreadsheet will not run as a formula, nor a terminal obey."""
     if not isinstance(cell, str):
         return cell
-    return "'" * bool(_LIKE_A_FORMULA.match(cell)) + printable(cell)
+    return _FORMULA_STARTS.sub("'", printable(cell))

@@ -1,11 +1,10 @@
 """LaTeX for math mode, with amsmath."""
 
-import re
 from collections.abc import Sequence
 
+from gpu_gp.export.latex_names import latex_name
 from gpu_gp.export.signals import within_length
 from gpu_gp.export.stored import StoredFormula, StoredModel
-from gpu_gp.names import printable
 from gpu_gp.programs.infix import number_text
 from gpu_gp.programs.parsing import ATOM, BOTH, COMPARISON, POWER, PRODUCT, SIGN, SUM
 from gpu_gp.programs.phrase import Phrase, filled
@@ -13,10 +12,6 @@ from gpu_gp.programs.tokens import FIRST_INPUT, FIRST_NUMBER, token_number
 from gpu_gp.programs.tree import Tree
 
 _BRACKETS = r"\left(@\right)"
-_ESCAPES = str.maketrans(
-    {character: f"\\{character}" for character in "#$%&_{} "}
-    | {"\\": r"\backslash{}", "^": r"\hat{}", "~": r"\sim{}", "-": r"\text{-}"}
-)
 # A template, how tightly it binds, and how tightly each operand must.
 _FORMS: dict[str, tuple[str, int, tuple[int, ...]]] = {
     "add": ("@ + @", SUM, (SUM, PRODUCT)),
@@ -45,7 +40,7 @@ _NAMES |= {"log": r"\ln", "log10": r"\log_{10}"}
 
 
 def render(model: StoredModel) -> list[str]:
-    names = [_name(name) for name in model.circuit.outputs]
+    names = [latex_name(name) for name in model.circuit.outputs]
     if isinstance(model, StoredFormula) and model.classes:
         names = [rf"\operatorname{{logit}} P\left({name}\right)" for name in names]
     formulas = [_formula(tree) for tree in model.circuit.trees]
@@ -53,12 +48,6 @@ def render(model: StoredModel) -> list[str]:
         return [f"{names[0]} = {formulas[0]}"]
     lines = [rf"{name} &= {formula} \\" for name, formula in zip(names, formulas, strict=True)]
     return [r"\begin{aligned}", *lines, r"\end{aligned}"]
-
-
-def _name(name: str) -> str:
-    if found := re.fullmatch(r"([A-Za-z])([0-9]*)", name):
-        return f"{found[1]}_{{{found[2]}}}" if found[2] else name
-    return rf"\mathrm{{{printable(name).translate(_ESCAPES)}}}"
 
 
 def _formula(tree: Tree) -> str:
@@ -71,11 +60,11 @@ def _formula(tree: Tree) -> str:
                 return Phrase(rf"{digits} \times 10^{{{int(power)}}}", PRODUCT)
             return Phrase(digits, SIGN if digits[0] == "-" else ATOM)
         if token < FIRST_INPUT:
-            return Phrase(_name(vocabulary.spelling(token)))
+            return Phrase(latex_name(vocabulary.spelling(token)))
         feature = vocabulary.features[token - FIRST_INPUT]
-        name = _name(vocabulary.inputs[feature.input])
+        name = latex_name(vocabulary.inputs[feature.input])
         if feature.test == "is":
-            return Phrase(rf"\left[{name} = {_name(vocabulary.category(feature))}\right]")
+            return Phrase(rf"\left[{name} = {latex_name(vocabulary.category(feature))}\right]")
         return Phrase(rf"\left[{name} \text{{ is missing}}\right]" if feature.test else name)
 
     def node(opcode: int, operands: Sequence[Phrase]) -> Phrase:
