@@ -8,7 +8,7 @@ from deap import gp
 from hypothesis import given, strategies
 from support import oracle
 
-from gpu_gp import Evaluator, InputError
+from gpu_gp import Evaluator, InputError, Problem
 from gpu_gp.backends.choice import choose_backend
 from gpu_gp.problems.cases import cases_of
 from gpu_gp.programs.packed import SLOTS, unpack
@@ -164,3 +164,22 @@ def test_deap_trees_score_as_deap_compiles_them():
     functions = [gp.compile(tree, primitives) for tree in trees]
     answers = [[bool(f(*case.values())) for case in oracle.all_cases(MUX6)] for f in functions]
     assert Evaluator("mux6", "cpu").outputs(trees).tolist() == answers
+
+
+def test_renamed_deap_arguments_are_bound_by_name(caplog):
+    primitives = gp.PrimitiveSet("main", 3)
+    primitives.addPrimitive(operator.and_, 2)
+    primitives.renameArguments(ARG0="d3", ARG1="A0", ARG2="other")
+    trees = [gp.PrimitiveTree.from_string(x, primitives) for x in ("and_(d3, A0)", "other")]
+    evaluator = Evaluator("mux6", "cpu")
+    assert (evaluator.outputs(trees) == evaluator.outputs(["and(d3, a0)", "d0"])).all()
+    assert caplog.messages == ["No input is called 'other', so DEAP's ARG2 is read as d0."]
+
+
+def test_renamed_deap_arguments_among_numbers():
+    primitives = gp.PrimitiveSet("main", 2)
+    primitives.addPrimitive(operator.sub, 2)
+    primitives.renameArguments(ARG0="x1", ARG1="x0")
+    tree = gp.PrimitiveTree.from_string("sub(x1, x0)", primitives)
+    problem = Problem.from_arrays([[1.5, 10], [2, 30], [4, 20]], [0.5, 1, 7])
+    assert Evaluator(problem).outputs([tree]).tolist() == [[8.5, 28, 16]]

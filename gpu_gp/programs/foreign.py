@@ -1,7 +1,9 @@
 """Other people's trees as ours: DEAP's, and plain arrays of postfix tokens."""
 
+import logging
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import chain
 from numbers import Real
 from typing import Any
@@ -9,7 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpu_gp.errors import InputError, unknown
+from gpu_gp.errors import InputError, brief, unknown
+from gpu_gp.names import match_names
 from gpu_gp.programs.prefix import from_prefix
 from gpu_gp.programs.tokens import (
     ARITIES,
@@ -22,9 +25,16 @@ from gpu_gp.programs.tokens import (
 )
 from gpu_gp.programs.vocabulary import Vocabulary
 
+Node = tuple[str, int, str]  # its name, its arity, and the name that its tree's text shows
+log = logging.getLogger(__name__)
 
-class DeapNodes(dict[tuple[str, int], int]):
-    """The token for the name and arity of each node in a DEAP tree."""
+
+class DeapNodes(dict[Node, int]):
+    """The token for each node in a DEAP tree.
+
+    `renameArguments` changes only the name that is shown. That one is matched to the problem's
+    inputs; failing that, the number in DEAP's own name, such as ARG0, gives the position.
+    """
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         names = vocabulary.functions | {f"{x}_": token for x, token in vocabulary.functions.items()}
@@ -36,27 +46,41 @@ class DeapNodes(dict[tuple[str, int], int]):
             "1": "true",
         }
         names |= {alias: names[name] for alias, name in aliases.items() if name in names}
-        # An input keeps the name that DEAP gave it, even after `renameArguments`.
         plain = {x.input: FIRST_INPUT + i for i, x in enumerate(vocabulary.features) if not x.test}
         for index, token in plain.items():
             names[f"IN{index}"] = names[f"ARG{index}"] = token
         self._names = names | {vocabulary.inputs[index]: token for index, token in plain.items()}
-        self._vocabulary = vocabulary
+        self._vocabulary, self._plain = vocabulary, plain
 
-    def __missing__(self, node: tuple[str, int]) -> int:
-        name, arity = node
+    def __missing__(self, node: Node) -> int:
+        name, arity, shown = node
+        if shown != name and (token := self._input_called(shown)):
+            return self.setdefault(node, token)
         if name not in self._names:
             raise unknown("DEAP primitive", name, self._names)
         if arity != ARITIES[min(self._names[name], FIRST_LEAF)]:
             raise InputError(f"DEAP primitive {name!r} cannot take {arity} arguments")
+        if shown != name:
+            taken = self._vocabulary.spelling(self._names[name])
+            log.warning(
+                "No input is called %s, so DEAP's %s is read as %s.", brief(shown), name, taken
+            )
         return self.setdefault(node, self._names[name])
+
+    def _input_called(self, name: str) -> int | None:
+        places = []
+        with suppress(InputError):
+            places = match_names([name], self._vocabulary.inputs, "input")
+        if places and places[0] not in self._plain:
+            raise InputError(f"{brief(name)} holds categories, which a DEAP tree cannot take")
+        return self._plain[places[0]] if places else None
 
     def trees(self, prefixes: Sequence[list[Any]]) -> Trees:
         nodes, vocabulary = list(chain.from_iterable(prefixes)), self._vocabulary
         if vocabulary.is_numeric:
             tokens = [self._among_numbers(node) for node in nodes]
         else:
-            tokens = [self[node.name, node.arity] for node in nodes]
+            tokens = [self[_node(each)] for each in nodes]
         counts = np.array(list(map(len, prefixes)), np.int32)
         trees = from_prefix(np.array(tokens, vocabulary.token_type), counts)
         if not trees.sizes.all():
@@ -67,7 +91,12 @@ class DeapNodes(dict[tuple[str, int], int]):
         value = "" if node.arity else getattr(node, "value", "")
         if not isinstance(value, str) and isinstance(value, float | Real) and math.isfinite(value):
             return number_token(float(value))
-        return self[node.name, node.arity]
+        return self[_node(node)]
+
+
+def _node(node: Any) -> Node:
+    shown = None if node.arity else getattr(node, "value", None)
+    return node.name, node.arity, shown if isinstance(shown, str) else node.name
 
 
 def from_arrays(tokens: ArrayLike, sizes: ArrayLike, vocabulary: Vocabulary) -> Trees:

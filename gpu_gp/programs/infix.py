@@ -1,10 +1,20 @@
 """A numeric tree as people write formulas. It parses back to a tree that computes the same."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Container, Sequence
+from dataclasses import replace
 
+from gpu_gp.primitives import FUNCTIONS, MUL, POW, SQUARE
 from gpu_gp.programs.parsing import ATOM, COMPARISON, OPERATORS, POWER, PRODUCT, SIGN, SUM
 from gpu_gp.programs.phrase import Phrase, call, filled
-from gpu_gp.programs.tokens import FIRST_INPUT, FIRST_NUMBER, token_number
+from gpu_gp.programs.tokens import (
+    ARITIES,
+    FIRST_INPUT,
+    FIRST_LEAF,
+    FIRST_NUMBER,
+    number_token,
+    token_number,
+)
 from gpu_gp.programs.tree import Tree, fold
 from gpu_gp.programs.vocabulary import quote, spell
 
@@ -44,3 +54,23 @@ def infix(tree: Tree) -> str:
         return Phrase(filled(f"@{space}{sign}{space}@", left, right), binding)
 
     return str(fold(tree.tokens, leaf, node).text)
+
+
+def respelled(tree: Tree, functions: Container[str]) -> Tree:
+    """Read `-a` as `-1*a` and `a^2` as `pow(a, 2)`, where only that keeps to `functions`.
+
+    Both of a pair are printed alike, and the parser takes them for `neg` and `square`.
+    """
+    swaps = {} if "neg" in functions else {FUNCTIONS["neg"]: [MUL]}
+    if "pow" in functions and "square" not in functions:
+        swaps[SQUARE] = [number_token(2), POW]
+    starts: list[int] = []  # of the subtrees that wait for a parent
+    minus_ones = Counter[int]()  # by the position that they go in front of
+    for at, token in enumerate(tree.tokens):
+        first = len(starts) - ARITIES[min(token, FIRST_LEAF)]
+        starts[first:] = starts[first : first + 1] or [at]
+        minus_ones[starts[-1]] += swaps.get(token) == [MUL]
+    tokens: list[int] = []
+    for at, token in enumerate(tree.tokens):
+        tokens += [number_token(-1)] * minus_ones[at] + swaps.get(token, [token])
+    return replace(tree, tokens=tuple(tokens))

@@ -14,6 +14,8 @@ from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.problem import Problem
 from gpu_gp.problems.splits import AnyProblem
 from gpu_gp.programs.circuit import Circuit
+from gpu_gp.programs.infix import respelled
+from gpu_gp.programs.tree import Tree
 
 
 def tree_search(
@@ -25,12 +27,16 @@ def tree_search(
     seed: int,
 ) -> Search[Any]:
     kind = _kind(problem, settings.scoring)
-    starts = start_from.trees if start_from else [None] * len(problem.outputs)
+    starts = _starts(start_from, settings) if start_from else [None] * len(problem.outputs)
     searches: list[Search[Any]] = [
         kind(problem, output, settings, start, backend, threads, seed)
         for output, start in enumerate(starts)
     ]
     return together(searches, floors(problem, settings.loss))
+
+
+def _starts(start_from: Circuit, settings: TreeSettings) -> list[Tree]:
+    return [respelled(tree, settings.function_names) for tree in start_from.trees]
 
 
 def _kind(problem: Problem, scoring: str) -> Any:
@@ -47,7 +53,7 @@ def check_start(start_from: Circuit, settings: TreeSettings, problem: Problem) -
     from gpu_gp.methods.tree.numbers import objection
 
     grammar = Grammar.of(settings, problem)
-    for tree in start_from.trees:
+    for tree in _starts(start_from, settings):
         if fault := objection(tree, grammar):
             raise InputError(f"start_from {fault}")
         if not grammar.admits(tree):
