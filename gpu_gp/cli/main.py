@@ -3,11 +3,15 @@
 Commands import NumPy and Numba only once they run, which keeps `--help` instant.
 """
 
+import errno
 import gc
 import logging
 import os
 import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
 
 import click
 
@@ -19,9 +23,37 @@ from gpu_gp.errors import InputError
 from gpu_gp.version import __version__
 
 BAD_INPUT = 2
+WRITE_ERRORS = errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EPIPE
+
+
+@contextmanager
+def _writing_output() -> Iterator[None]:
+    """Report a full disk or a closed pipe like any other file that cannot be written."""
+    try:
+        yield
+        if sys.stdout:
+            sys.stdout.flush()
+    except OSError as failure:
+        if failure.errno not in WRITE_ERRORS:
+            raise
+        target = failure.filename or "the output"
+        raise InputError(f"could not write {target}: {failure.strerror}") from failure
+
+
+class _Commands(click.Group):
+    """Catches a failed write before click does, which would end in silence on a closed pipe."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _writing_output():
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with _writing_output():
+            return super().invoke(ctx)
 
 
 @click.group(
+    cls=_Commands,
     commands=[run, resume, report, evaluate, predict, export, problems, info],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
@@ -32,7 +64,8 @@ def cli() -> None:
 
 class _Notes(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        print(record.getMessage(), file=sys.stderr)  # looked up late: a live bar redirects it
+        with suppress(OSError):  # a note is not worth a run
+            print(record.getMessage(), file=sys.stderr)  # looked up late: a live bar redirects it
 
 
 def main() -> None:
@@ -42,8 +75,18 @@ def main() -> None:
     logging.getLogger("gpu_gp").addHandler(_Notes())
     logging.getLogger("gpu_gp").setLevel(logging.INFO)
     status = exit_status()
+    _drop_unwritten_output()
     gc.freeze()  # spares the exit a last pass over all of Numba
     sys.exit(status)
+
+
+def _drop_unwritten_output() -> None:
+    """Python would try again as it exits, and then report the failure a second time."""
+    for stream in filter(None, [sys.__stdout__, sys.__stderr__]):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def exit_status() -> int:
@@ -63,5 +106,6 @@ def exit_status() -> int:
 
 
 def _refuse(cause: str) -> int:
-    click.echo(f"error: {' '.join(cause.splitlines())}", err=True)
+    with suppress(OSError):
+        click.echo(f"error: {' '.join(cause.splitlines())}", err=True)
     return BAD_INPUT
