@@ -9,70 +9,87 @@ import numpy as np
 from gpu_gp.problems.rows import Numbers
 from gpu_gp.readers.numerals import USUAL_MARKS, decimal_evidence
 from gpu_gp.readers.settings import Layout
-from gpu_gp.readers.table import MOST_CATEGORIES, NO_TEXT, Codes, Column, Numbering
+from gpu_gp.readers.table import MOST_CATEGORIES, NO_TEXT, Column, Numbering
 
 
 class ColumnBuilder:
     """Keeps distinct texts until they are too many for categories; numbers then lose theirs."""
 
     def __init__(self, layout: Layout, keeps_texts: bool) -> None:
-        self.rows = 0
         self.decimal: str | None = None  # set once numbers are parsed as they arrive
-        marks = (*USUAL_MARKS, *map(str.upper, USUAL_MARKS), "NaN", "None", *(layout.missing or ()))
-        self.empty_marks = list(marks)
-        self._given, self._is_settled = layout.decimal, keeps_texts
+        self._layout, self._is_settled = layout, keeps_texts
         self._known, self._shown = Numbering(), set[str]()
-        self._parts: list[tuple[Codes | None, Numbers | None]] = []
+        self._codes, self._numbers = _Growing(np.int32), _Growing(np.float64)
 
-    def add_texts(self, texts: Sequence[str], positions: Any = slice(None)) -> None:
-        """The cells are `texts[positions]`."""
-        if self.decimal:
-            numbers = plain_numbers(texts, self.decimal)
-            others, codes = (
-                np.flatnonzero(np.isnan(numbers)),
-                np.full(len(texts), NO_TEXT, np.int32),
-            )
-            codes[others] = self._known.of([texts[at] for at in others.tolist()])
-            self._add(codes[positions] if len(others) else None, numbers[positions])
-        else:
-            self._add(self._known.of(texts)[positions], None)
-        if not self._is_settled and len(self._known) > MOST_CATEGORIES:
-            self._settle()
+    def add_texts(self, texts: Sequence[str], positions: Any = None) -> None:
+        """The cells are the texts at these positions, or each text once."""
+        if not self.decimal:
+            self._codes.extend(_taken(self._known.of(texts), positions))
+            if not self._is_settled and len(self._known) > MOST_CATEGORIES:
+                self._settle()
+            return
+        numbers, marks = plain_numbers(texts, self.decimal), set(empty_marks(self._layout))
+        if words := [
+            at for at in np.isnan(numbers).nonzero()[0].tolist() if texts[at] not in marks
+        ]:
+            codes = np.full(len(texts), NO_TEXT, np.int32)
+            codes[words] = self._known.of([texts[at] for at in words])
+            self._pad_codes()
+            self._codes.extend(_taken(codes, positions))
+        self._numbers.extend(_taken(numbers, positions))
 
     def add_arrow(self, column: Any) -> None:
-        """From Arrow's chunks of floats, or of positions in a dictionary of texts."""
-        if not hasattr(column.type, "value_type"):
-            self._add(None, np.concatenate(list(map(_floats, column.chunks))))
-            return
-        chunks = column.unify_dictionaries().chunks
-        positions = np.concatenate([np.from_dlpack(each.indices) for each in chunks])
-        self.add_texts(chunks[0].dictionary.to_pylist(), positions)
+        """From Arrow's floats, or its positions in a dictionary of texts."""
+        for chunk in column.chunks:
+            if hasattr(chunk, "dictionary"):
+                self.add_texts(chunk.dictionary.to_pylist(), np.from_dlpack(chunk.indices))
+            else:
+                self._numbers.extend(_floats(chunk))
 
-    def _add(self, codes: Codes | None, numbers: Numbers | None) -> None:
-        self._parts.append((codes, numbers))
-        self.rows += len(codes if numbers is None else numbers)  # type: ignore[arg-type]
+    def _pad_codes(self) -> None:
+        self._codes.extend(np.full(len(self._numbers.used) - len(self._codes.used), NO_TEXT))
 
     def _settle(self) -> None:
         """Parse the texts so far, if they are mostly plain numbers and their mark is clear."""
         self._is_settled, texts = True, list(self._known)
         needed, ambiguous = decimal_evidence(map(str.strip, texts))
-        marks = {self._given} if self._given else needed or ({"point"} if not ambiguous else set())
+        marks = {self._layout.decimal} if self._layout.decimal else needed
+        marks = marks or (set() if ambiguous else {"point"})
         if len(marks) == 1 and np.isnan(plain_numbers(texts, min(marks))).mean() < 0.1:
-            codes = np.concatenate([np.asarray(codes) for codes, _ in self._parts])
-            self.decimal, self._known, self._parts, self.rows = min(marks), Numbering(), [], 0
-            self._shown = needed & marks
+            codes, self._codes = self._codes.used, _Growing(np.int32)
+            self.decimal, self._known, self._shown = min(marks), Numbering(), needed & marks
             self.add_texts(texts, codes)
 
     def finish(self) -> Column:
-        parts, self._parts = self._parts, []
-        codes = numbers = None
-        if self._known:
-            codes = np.concatenate(
-                [np.full(len(y), NO_TEXT, np.int32) if x is None else x for x, y in parts]  # type: ignore[arg-type]
-            )
-        if self.decimal:
-            numbers = np.concatenate([np.asarray(numbers) for _, numbers in parts])
+        if self.decimal and self._known:
+            self._pad_codes()
+        codes = self._codes.used if self._known else None
+        numbers = self._numbers.used if self.decimal else None
         return Column(list(map(str.strip, self._known)), codes, numbers, marks_shown=self._shown)
+
+
+class _Growing:
+    """An array with room to spare, which takes no memory until it is written."""
+
+    def __init__(self, dtype: type) -> None:
+        self._room = self.used = np.empty(0, dtype)
+
+    def extend(self, values: Any) -> None:
+        start, end = len(self.used), len(self.used) + len(values)
+        if end > len(self._room):
+            self._room = np.empty(8 * end if end < 2**22 else 2 * end, self.used.dtype)
+            self._room[:start] = self.used
+        self._room[start:end] = values
+        self.used = self._room[:end]
+
+
+def _taken(values: Any, positions: Any) -> Any:
+    return values if positions is None else values.take(positions)
+
+
+def empty_marks(layout: Layout) -> list[str]:
+    """The commonest spellings of an empty cell among numbers."""
+    return [*USUAL_MARKS, *map(str.upper, USUAL_MARKS), "NaN", "None", *(layout.missing or ())]
 
 
 def _floats(chunk: Any) -> Numbers:
@@ -82,7 +99,7 @@ def _floats(chunk: Any) -> Numbers:
     if not chunk.null_count:
         return numbers
     is_valid = np.unpackbits(np.frombuffer(validity, np.uint8), count=len(chunk), bitorder="little")
-    return np.where(is_valid, numbers, np.nan)
+    return np.where(is_valid.view(np.bool_), numbers, np.nan)
 
 
 def plain_numbers(texts: Sequence[str], decimal: str | None) -> Numbers:

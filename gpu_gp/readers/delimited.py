@@ -16,7 +16,8 @@ import numpy as np
 
 from gpu_gp.errors import InputError, warn
 from gpu_gp.names import name_key
-from gpu_gp.readers.builder import ColumnBuilder
+from gpu_gp.readers.arrow import parsed_blocks
+from gpu_gp.readers.builder import ColumnBuilder, empty_marks
 from gpu_gp.readers.files import FileName, blocks, lines_of
 from gpu_gp.readers.header import (
     FIRST_ROWS,
@@ -45,7 +46,7 @@ class DelimitedFile:
         self, path: FileName, options: Roles, names: Sequence[str], texts: set[str]
     ) -> None:
         self.path, self._blocks = path, blocks(path, options.encoding)
-        self._pending, self._lines_read = deque[Line](), 0
+        self._options, self._pending, self._lines_read, self._rows = options, deque[Line](), 0, 0
         self._comments: list[int] = []
         self._ragged: Row | None = None  # a footnote, unless more data follow it
         self._notes: list[int] = []
@@ -70,11 +71,19 @@ class DelimitedFile:
     def read(self) -> tuple[list[Column], Any]:
         """The columns, and each row's line."""
         self._pending = deque(x for x in self._pending if x[0] >= self.header.first_data_line)
+        marks = empty_marks(self._options)
+        parsed = parsed_blocks(self._blocks, self.delimiter, self._builders, marks)
         self._add_pending()
-        for block in self._blocks:
-            if not self._add_regular(block):
+        self._blocks = (block for block, _ in parsed)  # for a quoted cell that ends in the next
+        for block, table in parsed:
+            if table is None or self._ragged:
                 self._refill(block)
                 self._add_pending()
+                continue
+            for builder, column in zip(self._builders, table.columns, strict=True):
+                builder.add_arrow(column)
+            self._add_lines(np.arange(len(table)) + self._lines_read + 1)
+            self._lines_read += len(table)
         if self._comments:
             where = f"{self.path}, {lines_text(self._comments)}"
             warn(f"{where}: passed over, as comments; see --keep-rows")
@@ -169,59 +178,11 @@ class DelimitedFile:
 
     def _add_lines(self, lines: Any) -> None:
         self._lines.append(lines)
-        check_size(self.path, self._builders[0].rows, len(self._builders))
-
-    def _add_regular(self, block: bytes) -> bool:
-        """Parse the block with Arrow, if each of its lines is one plain row of the table."""
-        import pyarrow as pa
-        from pyarrow import csv as arrow_csv
-
-        has_quotes, names = b'"' in block, [str(at) for at in range(len(self._builders))]
-        is_odd = any(mark in block for mark in (b"#", b"%", b"/", b"_", b"=", b"~", b"*", b"`"))
-        if self._ragged or (is_odd and re.search(rb"(?m)^ *(#|% |// |[-=~_*`]{3})", block)):
-            return False
-        if has_quotes and (block.count(b'"') % 2 or b' "' in block):
-            return False
-        if self.delimiter == " ":
-            block = _single_spaced(block)
-        floats = [builder for builder in self._builders if builder.decimal]
-        decimal = floats[0].decimal if floats else None
-        texts = pa.dictionary(pa.int32(), pa.string())
-        types = [
-            pa.float64() if decimal and x.decimal == decimal else texts for x in self._builders
-        ]
-        try:
-            table = arrow_csv.read_csv(
-                pa.py_buffer(block),
-                arrow_csv.ReadOptions(
-                    column_names=names, block_size=max(2**20, 2**10 * len(names))
-                ),
-                arrow_csv.ParseOptions(delimiter=self.delimiter, ignore_empty_lines=False),
-                arrow_csv.ConvertOptions(
-                    column_types=dict(zip(names, types, strict=True)),
-                    null_values=self._builders[0].empty_marks,
-                    decimal_point="," if decimal == "comma" else ".",
-                ),
-            )
-        except pa.ArrowInvalid:
-            return False
-        if has_quotes and len(table) != block.count(b"\n") + (not block.endswith(b"\n")):
-            return False
-        for builder, column in zip(self._builders, table.columns, strict=True):
-            builder.add_arrow(column)
-        self._add_lines(np.arange(len(table)) + self._lines_read + 1)
-        self._lines_read += len(table)
-        return True
+        self._rows += len(lines)
+        check_size(self.path, self._rows, len(self._builders))
 
 
 def is_footnote(cells: Sequence[str]) -> bool:
     """Whether a row below the data is words, such as their source."""
     kinds = [kind_of(cell) for cell in cells if cell]
     return kinds[:1] == ["word"] and (":" in cells[0] or set(kinds) == {"word"})
-
-
-def _single_spaced(block: bytes) -> bytes:
-    """Aligned columns, without the spaces that pad them."""
-    text = np.frombuffer(block, np.uint8)
-    is_extra = (text == ord(" ")) & (np.append(np.uint8(0), text[:-1]) <= ord(" "))
-    return text[~is_extra].tobytes().replace(b" \n", b"\n") if is_extra.any() else block

@@ -16,7 +16,10 @@ _VARIABLE = re.compile(
 
 
 def reason_to_leave_out(name: str, cells: Cells) -> str | None:
-    values, low, high = cells.values, np.fmin.reduce(cells.values), np.fmax.reduce(cells.values)
+    values, start = cells.values, cells.values[:100]
+    if cells.categories is None and (np.diff(start) < 0).any():
+        return None  # neither constant nor counting, as most columns show at once
+    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     if np.isnan(low):
         return "empty"
     if low == high and not np.isnan(values).any():

@@ -40,7 +40,7 @@ class Column:
         """(rows,): the value that is given for the cell's text, or else the cell's own number."""
         if self.codes is None:
             return np.asarray(self.numbers)
-        values = np.append(np.asarray(by_text, np.float64), np.nan)[self.codes]
+        values = np.append(np.asarray(by_text, np.float64), np.nan).take(self.codes)
         return values if self.numbers is None else np.where(self.codes < 0, self.numbers, values)
 
     def holds(self, is_wanted: Iterable[bool]) -> NDArray[np.bool_]:

@@ -1,6 +1,9 @@
 """Rows at either end of a table that are no data: totals, averages and footnotes."""
 
 import re
+from collections.abc import Callable
+from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -29,13 +32,13 @@ def without_totals(table: Table, is_for_answers: bool) -> Table:
     if not is_for_answers and end > 2:
         first = int(_is_labelled(table, 0))
         count = min(len(table.names), MOST_COMPARED)
-        columns = [numbers_where_possible(table, at) for at in range(count)]
+        columns = [numbers_where_possible(table, at)[first:end] for at in range(count)]
+        totals = cache(lambda at: _total_and_count(columns[at]))
         for above, below in (0, 1), (1, 0), (0, 2), (2, 0), (1, 1):
-            others, rows = (
-                slice(first + above, end - below),
-                np.r_[first : first + above, end - below : end],
-            )
-            if end - first - above - below > 2 and all(_sums_up(columns, others, x) for x in rows):
+            rows = np.r_[:above, -below:0]
+            if end - first - len(rows) > 2 and all(
+                _sums_up(columns, totals, rows, x) for x in rows
+            ):
                 first, end = first + above, end - below
                 break
     if end - first == len(table):
@@ -58,18 +61,27 @@ def _is_labelled(table: Table, row: int) -> bool:
     return int(column.holds(text == label for text in column.texts).sum()) == 1
 
 
-def _sums_up(columns: list[Numbers], others: slice, row: int) -> bool:
-    """Whether most of the row's numbers are the others' sums or means, by more than chance."""
-    chance, agreeing, filled = 1.0, 0, [each for each in columns if np.isfinite(each[row])]
-    for tried, column in enumerate(filled):
+def _total_and_count(numbers: Numbers) -> Numbers:
+    if not np.isfinite(total := numbers.sum()):
+        total = (numbers := numbers[np.isfinite(numbers)]).sum()
+    return np.array([total, len(numbers)])
+
+
+@np.errstate(all="ignore")
+def _sums_up(
+    columns: list[Numbers], totals: Callable[[int], Numbers], apart: Any, row: int
+) -> bool:
+    """Whether most of the row's numbers are sums or means, of all rows but those set `apart`."""
+    chance, agreeing = 1.0, 0
+    filled = [at for at, column in enumerate(columns) if np.isfinite(column[row])]
+    for tried, at in enumerate(filled):
         if 2 * (tried - agreeing) >= len(filled):
             break
-        value, rest = float(column[row]), column[others]
-        if not np.isfinite(total := rest.sum()):
-            total = (rest := rest[np.isfinite(rest)]).sum()
-        mean, fraction = total / max(1, len(rest)), np.format_float_positional(value).split(".")[1]
-        rounding = max(0.5 * 10.0 ** -len(fraction), 1e-9 * abs(value)) * (1 + 1e-6)
-        if len(rest) and min(abs(value - total), abs(value - mean)) <= rounding:
-            spread = max(abs(value - mean), rest[:1000].std(), rounding)
+        value, (total, count) = columns[at][row], totals(at) - _total_and_count(columns[at][apart])
+        decimals = len(np.format_float_positional(value).partition(".")[2])
+        rounding = max(0.5 * 10.0**-decimals, 1e-9 * abs(value)) * (1 + 1e-6)
+        if min(abs(value - total), abs(value - total / count)) <= rounding:
+            rest = np.delete(columns[at], apart)[:1000]
+            spread = max(rounding, abs(value - total / count), np.nan_to_num(rest).std())
             chance, agreeing = chance * min(1, 2 * rounding / spread), agreeing + 1
     return 2 * agreeing > len(filled) and agreeing > 1 and chance < CHANCE

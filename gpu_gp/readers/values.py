@@ -2,8 +2,10 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import repeat
 
 import numpy as np
 
@@ -108,10 +110,11 @@ def numbers_of(
     if (is_word := is_filled & np.isnan(by_text)).any():
         table.refuse_first(at, column.holds(is_word), f"is no number; {WAYS_OUT}")
     numbers = column.by_row(by_text)
-    if np.isinf([np.fmin.reduce(numbers), np.fmax.reduce(numbers)]).any():
+    ends = float(np.fmin.reduce(numbers)), float(np.fmax.reduce(numbers))
+    if np.isinf(ends).any():
         table.refuse_first(at, np.isinf(numbers), "is not finite; fix it, or use --missing")
     if (not learnt or may_assume) and table.options.missing is None and not marks:
-        marks = _all_nines(table, at, numbers)
+        marks = _all_nines(table, at, numbers, ends)
     if marks:
         numbers = np.where(np.isin(numbers, marked_numbers(marks)), np.nan, numbers)
     unit = _unit(table, at, units, is_filled & (by_text != 0), known)
@@ -164,9 +167,8 @@ def _unit(table: Table, at: int, units: list[str], needs_one: np.ndarray, known:
     return str(unit)
 
 
-def _all_nines(table: Table, at: int, numbers: Numbers) -> tuple[str, ...]:
+def _all_nines(table: Table, at: int, numbers: Numbers, ends: Sequence[float]) -> tuple[str, ...]:
     """Values such as -9999 that recur far outside the rest, as loggers write for no reading."""
-    ends = float(np.fmin.reduce(numbers)), float(np.fmax.reduce(numbers))
     nines = [end for end in ends if re.fullmatch(r"-?99+(\.9+)?", number_text(end))]
     if not nines or not len(rest := numbers[~np.isin(numbers, nines) & ~np.isnan(numbers)]):
         return ()
@@ -182,7 +184,7 @@ def _all_nines(table: Table, at: int, numbers: Numbers) -> tuple[str, ...]:
 def _times(table: Table, at: int, texts: list[str], known: Notation) -> Cells:
     """Dates count from the earliest, in the largest unit of which the column spans three."""
     column, order = table.cells[at], _date_order(table, at, texts, known)
-    parsed = [parse_time(text, order) for text in texts]
+    parsed = _iso_times(texts) or [parse_time(text, order) for text in texts]
     kinds = Counter(kind for _, kind in parsed if kind).most_common(1)
     kind = known.time or (kinds[0][0] if kinds else column.dtype)
     is_odd = column.holds(
@@ -205,9 +207,19 @@ def _times(table: Table, at: int, texts: list[str], known: Notation) -> Cells:
     return Cells((seconds - zero) / SECONDS_IN[known.unit], None, known)
 
 
+def _iso_times(texts: list[str]) -> list[tuple[float, str]] | None:
+    """What `parse_time` gives, at NumPy's speed, if the texts are all as long as an ISO time."""
+    is_iso = texts and re.fullmatch(r"[-\d]{10}[ T][\d:.]+", texts[0]) and "Z" not in "".join(texts)
+    if is_iso and set(map(len, texts)) <= {0, len(texts[0])}:
+        with suppress(ValueError):
+            times = np.array(texts, "datetime64[us]") - np.datetime64(0, "s")
+            return list(zip((times / np.timedelta64(1, "s")).tolist(), repeat("date")))
+    return None
+
+
 def _date_order(table: Table, at: int, texts: list[str], known: Notation) -> str | None:
     """As for the decimal mark. Dates with points have the day first."""
-    days = list({x[0] for text in texts if (x := re.match(r"\d\d?[-/.]\d\d?[-/.]\d+", text))})
+    days = list(set(re.findall(r"\n(\d\d?[-/.]\d\d?[-/.]\d+)", "\n".join(["", *texts]))))
     if table.options.dates or not days:
         return table.options.dates
     found = {
