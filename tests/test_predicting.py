@@ -1,7 +1,10 @@
 """A row out for each row in, columns by name, and a warning for whatever changes the answer."""
 
+import json
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas
@@ -85,3 +88,18 @@ def test_a_test_file_is_read_as_the_training_table_was(record, file):
     test = file("b.csv", "y;day\n30%;21.01.2024\n40%;31.01.2024\n")
     result = record("run", training, "--test", test, "--generations", 3, "--seed", 1)
     assert result["test"]["loss"] < 1e-20 and np.isclose(result["test"]["r2"], 1)
+
+
+@pytest.mark.parametrize("name", ["mixed", "letters"])
+def test_a_run_of_the_first_release_predicts_and_goes_on_as_it_read_its_table(tmp_path, name):
+    """Today these tables have other inputs, categories, empty cells and tasks."""
+    folder = shutil.copytree(Path(__file__).with_name("stored") / "tables-1", tmp_path / "copy")
+    table, expected = folder / f"{name}.csv", json.loads((folder / "predictions.json").read_text())
+    model = gpu_gp.load(folder / name)
+    assert model.predict(table).tolist() == pytest.approx(expected[name], rel=1e-12)
+    for generations in 3, 4:
+        resumed = gpu_gp.resume(folder / name, generations=generations, target_loss=0)
+        assert resumed.model.circuit.vocabulary.features == model.circuit.vocabulary.features
+    table.write_text(table.read_text() + table.read_text().splitlines()[-1])
+    with pytest.raises(gpu_gp.InputError, match="differs from the data"):
+        gpu_gp.resume(folder / name)

@@ -74,7 +74,7 @@ class RunFolder:
         with reading(self.path / name, kind):
             record = json.loads(content)
             check_format(record, kind, FORMAT_VERSION)
-        return {key: value for key, value in record.items() if key not in header(kind, 0)}
+        return dict(record)
 
     def write_record(self, name: str, record: Record) -> None:
         whole = header(Path(name).stem, FORMAT_VERSION) | record

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpu_gp.problems.rows import Numbers
 from gpu_gp.readers.numerals import USUAL_MARKS, decimal_evidence
@@ -72,7 +73,8 @@ class _Growing:
     """An array with room to spare, which takes no memory until it is written."""
 
     def __init__(self, dtype: type) -> None:
-        self._room = self.used = np.empty(0, dtype)
+        self.used: NDArray[Any] = np.empty(0, dtype)
+        self._room = self.used
 
     def extend(self, values: Any) -> None:
         start, end = len(self.used), len(self.used) + len(values)

@@ -33,9 +33,10 @@ def options_that_read_as_first_release(
     candidates: list[Record] = [{}]
     if not is_pla(source):
         candidates += [columns]
-        for keep_rows, merge_case, task in product([None, True], [None, True], tasks):
+        layouts: list[Record] = [{}, {"decimal": "point"}, {"skip_rows": 0}]
+        for layout, keep_rows, merge_case, task in product(layouts, *[[None, True]] * 2, tasks):
             guesses = {"keep_rows": keep_rows, "merge_case": merge_case, "task": task}
-            candidates.append(columns | cells | guesses)
+            candidates.append(columns | cells | guesses | layout)
     for candidate in candidates:
         with suppress(InputError), warnings.catch_warnings(action="ignore", category=DataWarning):
             prefers_classes = options.get("method") == "rules"
