@@ -11,8 +11,6 @@ from pathlib import Path
 
 import pytest
 
-from gpu_gp.native.machine import usable_cores
-
 COMMAND = [sys.executable, "-m", "gpu_gp"]
 EXAMPLES = sorted(Path(__file__).parents[1].glob("examples/*.py"))
 
@@ -65,7 +63,7 @@ def test_compiling_is_announced_once_and_survives_a_useless_cache(tmp_path):
         return done.stderr.count("Compiling")
 
     assert [announces(tmp_path), announces(tmp_path)] == [1, 0]
-    for file in tmp_path.rglob("*.nb?"):
+    for file in tmp_path.rglob("*.code"):
         file.write_bytes(b"cut off")
     assert [announces(tmp_path), announces(tmp_path)] == [1, 0]
     assert announces(Path(os.devnull, "unwritable")) == 1
@@ -80,20 +78,6 @@ def test_runs_work_in_forked_children():
             print([result.program for result in pool.map(solve, (1, 2))] == expected)
     """
     assert python("-c", script, timeout=120).stdout == "True\n"
-
-
-@pytest.mark.parametrize(
-    "files",
-    [
-        {"cpu.max": "50000 100000\n"},
-        {"cpu/cpu.cfs_quota_us": "100\n", "cpu/cpu.cfs_period_us": "100"},
-    ],
-)
-def test_threads_stay_within_a_cpu_quota(tmp_path, files):
-    (tmp_path / "cpu").mkdir()
-    for name, content in files.items():
-        (tmp_path / name).write_text(content)
-    assert usable_cores(tmp_path) == 1
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.stem)

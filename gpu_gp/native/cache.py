@@ -1,69 +1,95 @@
-"""Numba's disk cache, keyed on all of our sources.
+"""A disk cache of compiled functions, keyed on all of our sources.
 
-Numba's own key covers one file, so it returns stale code after an edit to a callee elsewhere,
-and it fails at import when no folder is writable.
+Numba's own key covers one file, so it returns stale code after an edit to a callee elsewhere. It
+numbers its files in an index that nothing locks, so two processes can file one signature's code
+under another. It also loads damaged code unchecked, and fails when no folder is writable.
 """
 
 import hashlib
 import logging
 import os
+import pickle
+import sys
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import llvmlite
 import numba
 import platformdirs
-from numba.core import caching
+from numba.core import caching, serialize
+from numba.core.compiler import CompileResult
+
+from gpu_gp.native.cache_files import entry_path, read_entry, remove_unused_folders, write_entry
+
+_PACKAGE = Path(__file__).parents[1]
 
 
 @cache
-def cache_folder() -> Path:
-    digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
-    for source in sorted(Path(__file__).parents[1].rglob("*.py")):
+def cache_folder() -> Path | None:
+    """Return this version's folder and mark it as in use. A user with no home folder has none."""
+    try:
+        root = os.environ.get("GPU_GP_CACHE_DIR") or platformdirs.user_cache_dir("gpu-gp")
+    except RuntimeError:
+        return None
+    tools = numba.__version__, llvmlite.__version__, numba.config.BOUNDSCHECK
+    digest = hashlib.sha256(repr(tools).encode())
+    for source in sorted(_PACKAGE.rglob("*.py")):
         digest.update(source.read_bytes())
-    root = os.environ.get("GPU_GP_CACHE_DIR") or platformdirs.user_cache_dir("gpu-gp")
-    return Path(root, digest.hexdigest()[:16])
+    folder = Path(root, digest.hexdigest()[:16])
+    with suppress(OSError):
+        os.utime(folder)
+    return folder
 
 
 @cache
-def _announce() -> None:
+def _prepare_to_compile() -> None:
+    """Say why the user must wait, and tidy up now, which spares a warm start that work."""
+    outlook = "set GPU_GP_CACHE_DIR to a writable folder to spare later runs the wait"
+    if folder := cache_folder():
+        remove_unused_folders(folder.parent)
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+        if os.access(folder, os.W_OK):
+            outlook = f"later runs load it from {folder.parent}"
     logging.getLogger(__name__).info(
-        "Compiling for this CPU, which takes a few seconds; later runs load it from %s",
-        cache_folder().parent,
+        "Compiling for this CPU, which takes a few seconds; %s", outlook
     )
 
 
-class _Locator(caching.UserWideCacheLocator):  # type: ignore[misc]
-    @classmethod
-    def from_function(cls, function: Any, file: str) -> "_Locator":
-        return cls(function, file)
-
-    def get_cache_path(self) -> str:
-        return str(cache_folder())
-
-
-class _Storage(caching.CompileResultCacheImpl):  # type: ignore[misc]
-    _locator_classes = (_Locator,)
-
-
-class SourcesCache(caching.FunctionCache):  # type: ignore[misc]
+class SourcesCache(caching.NullCache):  # type: ignore[misc]
     """A cache that cannot be read or written costs a compile, never the run."""
 
-    _impl_class = _Storage
+    def __init__(self, function: Any) -> None:
+        self._function = function
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        # The base class first loads the whole compiler, 0.1 s that finished code does not need.
-        try:
-            loaded = self._load_overload(signature, context)
-        except Exception:
-            loaded = None
-            with suppress(OSError):
-                self.flush()
-        if loaded is None:
-            _announce()
-        return loaded
+        with suppress(Exception):
+            if (path := self._path(signature, context.codegen())) and (saved := read_entry(path)):
+                types, parts = pickle.loads(saved)
+                if types == signature:  # two classes of named tuple may print alike
+                    return CompileResult._rebuild(context, *parts)
+        _prepare_to_compile()
+        return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
+        if result.library.has_dynamic_globals:  # those are addresses in this process
+            return
         with suppress(Exception):
-            super().save_overload(signature, result)
+            if path := self._path(signature, result.codegen):
+                write_entry(path, serialize.dumps((signature, result._reduce())))
+
+    def _path(self, signature: Any, codegen: Any) -> Path | None:
+        if (folder := cache_folder()) is None:
+            return None
+        function, code = self._function, self._function.__code__
+        key = (
+            (function.__module__, function.__qualname__, code.co_firstlineno),
+            Path(code.co_filename).read_bytes(),  # it may lie outside the package
+            [serialize.dumps(cell.cell_contents) for cell in function.__closure__ or ()],
+            signature,
+            codegen.magic_tuple(),  # the CPU and its features
+            (sys.implementation.cache_tag, getattr(sys, "abiflags", "")),
+        )
+        return entry_path(folder, function.__name__, repr(key))
