@@ -3,6 +3,7 @@ from support import oracle
 from support.tables import textbook_multiplexer
 
 from gpu_gp.problems import proof
+from gpu_gp.programs.diagrams import OverBudget, diagram_leaves
 
 
 @pytest.mark.parametrize(("problem", "address_bits"), [("mux37", 5), ("mux135", 7), ("mux521", 9)])
@@ -26,6 +27,24 @@ def test_a_proof_over_budget_claims_nothing(record, monkeypatch):
     monkeypatch.setattr(proof, "MOST_DIAGRAM_NODES", 200)
     verdict = record("eval", "mux135", textbook_multiplexer(7))
     assert (verdict["errors"], verdict["proved"], verdict["counterexample"]) == (0, False, None)
+
+
+def test_the_budget_is_for_live_nodes_and_gives_one_answer():
+    def nodes_made(budget):
+        """An inner product of n pairs, with its factors apart, has 2^(n + 1) - 1 nodes."""
+        false, _, *x = diagram_leaves(range(22), budget)
+        total = 0
+        for step in range(1, 11):
+            product = false
+            for at in range(11):
+                product ^= x[at] & x[11 + at * step % 11]
+            total += product.node_count()
+        return total
+
+    for _ in range(10):
+        assert nodes_made(8000) == 10 * (2**12 - 1)
+        with pytest.raises(OverBudget):
+            nodes_made(2000)
 
 
 def test_a_wide_pla_is_proved_on_its_care_set_only(record, file):

@@ -3,8 +3,6 @@
 from collections.abc import Collection
 from functools import cache
 
-from oxidd.util import BooleanOperator
-
 from gpu_gp.programs.diagrams import Diagram
 from gpu_gp.programs.tokens import FALSE, FIRST_INPUT, FIRST_LEAF, TRUE
 from gpu_gp.programs.tree import Tree, fold
@@ -67,7 +65,7 @@ class Expander:
         self.budget.steps -= len(inputs)
         if self.splits < 0 or not self.budget or function.node_var() is None:
             return None
-        splits = [split for x in inputs if (split := _split(function, x))[1] != split[2]]
+        splits = [split for x in inputs if (split := (x, *function.split(x.value)))[1] != split[2]]
         x, high, low = min(splits, key=lambda split: split[1].node_count() + split[2].node_count())
         inputs = [split[0] for split in splits]
         values = [self.builder.false, self.builder.true, x.value, high, low, ~x.value, ~high, ~low]
@@ -82,10 +80,3 @@ class Expander:
                     self.known[function] = fold(form.tokens, parts.__getitem__, self.builder.call)
                 break
         return self.known.get(function)
-
-
-def _split(function: Diagram, x: Node) -> tuple[Node, Diagram, Diagram]:
-    high, low = (
-        function.apply_exists(BooleanOperator.AND, y, x.value) for y in (x.value, ~x.value)
-    )
-    return x, high, low
