@@ -10,10 +10,10 @@ from fractions import Fraction
 from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
 from numba.core import cgutils
 
 from gpu_gp.native.lanes import FLOATS, Lanes, Strip
+from gpu_gp.native.target import has_fma
 
 PI = Fraction("3.14159265358979323846264338327950288419716939937510582097494")
 LN2 = Fraction("0.693147180559945309417232121458176568075500134360255254120680")
@@ -26,9 +26,10 @@ class Format(NamedTuple):
     log_terms: int
     sin_terms: int
     widest_angle: float  # that three parts of pi can reduce
+    widest_unfused_angle: float  # that five can, on a CPU with no fused multiply-add
 
 
-FORMATS = {32: Format(23, 127, 7, 4, 6, 1e5), 64: Format(52, 1023, 13, 10, 10, 1e13)}
+FORMATS = {32: Format(23, 127, 7, 4, 6, 1e5, 6e3), 64: Format(52, 1023, 13, 10, 10, 1e13, 1e8)}
 
 
 def library(model: Lanes) -> dict[str, Callable[..., Lanes]]:
@@ -66,7 +67,7 @@ def exp(x: Lanes) -> Lanes:
 def tanh(x: Lanes) -> Lanes:
     twos, rest = _exp_parts(_clamp(x, 20).call("fabs") * 2)
     scale = _power_of_two(twos)
-    less_one = rest.call("fma", scale, scale - 1)
+    less_one = _multiply_add(rest, scale, scale - 1)
     return (less_one / (less_one + 2)).call("copysign", x)
 
 
@@ -80,7 +81,7 @@ def log(x: Lanes) -> Lanes:
     ratio = (near_one - 1) / (near_one + 1)
     square = ratio * ratio
     series = _polynomial(square, [2 / (2 * n + 1) for n in range(form.log_terms + 1)])
-    result = count.call("fma", math.log(2), ratio * series)
+    result = _multiply_add(count, math.log(2), ratio * series)
     special = (x == 0).select(x.like(-math.inf), (x < 0).select(x.like(math.nan), x))
     return ((x > 0) & (x < math.inf)).select(result, special)
 
@@ -88,12 +89,13 @@ def log(x: Lanes) -> Lanes:
 def _wave(name: str, x: Lanes) -> Lanes:
     """Wide angles are rare, so they take a branch: to float64, and from there to the C library."""
     form, phase = FORMATS[x.bits], 0.5 * (name == "cos")
-    turns, whole = _round(x.call("fma", 1 / math.pi, phase))
-    angle = _reduce(x, turns - phase, PI, 3)
+    widest, parts = (form.widest_angle, 3) if has_fma() else (form.widest_unfused_angle, 5)
+    turns, whole = _round(_multiply_add(x, 1 / math.pi, phase))
+    angle = _reduce(x, turns - phase, PI, parts, count_bits=int(2 * widest / math.pi).bit_length())
     square = angle * angle
     terms = [(-1) ** n / math.factorial(2 * n + 1) for n in range(form.sin_terms + 1)]
     signed = (angle * _polynomial(square, terms)).reinterpreted() ^ whole << x.bits - 1
-    is_wide = (x.call("fabs") > form.widest_angle) & (x.call("fabs") < math.inf)
+    is_wide = (x.call("fabs") > widest) & (x.call("fabs") < math.inf)
     return _except_where(
         is_wide,
         lambda: x.call(name) if x.bits == 64 else _wave(name, x.resized(64)).resized(32),
@@ -102,8 +104,11 @@ def _wave(name: str, x: Lanes) -> Lanes:
 
 
 def power(base: Lanes, exponent: Lanes) -> Lanes:
-    """In float32, by way of float64. That has nothing wider to work in, so it calls the library."""
-    if base.bits == 64:
+    """In float32, by way of float64. That has nothing wider to work in, so it calls the library.
+
+    Without a fused multiply-add the library is quicker in float32 too.
+    """
+    if base.bits == 64 or not has_fma():
         return base.call("pow", exponent)
     size = exp(log(base.call("fabs").resized(64)) * exponent.resized(64)).resized(32)
     is_whole, is_even = (x.call("floor") == x for x in (exponent, exponent * 0.5))
@@ -125,7 +130,7 @@ def _except_where(is_rare: Lanes, rare: Callable[[], Lanes], usual: Lanes) -> La
 def _exp_parts(x: Lanes) -> tuple[Lanes, Lanes]:
     """exp(x) is 2^twos * (1 + rest)."""
     count, twos = _round(x * (1 / math.log(2)))
-    small = _reduce(x, count, LN2, 2)
+    small = _reduce(x, count, LN2, 2, count_bits=FORMATS[x.bits].bias.bit_length() + 1)
     terms = [1 / math.factorial(n + 1) for n in range(FORMATS[x.bits].exp_terms)]
     return twos, small * _polynomial(small, terms)
 
@@ -137,18 +142,30 @@ def _round(x: Lanes) -> tuple[Lanes, Lanes]:
     return shifted - shifter, shifted.reinterpreted() - shifter.reinterpreted()
 
 
-def _reduce(x: Lanes, count: Lanes, period: Fraction, parts: int) -> Lanes:
-    """x - count * period, with the period as a sum of floats."""
-    for _ in range(parts):
-        part = float(np.dtype(f"float{x.bits}").type(float(period)))
-        x, period = count.call("fma", -part, x), period - Fraction(part)
+def _multiply_add(x: Lanes, factor: Lanes | float, addend: Lanes | float) -> Lanes:
+    product_and_sum: Lanes = x.call("fma", factor, addend) if has_fma() else x * factor + addend
+    return product_and_sum
+
+
+def _reduce(x: Lanes, count: Lanes, period: Fraction, parts: int, count_bits: int) -> Lanes:
+    """x - count * period, with the period as a sum of floats.
+
+    A product that is not fused is exact only if its part leaves room for the count's bits (Cody
+    and Waite, 1980).
+    """
+    precision = FORMATS[x.bits].fraction_bits + 1
+    for number in range(1, parts + 1):
+        bits = precision if has_fma() or number == parts else precision - count_bits
+        unit = Fraction(2) ** (math.frexp(period)[1] - bits)
+        part = round(period / unit) * unit
+        x, period = _multiply_add(count, -float(part), x), period - part
     return x
 
 
 def _polynomial(x: Lanes, coefficients: Sequence[float]) -> Lanes:
     result = x.like(coefficients[-1])
     for coefficient in reversed(coefficients[:-1]):
-        result = result.call("fma", x, coefficient)
+        result = _multiply_add(result, x, coefficient)
     return result
 
 
