@@ -11,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+import gpu_gp
+
 COMMAND = [sys.executable, "-m", "gpu_gp"]
 EXAMPLES = sorted(Path(__file__).parents[1].glob("examples/*.py"))
 
@@ -21,6 +23,7 @@ def python(*words, **options):
 
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
 def test_a_signal_prints_the_best_so_far(number, status):
+    gpu_gp.run("parity12", functions="and", generations=0)  # so that nothing is left to compile
     with subprocess.Popen(
         [*COMMAND, "run", "parity12", "--functions", "and", "--time-limit", "100"],
         stdout=subprocess.PIPE,
@@ -32,6 +35,21 @@ def test_a_signal_prints_the_best_so_far(number, status):
         output = process.stdout.read()
     assert process.returncode == status
     assert "Interrupted" in output and "The best so far" in output
+
+
+def test_a_signal_abandons_the_compiling_of_a_first_run(tmp_path):
+    with subprocess.Popen(
+        [*COMMAND, "run", EXAMPLES[0].with_name("pendulum.csv")],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        env=os.environ | {"GPU_GP_CACHE_DIR": str(tmp_path)},
+    ) as process:
+        process.stdout.readline()
+        process.send_signal(signal.SIGTERM)
+        notes = process.stderr.read()
+    assert process.returncode == 143 and notes.endswith("Interrupted.\n")
+    assert not list(tmp_path.rglob("_breed-*"))
 
 
 def test_the_bar_shows_on_a_terminal_only():

@@ -1,8 +1,20 @@
+import logging
 import signal
+import threading
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 import gpu_gp
+from gpu_gp.cli import stopping
+from gpu_gp.engine.deadline import GRACE
+from gpu_gp.engine.interrupts import watch_signals
+from gpu_gp.methods.formula.island import Breeder
+from gpu_gp.methods.formula.samples import Samples
+from gpu_gp.methods.rules import search as rule_search
+from gpu_gp.methods.rules.logistic import Logistic
+from gpu_gp.native import compiler
 
 
 def unsolvable(**options):
@@ -56,3 +68,105 @@ def test_ctrl_c_returns_the_runs_so_far():
     assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
     assert [(each.stop_reason, each.generations) for each in results] == [("interrupted", 3)]
     assert results.summary()["runs"] == 0
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """A clock that moves only when it is told to, and that can press Ctrl-C at a given time."""
+    fake = SimpleNamespace(now=0.0, ctrl_c_at=np.inf)
+
+    def spend(seconds):
+        fake.now += seconds
+        if fake.now - seconds < fake.ctrl_c_at <= fake.now:
+            signal.raise_signal(signal.SIGINT)
+
+    def charge(owner, name, seconds):
+        work = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *given: (spend(seconds), work(*given))[1])
+
+    fake.spend, fake.charge = spend, charge
+    monkeypatch.setattr(compiler, "time", SimpleNamespace(perf_counter=lambda: fake.now))
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield fake
+    signal.signal(signal.SIGINT, before)
+
+
+def classes(count):
+    y = np.arange(5 * count) % count
+    X = np.column_stack([y, np.zeros(len(y))]) + np.random.default_rng(0).random((len(y), 2))
+    return gpu_gp.Problem.from_arrays(X, [f"k{each}" for each in y])
+
+
+def noisy_line():
+    x, noise = np.random.default_rng(0).random((2, 60))
+    return gpu_gp.Problem.from_arrays(x[:, None], 3 * x + 1 + noise / 10)
+
+
+def slow_loss(clock, seconds):
+    def loss(outputs, targets):
+        clock.spend(seconds)
+        return np.abs(outputs - targets).mean()
+
+    return loss
+
+
+@pytest.mark.parametrize("seconds", [0.001, 0.01])
+@pytest.mark.parametrize("preset", ["auto", "koza"])
+def test_a_slow_loss_keeps_the_time_limit(clock, preset, seconds):
+    loss = slow_loss(clock, seconds)
+    result = gpu_gp.run(noisy_line(), seed=1, preset=preset, loss=loss, time_limit=2)
+    assert result.stop_reason == "time" and 1.5 <= clock.now <= 2.2
+    assert result.loss < (0.03 if preset == "auto" else np.inf)
+
+
+@pytest.mark.parametrize("method", ["tree", "gep", "linear", "rules"])
+@pytest.mark.parametrize("reason", ["time", "interrupted"])
+def test_classes_that_a_run_does_not_reach_get_their_share_of_the_rows(clock, method, reason):
+    clock.charge(*((Logistic, "fit") if method == "rules" else (Samples, "__init__")), 0.05)
+    clock.ctrl_c_at = 0.5 if reason == "interrupted" else np.inf
+    result = gpu_gp.run(classes(80), seed=1, method=method, time_limit=2)
+    assert result.stop_reason == reason and clock.now <= min(2.2, clock.ctrl_c_at + 1)
+    assert result.loss < np.log(80) + 0.05
+    assert result.model.circuit.trees[-1].tokens == result.model.circuit.trees[-2].tokens
+
+
+def test_every_class_gets_a_linear_fit_before_any_is_bred_for(clock):
+    clock.charge(Breeder, "advance", 1)
+    result = gpu_gp.run(classes(12), seed=1, time_limit=2)
+    assert clock.now == 2 and len(result.model.circuit.trees[-1]) > 1
+
+
+def test_rules_leave_time_to_score_as_many_nodes_as_they_have(clock, monkeypatch):
+    monkeypatch.setattr("gpu_gp.api.methods.rules.VOTE_SECONDS_A_ROW_AND_NODE", 0.0005)
+    clock.charge(rule_search, "_statistics", 0.5)  # once in each generation
+    X = np.random.default_rng(0).random((100, 2))
+    problem = gpu_gp.Problem.from_arrays(X, np.where(X[:, 0] > 0.5, "yes", "no"))
+    result = gpu_gp.run(problem, seed=1, method="rules", time_limit=5)
+    scoring = 0.0005 * 100 * max(row.size for row in result.history)
+    assert result.stop_reason == "time" and scoring > 1
+    assert clock.now + scoring == pytest.approx(5, abs=0.5)
+
+
+@pytest.mark.parametrize("ctrl_c_at", [0.5, 2.5], ids=["searching", "finishing"])
+def test_ctrl_c_cuts_a_step_short_and_resume_does_it_again(clock, tmp_path, ctrl_c_at):
+    problem, loss = noisy_line(), slow_loss(clock, 0.001)
+    clock.ctrl_c_at = ctrl_c_at
+    cut = gpu_gp.run(problem, seed=1, loss=loss, generations=3, out=tmp_path)
+    assert cut.stop_reason == "interrupted" and clock.now < ctrl_c_at + GRACE + 0.1
+    resumed = gpu_gp.resume(tmp_path, problem, loss=loss)
+    whole = gpu_gp.run(problem, seed=1, loss=loss, generations=3)
+    assert (resumed.stop_reason, resumed.evaluations) == ("generations", whole.evaluations)
+    assert (resumed.program, resumed.loss) == (whole.program, whole.loss)
+
+
+def test_a_signal_is_acknowledged_while_the_main_thread_is_busy(monkeypatch, caplog):
+    monkeypatch.setattr(stopping, "PATIENCE", 0)
+    is_said = threading.Event()
+    monkeypatch.setattr(caplog.handler, "emit", lambda record: is_said.set())
+    with (
+        caplog.at_level(logging.INFO, "gpu_gp"),
+        watch_signals(signal.SIGTERM),
+        stopping.acknowledging_signals(),
+    ):
+        signal.raise_signal(signal.SIGTERM)
+        assert is_said.wait(60)

@@ -17,7 +17,7 @@ def run(
 ) -> Result:
     """Search once. `options` are those of `gpu-gp run`, with `_` for `-`.
 
-    Ctrl-C ends the generation and returns the best so far.
+    Ctrl-C returns the best so far, or raises KeyboardInterrupt while the first generation compiles.
     """
     with new_job(problem, None, options) as job:
         return _only(_results(job, on_generation))
@@ -52,11 +52,12 @@ def _results(job: Job, on_generation: Observer | None) -> Results:
     """SIGTERM still ends the program, but only once a run with a folder is saved."""
     if on_generation is not None and not callable(on_generation):
         raise InputError("on_generation must be a function")
-    with watch_signals(*[signal.SIGTERM] * (job.plan.recipe.out is not None)) as interrupt:
-        results = Results(results_of(job, on_generation, sees_all=on_generation is not None))
-    if interrupt.received == signal.SIGTERM:
-        signal.raise_signal(signal.SIGTERM)
-    return results
+    try:
+        with watch_signals(*[signal.SIGTERM] * (job.plan.recipe.out is not None)) as interrupt:
+            return Results(results_of(job, on_generation, sees_all=on_generation is not None))
+    finally:
+        if interrupt.received == signal.SIGTERM:
+            signal.raise_signal(signal.SIGTERM)
 
 
 def _only(results: Results) -> Result:

@@ -12,6 +12,7 @@ from gpu_gp.api.runs.keeper import NotSaved
 from gpu_gp.api.runs.seeds import results_of
 from gpu_gp.cli import display
 from gpu_gp.cli.progress_bar import progress_bar
+from gpu_gp.cli.stopping import acknowledging_signals
 from gpu_gp.engine.interrupts import watch_signals
 
 log = logging.getLogger(__name__)
@@ -29,7 +30,7 @@ def watch(job: Job, as_json: bool) -> int:
         else:
             click.echo(display.result_row(result, with_header=len(results) == 1))
 
-    with watch_signals(signal.SIGTERM) as interrupt:
+    with watch_signals(signal.SIGTERM) as interrupt, acknowledging_signals():
         if not as_json:
             click.echo(display.heading(job.plan, len(job.seeds)))
         if job.finished:
@@ -43,6 +44,9 @@ def watch(job: Job, as_json: bool) -> int:
         except NotSaved as failure:
             show(failure.result, in_full=True)
             raise
+        except KeyboardInterrupt:
+            log.info("Interrupted.")
+            return 128 + (interrupt.received or signal.SIGINT)
         if job.runs and interrupt.received and results and not as_json:
             best = min(results, key=lambda each: (each.loss, each.size))
             click.echo(f"\nThe best so far is seed {best.seed}.\n{display.result(best)}")

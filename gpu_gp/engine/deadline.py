@@ -1,23 +1,64 @@
-"""Letting a long step of a search see that the run's time is up."""
+"""Letting a long step of a search see that the run's time is up, or that it was interrupted."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 
 from gpu_gp.native.compiler import clock
 
-_deadline = ContextVar("deadline", default=math.inf)
+GRACE = 0.3  # seconds of overtime after an interrupt
+
+
+@dataclass
+class Deadline:
+    """Times on the run's clock: one for the search, and a later one for work on the result."""
+
+    is_interrupted: Callable[[], bool]
+    searching: float = math.inf
+    finishing: float = math.inf
+    overtime: float | None = None  # when the present part of the overtime ends
+    has_cut: bool = False  # some step has seen that it is overdue
+
+    def has_passed(self) -> bool:
+        now = clock()
+        if self.is_interrupted():
+            self.searching, self.finishing = -math.inf, min(self.finishing, now + GRACE)
+        due = self.searching if self.overtime is None else min(self.overtime, self.finishing)
+        self.has_cut |= now >= due
+        return now >= due
+
+
+_deadline = ContextVar[Deadline | None]("deadline", default=None)
 
 
 @contextmanager
-def deadline(seconds: float | None) -> Iterator[None]:
-    outer = _deadline.set(math.inf if seconds is None else clock() + seconds)
+def heeding(deadline: Deadline | None) -> Iterator[None]:
+    """Hold the work inside to this deadline, or with None let it run to its end."""
+    outer = _deadline.set(deadline)
     try:
         yield
     finally:
         _deadline.reset(outer)
 
 
+@contextmanager
+def overtime(share: float = 1.0) -> Iterator[None]:
+    """Let the work inside pass the search's deadline, by a share of the time left to finish."""
+    if (deadline := _deadline.get()) is None:
+        yield
+        return
+    now, outer = clock(), deadline.overtime
+    end = deadline.finishing if outer is None else min(outer, deadline.finishing)
+    deadline.overtime = now + share * (end - now)
+    try:
+        yield
+    finally:
+        deadline.overtime = outer
+
+
 def is_overdue() -> bool:
-    return clock() >= _deadline.get()
+    """Tell a step to cut its work short."""
+    deadline = _deadline.get()
+    return deadline is not None and deadline.has_passed()

@@ -1,4 +1,4 @@
-"""Turning a signal into a request to stop at the end of the generation."""
+"""Turning a signal into a request to stop with the best so far."""
 
 import signal
 import threading

@@ -1,11 +1,10 @@
 """The generation loop."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 from gpu_gp.engine.progress import Progress, Statistics
-from gpu_gp.engine.stop import StopRules
 from gpu_gp.native.compiler import clock
 from gpu_gp.programs.circuit import Circuit
 from gpu_gp.programs.tree import Tree
@@ -56,12 +55,15 @@ class State[Memory]:
 
 
 def evolve[Memory](
-    search: Search[Memory], stop: StopRules, state: State[Memory] | None, began: float
+    search: Search[Memory],
+    stop_reason: Callable[[State[Memory]], str | None],
+    state: State[Memory] | None,
+    began: float,
 ) -> Iterator[State[Memory]]:
     """The states after `state`, or from the first, until a stop rule holds."""
     if state is None:
         yield (state := _advance(None, search.start(), clock() - began))
-    while stop.reason(state) is None:
+    while stop_reason(state) is None:
         latest = search.step(state.latest, state.progress.generation + 1)
         yield (state := _advance(state, latest, clock() - began))
 

@@ -45,6 +45,9 @@ class Statistics(NamedTuple):
         return sums._replace(deviation=math.hypot(*(part.deviation for part in parts)))
 
 
+NO_STATISTICS = Statistics(0, 0, 0, 0, 0, 0)  # of a generation that bred nothing
+
+
 @storable("progress")
 @dataclass(frozen=True, repr=False)
 class Progress:

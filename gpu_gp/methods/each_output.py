@@ -2,9 +2,9 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
-from gpu_gp.engine.deadline import is_overdue
+from gpu_gp.engine.deadline import is_overdue, overtime
 from gpu_gp.engine.loop import Generation, Search
 from gpu_gp.engine.progress import Statistics
 from gpu_gp.problems.numeric import NumericProblem
@@ -12,6 +12,14 @@ from gpu_gp.problems.splits import AnyProblem
 from gpu_gp.programs.circuit import Circuit
 
 Parts = list[Generation[Any]]
+LATE_POPULATION = 8
+
+
+@runtime_checkable
+class HasBaseline(Protocol):
+    """A search that can fit a plain model before it breeds."""
+
+    def fit_baseline(self) -> object: ...
 
 
 @dataclass
@@ -22,6 +30,11 @@ class EachOutput:
     floors: list[float]
 
     def start(self) -> Generation[Parts]:
+        """Every output gets its baseline before any time goes on breeding."""
+        with overtime():
+            for search in self.searches:
+                if isinstance(search, HasBaseline) and not is_overdue():
+                    search.fit_baseline()
         return _joined([search.start() for search in self.searches])
 
     def step(self, previous: Generation[Parts], number: int) -> Generation[Parts]:
@@ -54,6 +67,16 @@ def together(searches: list[Search[Any]], least: list[float] | None = None) -> S
     if len(searches) == 1:
         return searches[0]
     return EachOutput(searches, least or [-math.inf] * len(searches))
+
+
+def is_late(output: int) -> bool:
+    """Tell whether an output must make do with a quick answer. The first always gets a search."""
+    return output > 0 and is_overdue()
+
+
+def first_population(usual: int, output: int) -> int:
+    """Give a late output only enough programs to have an answer."""
+    return min(usual, LATE_POPULATION) if is_late(output) else usual
 
 
 def floors(problem: AnyProblem, loss: Any) -> list[float]:

@@ -1,14 +1,17 @@
 """The losses of numeric programs, under a built-in loss or the user's own."""
 
 import inspect
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from gpu_gp.backends.base import Backend
+from gpu_gp.engine.deadline import is_overdue
 from gpu_gp.errors import InputError, brief
 from gpu_gp.losses import LOSSES, SUMS
 from gpu_gp.primitives import evaluate
@@ -62,11 +65,22 @@ class OwnLoss:
             raise InputError(f"loss must return one number of at least 0, not {brief(returned)}")
         return float(loss) if loss < np.inf else np.inf
 
-    def of_programs(self, programs: Programs, rows: Rows, backend: Backend) -> Numbers:
-        """Skipped programs score 0, as they do in a backend."""
-        losses, live = np.zeros(len(programs.lengths)), np.flatnonzero(programs.lengths)
-        batches = values_in_batches(programs.only(live), rows, backend)
-        losses[live] = [self(each) for batch in batches for each in batch]
+    def of_batches(self, batches: Iterable[Numbers], heeds_time: bool) -> list[float]:
+        """Score each row of outputs, or with `heeds_time` as many as time allows: at least one."""
+        losses = []
+        for outputs in chain.from_iterable(batches):
+            losses.append(self(outputs))
+            if heeds_time and is_overdue():
+                break
+        return losses
+
+    def of_programs(
+        self, programs: Programs, rows: Rows, backend: Backend, heeds_time: bool
+    ) -> Numbers:
+        """Skipped programs score 0, as they do in a backend; those left for lack of time, inf."""
+        losses, live = np.where(programs.lengths, np.inf, 0.0), np.flatnonzero(programs.lengths)
+        found = self.of_batches(values_in_batches(programs.only(live), rows, backend), heeds_time)
+        losses[live[: len(found)]] = found
         return losses
 
 
@@ -107,11 +121,19 @@ class Objective:
         )
         return loss if loss < np.inf else np.inf
 
+    def prior_log_odds(self) -> float:
+        """Return the constant that predicts this output's class at its share of the rows."""
+        worth = self.problem.worth
+        members = worth * float((self.problem.shares * self.problem.targets(self.output)).sum())
+        return round(math.log((members + 0.5) / (worth - members + 0.5)), 2)
+
     def of_tree(self, tree: Tree) -> float:
         """By the code behind `predict`."""
         return self.of_outputs(compute(tree, self.problem.features, self.problem.size))
 
-    def losses(self, programs: Programs, rows: Rows, backend: Backend) -> Numbers:
+    def losses(
+        self, programs: Programs, rows: Rows, backend: Backend, heeds_time: bool = False
+    ) -> Numbers:
         if self.own:
-            return self.own.of_programs(programs, rows, backend)
+            return self.own.of_programs(programs, rows, backend, heeds_time)
         return backend.losses(programs, rows)

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from typing import Any, cast
 
 from numba import njit
+from numba.core import event
 
 from gpu_gp.native.cache import SourcesCache
 from gpu_gp.native.linking import LinkOnly
@@ -30,6 +31,28 @@ def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """For functions that only compiled code calls."""
     flags = _FLAGS | {"forceinline": True, "no_cpython_wrapper": True}
     return cast(Function, njit(function, pipeline_class=LinkOnly, **flags))
+
+
+class _Abandon(event.Listener):  # type: ignore[misc]
+    def __init__(self, is_wanted: Callable[[], bool]) -> None:
+        self._is_wanted = is_wanted
+
+    def on_start(self, _: Any) -> None:
+        if self._is_wanted():
+            raise KeyboardInterrupt
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+@contextmanager
+def abandoning_compiles(when: Callable[[], bool]) -> Iterator[None]:
+    """Raise KeyboardInterrupt from any compile once `when` holds.
+
+    That happens between Numba's passes, as it could be lost in one of LLVM's callbacks.
+    """
+    with event.install_listener("numba:run_pass", _Abandon(when)):
+        yield
 
 
 class _Pauses:

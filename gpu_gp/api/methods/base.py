@@ -14,7 +14,17 @@ from gpu_gp.options import Options
 from gpu_gp.problems.splits import AnyProblem
 from gpu_gp.programs.circuit import labelled
 
-FINISHING_SECONDS, FINISHING_SECONDS_A_ROW = 0.03, 4e-7
+FINISHING_SECONDS, FINISHING_SECONDS_A_ROW = 0.03, 4e-7  # for each formula
+CONCLUDING_SECONDS, CONCLUDING_SECONDS_A_ROW = 2e-4, 5e-8
+LATE_START_SECONDS = 1e-3  # for the quick answer of an output that the search did not reach
+
+
+class Reserve(NamedTuple):
+    """The seconds that a time limit must leave to get from the last generation to the result."""
+
+    finishing: float = 0.0  # for work on the best program, which can be cut short
+    concluding: float = 0.0  # for scoring it on every row, which cannot
+    concluding_a_node: float = 0.0
 
 
 class Request(NamedTuple):
@@ -63,10 +73,21 @@ class Method(ABC):
         """The loss to stop at, given the user's. With none, the search says when it is done."""
         return wanted
 
-    def finishing_seconds(self) -> float:
-        """About how long it takes to get from the last generation to the result."""
-        a_formula = FINISHING_SECONDS + FINISHING_SECONDS_A_ROW * self.problem.size
-        return a_formula * len(self.problem.outputs) * (self.problem.task != "boolean")
+    @property
+    def polishes(self) -> bool:
+        """Whether each output's formula is refitted or rounded once the search has stopped."""
+        return False
+
+    def reserve(self, trial: Trial) -> Reserve:
+        """Estimate how long the run takes once its search has stopped."""
+        if self.problem.task == "boolean":
+            return Reserve()
+        rows, formulas = self.problem.size, len(self.problem.outputs)
+        a_formula = FINISHING_SECONDS + FINISHING_SECONDS_A_ROW * rows
+        return Reserve(
+            a_formula * (formulas if self.polishes else 1) + LATE_START_SECONDS * formulas,
+            formulas * (CONCLUDING_SECONDS + CONCLUDING_SECONDS_A_ROW * rows),
+        )
 
     @abstractmethod
     def settings(self) -> dict[str, Any]:

@@ -47,6 +47,10 @@ class GepMethod(Method):
     def default_stops(self) -> dict[str, Any]:
         return StopRules.among(defaults_for(self.problem, self.preset, {}))
 
+    @property
+    def polishes(self) -> bool:
+        return self.gep.gene_weights
+
     def settings(self) -> dict[str, Any]:
         return self._settings(self.gep, self.start_from, self.gep.unused())
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from gpu_gp.api.conclusion import Conclusion, Trial, of_circuit, of_formulas
 from gpu_gp.api.explanation import explained
-from gpu_gp.api.methods.base import Method, Request
+from gpu_gp.api.methods.base import Method, Request, Reserve
 from gpu_gp.api.rule_model import RuleList, RuleVote
 from gpu_gp.engine.loop import Generation, Search
 from gpu_gp.errors import InputError
@@ -17,7 +17,8 @@ from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.splits import AnyProblem
 from gpu_gp.programs.rules import circuit_of
 
-FINISHING_SECONDS, FINISHING_SECONDS_A_ROW = 0.03, {"boolean": 1e-6, "classification": 3e-6}
+FINISHING_SECONDS, LIST_SECONDS_A_ROW = 0.03, 1e-6
+VOTE_SECONDS_A_ROW_AND_NODE = 3e-9
 
 
 @dataclass(frozen=True)
@@ -44,9 +45,12 @@ class RuleMethod(Method):
     def default_stops(self) -> dict[str, Any]:
         return default_stops(len(self.problem.inputs) * (self.problem.task == "boolean"))
 
-    def finishing_seconds(self) -> float:
-        rows = self.problem.size * math.sqrt(len(self.problem.outputs))
-        return FINISHING_SECONDS + FINISHING_SECONDS_A_ROW[self.problem.task] * rows
+    def reserve(self, trial: Trial) -> Reserve:
+        rows, outputs = self.problem.size, len(self.problem.outputs)
+        if self.problem.task == "boolean":
+            return Reserve(FINISHING_SECONDS + LIST_SECONDS_A_ROW * rows * math.sqrt(outputs))
+        concluding = 3 * super().reserve(trial).concluding  # as rules are explained, too
+        return Reserve(FINISHING_SECONDS, concluding, VOTE_SECONDS_A_ROW_AND_NODE * rows)
 
     def settings(self) -> dict[str, Any]:
         return vars(self.rules)

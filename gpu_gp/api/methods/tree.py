@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from gpu_gp.api.conclusion import Conclusion, Trial, of_circuit, of_formulas
-from gpu_gp.api.methods.base import Method, Request, refuse_unused
+from gpu_gp.api.methods.base import Method, Request, Reserve, refuse_unused
 from gpu_gp.api.model import BooleanModel, FormulaModel
 from gpu_gp.api.user_programs import circuit_for
 from gpu_gp.api.verdict import Simplification
@@ -51,6 +51,19 @@ class TreeMethod(Method):
     def target_loss(self, training: AnyProblem, wanted: float | None) -> float:
         """One that can be reached."""
         return max(wanted or 0, sum(floors(training, self.tree.loss)))
+
+    @property
+    def polishes(self) -> bool:
+        return self.tree.scoring == "fit"
+
+    def reserve(self, trial: Trial) -> Reserve:
+        usual, training, loss = super().reserve(trial), trial.training, self.tree.loss
+        if not (callable(loss) and self.polishes):
+            return usual
+        from gpu_gp.methods.formula.own_loss import finishing_seconds
+
+        assert isinstance(training, NumericProblem)
+        return usual._replace(finishing=usual.finishing + finishing_seconds(loss, training))
 
     def settings(self) -> dict[str, Any]:
         start = self.start_from.trees if self.start_from else None

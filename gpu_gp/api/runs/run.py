@@ -2,22 +2,22 @@
 
 import math
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from gpu_gp.api.methods.base import Reserve
 from gpu_gp.api.plan import Plan
 from gpu_gp.api.result import Result
-from gpu_gp.engine.deadline import deadline, is_overdue
+from gpu_gp.engine.deadline import GRACE, Deadline, heeding
 from gpu_gp.engine.history import History
-from gpu_gp.engine.loop import evolve
+from gpu_gp.engine.loop import State, evolve
 from gpu_gp.engine.progress import Progress
-from gpu_gp.engine.stop import StopReason, StopRules
+from gpu_gp.engine.stop import StopReason
 from gpu_gp.export.checkpoint import Checkpoint, checkpoint_of
 from gpu_gp.native.compiler import clock
-from gpu_gp.problems.splits import AnyProblem
 
 TIDYING_SHARE = 0.05  # of a run's time, once it is told to stop
+LEAST_FINISHING = 0.1  # seconds, however late the search ends
 
 
 class Ending(NamedTuple):
@@ -26,17 +26,27 @@ class Ending(NamedTuple):
 
 
 class Run:
-    def __init__(self, plan: Plan, seed: int, saved: Checkpoint | None = None) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        seed: int,
+        saved: Checkpoint | None = None,
+        is_interrupted: Callable[[], bool] = lambda: False,
+    ) -> None:
         self._began = clock() - (saved.seconds if saved else 0)
         self._plan, self._trial = plan, plan.trial(seed)
         self._search = plan.method.search(self._trial)
-        self._stop = _stop_rules(plan, self._trial.training)
+        reachable = plan.method.target_loss(self._trial.training, plan.stop.target_loss)
+        self._stop = replace(plan.stop, target_loss=reachable)
         self._given: Any = self._trial.training.vocabulary, *plan.method.fixtures(self._trial)
         self._state = saved.state(*self._given) if saved else None
-        self._whole = self._state  # the latest that the clock did not cut short
+        self._whole = self._state  # the latest that no deadline cut short
         self._history = saved.history() if saved and self._state else History()
         if self._state:
             self._history.rewind(self._state.progress)
+        self._deadline, self._searching_seconds = Deadline(is_interrupted), math.inf
+        self._reserve = plan.method.reserve(self._trial) if plan.stop.time_limit else Reserve()
+        self._leave_time_to_finish(self._state.progress.size if self._state else 0)
 
     @property
     def seconds(self) -> float:
@@ -44,14 +54,17 @@ class Run:
 
     @property
     def reason(self) -> StopReason | None:
-        return self._stop.reason(self._state) if self._state else None
+        """A run that an interrupt cut short has met no stop rule, so that it can be resumed."""
+        is_cut_off = self._deadline.has_cut and self._deadline.is_interrupted()
+        return self._reason(self._state) if self._state and not is_cut_off else None
 
     def advance(self, pauses: Callable[[Progress], bool]) -> None:
         """Until a stop rule holds, or `pauses` says so."""
-        with self._deadline():
-            for state in evolve(self._search, self._stop, self._state, self._began):
-                self._state, self._whole = state, self._whole if is_overdue() else state
+        with heeding(self._deadline):
+            for state in evolve(self._search, self._reason, self._state, self._began):
+                self._state, self._whole = state, self._whole if self._deadline.has_cut else state
                 self._history.add(state.progress)
+                self._leave_time_to_finish(state.progress.size)
                 if pauses(state.progress):
                     return
 
@@ -61,12 +74,14 @@ class Run:
 
     def ending(self) -> Ending:
         """With no stop rule met, as interrupted."""
-        state = self._state
+        state, deadline = self._state, self._deadline
         assert state
-        plan, trial, reason, last = self._plan, self._trial, self.reason, state.progress
-        with self._deadline():
+        deadline.finishing = max(deadline.finishing, clock() + LEAST_FINISHING)
+        with heeding(deadline):
             finished = self._search.finish(state.latest)
-        seconds = last.seconds * TIDYING_SHARE if reason in ("time", None) else math.inf
+        plan, trial, reason, last = self._plan, self._trial, self.reason, state.progress
+        tidying = last.seconds * TIDYING_SHARE
+        seconds = {"time": tidying, None: min(tidying, GRACE)}.get(reason, math.inf)
         verdict, model, tested = plan.method.conclude(trial, state.latest, finished, seconds)
         result = Result(
             verdict=verdict,
@@ -88,14 +103,17 @@ class Run:
 
         return Ending(result, sample_of(trial, model, self._history))
 
-    def _deadline(self) -> AbstractContextManager[None]:
-        limit = self._stop.time_limit
-        return deadline(None if limit is None else limit - self.seconds)
+    def _reason(self, state: State[Any]) -> StopReason | None:
+        is_late = state.progress.seconds >= self._searching_seconds or self._deadline.has_cut
+        return self._stop.reason(state) or ("time" if is_late else None)
 
-
-def _stop_rules(plan: Plan, training: AnyProblem) -> StopRules:
-    """The target is one that can be reached, and the time limit leaves room to finish."""
-    stop, limit = plan.stop, plan.stop.time_limit
-    if limit:
-        stop = replace(stop, time_limit=max(limit / 2, limit - plan.method.finishing_seconds()))
-    return replace(stop, target_loss=plan.method.target_loss(training, stop.target_loss))
+    def _leave_time_to_finish(self, size: int) -> None:
+        """Bring the deadlines forward for a best program of this size. Searching keeps half."""
+        if (limit := self._stop.time_limit) is None:
+            return
+        reserve, deadline = self._reserve, self._deadline
+        finishing = limit - reserve.concluding - reserve.concluding_a_node * size
+        searching = max(limit / 2, finishing - reserve.finishing)
+        self._searching_seconds = min(self._searching_seconds, searching)
+        deadline.searching = self._began + self._searching_seconds
+        deadline.finishing = min(deadline.finishing, self._began + max(searching, finishing))

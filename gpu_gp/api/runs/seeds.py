@@ -17,7 +17,7 @@ from gpu_gp.api.runs.stints import Outcome, Stint, Workers
 from gpu_gp.engine.interrupts import Interrupt, watch_signals
 from gpu_gp.engine.progress import Progress
 from gpu_gp.errors import InputError
-from gpu_gp.native.compiler import clock
+from gpu_gp.native.compiler import abandoning_compiles, clock
 
 Observer = Callable[[Progress], object]
 LONG_RUN, LONG_JOB = 0.5, 3.0  # seconds, past which starting processes pays
@@ -74,7 +74,10 @@ class _Seeds:
         return bool(self.interrupt.received) and not self.begun
 
     def _here(self, stays: bool) -> Iterator[Result]:
-        began, done, keeper = clock(), 0, self.job.keeper
+        began, done, keeper, has_best = clock(), 0, self.job.keeper, False
+
+        def is_interrupted() -> bool:
+            return bool(self.interrupt.received)
 
         def hands_over(progress: Progress) -> bool:
             nonlocal stays
@@ -89,17 +92,22 @@ class _Seeds:
             return not stays
 
         def pauses(progress: Progress) -> bool:
+            nonlocal has_best
+            has_best = True
             try:
                 self.observe(progress)
             except KeyboardInterrupt:
                 self.interrupt.note_raised()
             if keeper.is_due():
                 keeper.save(seed, run.checkpoint)
-            return bool(self.interrupt.received) or hands_over(progress)
+            return is_interrupted() or hands_over(progress)
 
         while self.left and not (done and self.interrupt.received):
-            run = Run(self.job.plan, seed := self.left.popleft(), keeper.saved(seed))
-            run.advance(pauses)
+            seed = self.left.popleft()
+            # Before the first generation there is nothing to save that is worth a compile.
+            with abandoning_compiles(when=lambda: is_interrupted() and not has_best):
+                run = Run(self.job.plan, seed, keeper.saved(seed), is_interrupted)
+                run.advance(pauses)
             keeper.save(seed, run.checkpoint)
             if not (run.reason or self.interrupt.received):
                 self.begun = Stint(seed, run.checkpoint())

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gpu_gp.engine.deadline import overtime
 from gpu_gp.engine.loop import Finalist
 from gpu_gp.methods.formula.front import Candidate, Front
 from gpu_gp.methods.formula.judge import Judge
@@ -12,16 +13,19 @@ from gpu_gp.problems.rows import Numbers, rows_of
 FIT_STEPS, FIT_ROWS = 30, 2**20  # the second bounds steps times rows times formulas
 LAST_FIT_STEPS, LAST_FIT_VALUES = 1, 2**25
 CONTENDERS = 3
+FITTING_SHARE, ROUNDING_SHARE = 0.6, 0.8  # of the time left, which a slow loss could use up
 FEW_ROWS = 8192
 VALUES_AT_A_TIME = 2**21
 
 
 def finish(front: Front, judge: Judge, rng: np.random.Generator) -> list[Finalist]:
-    front = front.admitting(_fitted(front, judge, rng))
+    with overtime(FITTING_SHARE):
+        front = front.admitting(_fitted(front, judge, rng))
     is_exact = front.choice.loss <= judge.objective.least
     if (judge.samples.is_thinned or is_exact) and not judge.objective.own:
         front = _with_last_fit(front, judge)
-    front = _rounded(front, judge)
+    with overtime(ROUNDING_SHARE):
+        front = _rounded(front, judge)
     losses, scores = _on_every_row(front, judge), np.array([each.score for each in front])
     if judge.samples.is_thinned:  # a formula may fail on a row that the search never saw
         seen = judge.occam.misfit(np.array([each.loss for each in front]))

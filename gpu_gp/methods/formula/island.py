@@ -173,7 +173,8 @@ class Breeder:
         count, rows = len(sums.counts), self.rows(island)
         batches = np.array_split(np.arange(count), min(count, count * rows.size // CHILD_ROWS + 1))
         outputs = (self.judge.fitter.outputs(sums.only(batch), rows) for batch in batches)
-        return np.array([own(each) for batch in outputs for each in batch])
+        losses = own.of_batches(outputs, heeds_time=True)
+        return np.pad(losses, (0, count - len(losses)), constant_values=np.inf)
 
     def _fit(self, sums: Sums, island: Island, bars: Numbers | None) -> Numbers:
         occam = replace(self.occam(island), loss=self.judge.objective.built_in)

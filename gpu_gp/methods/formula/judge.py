@@ -86,7 +86,7 @@ class Judge:
 
     def _rounded(self, trees: Sequence[Tree]) -> list[Tree]:
         rows, programs = self.quick_rows, self.packed(trees)
-        losses_of = partial(self.losses, rows=rows)
+        losses_of = partial(self.losses, rows=rows, heeds_time=True)
         return round_numbers(
             trees, programs, losses_of, self.occam.savings(1.0), self.objective.least
         )
@@ -95,8 +95,8 @@ class Judge:
         stacked = stack_trees([tree.tokens for tree in trees], np.uint64)
         return pack_numeric(stacked, self.fitter.vocabulary)
 
-    def losses(self, programs: Programs, rows: Rows) -> Numbers:
-        return self.objective.losses(programs, rows, self.fitter.backend)
+    def losses(self, programs: Programs, rows: Rows, heeds_time: bool = False) -> Numbers:
+        return self.objective.losses(programs, rows, self.fitter.backend, heeds_time)
 
     def candidates(
         self, trees: Sequence[Tree], link: int = 0, price: float | None = None

@@ -1,14 +1,33 @@
 """Fitting numbers to a user's own loss, which has no known slope."""
 
+from collections.abc import Callable
+from timeit import repeat
+from typing import Any
+
 import numpy as np
 
+from gpu_gp.engine.deadline import is_overdue
 from gpu_gp.methods.formula.judge import Judge
 from gpu_gp.methods.formula.rounding import with_numbers
+from gpu_gp.methods.formula.samples import Samples
 from gpu_gp.methods.formula.sums import Sums
+from gpu_gp.methods.scoring import Objective
+from gpu_gp.native.compiler import clock
+from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.programs.tokens import FIRST_NUMBER
 from gpu_gp.programs.tree import Tree
 
 ROUNDS, TRIALS, MOST_NUMBERS = 60, 24, 40
+FINISHING_CALLS = 5000  # about as many as it takes to polish three formulas and round a front
+
+
+def finishing_seconds(loss: Callable[..., Any], problem: NumericProblem) -> float:
+    """Time a call of the loss, to tell how long it will take to finish every formula."""
+    objective = Samples(Objective.of(loss, problem, 0)).objective
+    outputs = np.zeros(objective.problem.size)
+    # The first call may compile or load something.
+    calls = repeat(lambda: objective.of_outputs(outputs), timer=clock, repeat=2, number=1)
+    return min(calls) * FINISHING_CALLS * len(problem.outputs)
 
 
 def shaken(sums: Sums, spread: float, rng: np.random.Generator) -> Sums:
@@ -33,12 +52,14 @@ def polished(tree: Tree, judge: Judge, rng: np.random.Generator) -> Tree:
     trials[1:] *= 1 + rng.normal(size=(TRIALS - 1, count)) * 10 ** rng.uniform(
         -2, 0, (TRIALS - 1, 1)
     )
-    cloud, losses = trials.copy(), judge.losses(programs, rows)
+    cloud, losses = trials.copy(), judge.losses(programs, rows, heeds_time=True)
     for _ in range(ROUNDS):
+        if is_overdue():
+            break
         one, other = (cloud[rng.permutation(TRIALS)] for _ in range(2))
         pulls = rng.uniform(0.4, 1, (TRIALS, 1))
         trials[:] = cloud + pulls * (cloud[losses.argmin()] - cloud + one - other)
-        found = judge.losses(programs, rows)
+        found = judge.losses(programs, rows, heeds_time=True)
         is_better = found < losses
         cloud[is_better], losses[is_better] = trials[is_better], found[is_better]
     return with_numbers(tree, cloud[losses.argmin()])

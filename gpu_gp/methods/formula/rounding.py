@@ -15,6 +15,7 @@ EXACT_SHARES = np.where(np.array(DIGITS) <= 6, 0.25, 1e-7)  # a round number is 
 MOST_NUMBERS = 64
 
 
+@np.errstate(invalid="ignore")  # a loss may be infinite
 def round_numbers(
     trees: Sequence[Tree],
     programs: Programs,

@@ -4,13 +4,15 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
-from gpu_gp.engine.deadline import is_overdue
+from gpu_gp.engine.deadline import is_overdue, overtime
 from gpu_gp.engine.loop import Finalist, Generation
+from gpu_gp.engine.progress import NO_STATISTICS
 from gpu_gp.errors import InputError
+from gpu_gp.methods.each_output import is_late
 from gpu_gp.methods.formula import turns
 from gpu_gp.methods.formula.finishing import finish
 from gpu_gp.methods.formula.fitting import Fitter
-from gpu_gp.methods.formula.front import Front
+from gpu_gp.methods.formula.front import Candidate, Front
 from gpu_gp.methods.formula.harvest import harvest
 from gpu_gp.methods.formula.island import CLEAN, Breeder, Island
 from gpu_gp.methods.formula.judge import Judge
@@ -21,7 +23,8 @@ from gpu_gp.methods.formula.turns import TURN
 from gpu_gp.methods.scoring import Objective
 from gpu_gp.methods.tree.search import OutputSearch
 from gpu_gp.problems.numeric import NumericProblem
-from gpu_gp.programs.tokens import FIRST_LEAF, FIRST_NUMBER
+from gpu_gp.programs.tokens import FIRST_LEAF, FIRST_NUMBER, number_token
+from gpu_gp.programs.tree import Tree
 from gpu_gp.storable import storable
 
 FIRST_ROWS, FIRST_CLASS_ROWS = 256, 1024
@@ -38,6 +41,8 @@ class Memory(NamedTuple):
 
 
 class FormulaSearch(OutputSearch[NumericProblem]):
+    _baseline: list[Candidate] | None = None
+
     @cached_property
     def judge(self) -> Judge:
         return self.judge_of(self.problem)
@@ -62,16 +67,24 @@ class FormulaSearch(OutputSearch[NumericProblem]):
     def _precision(self) -> str:
         return self.settings.precision or self.problem.precision
 
+    def fit_baseline(self) -> list[Candidate]:
+        """Fit a constant and linear models, and score the formula to start from."""
+        if self._baseline is None:
+            self._baseline = self.judge.plain_fits()
+            if self.start_from:
+                self._baseline += self.judge.candidates([self.start_from])
+        return self._baseline
+
     def start(self) -> Generation[Memory]:
+        if is_late(self.output):
+            return self._unbred()
         judge, samples = self.judge, self.judge.samples
         rows = FIRST_CLASS_ROWS if samples.is_class else FIRST_ROWS
         rows = samples.size if judge.objective.own else min(samples.size, rows)
         islands = [Island(rows, self._precision)] * len(self.breeders)
-        found = judge.plain_fits()
-        if self.start_from:
-            found += judge.candidates([self.start_from])
-            if len((start := Sum.of(self.start_from.tokens)).terms) <= MOST_TERMS:
-                islands[0] = self.breeders[0].refitted(islands[0], Sums.of([start]))
+        found = self.fit_baseline()
+        if self.start_from and len((start := Sum.of(self.start_from.tokens)).terms) <= MOST_TERMS:
+            islands[0] = self.breeders[0].refitted(islands[0], Sums.of([start]))
         if not found:
             raise InputError("loss is not finite for a constant or for a linear fit")
         return self._advance(Memory(tuple(islands), 0, Front().admitting(found)), 0)
@@ -81,7 +94,10 @@ class FormulaSearch(OutputSearch[NumericProblem]):
 
     def finish(self, last: Generation[Memory]) -> list[list[Finalist]]:
         memory = last.memory
-        for number in PARTING:
+        with overtime():
+            if not memory.front or is_late(self.output):
+                return [[Finalist(last.best.trees[0], last.loss)]]
+        for number in PARTING if memory.islands else ():
             choice = memory.front.choice
             inputs = [token for token in choice.tree.tokens if FIRST_LEAF <= token < FIRST_NUMBER]
             is_neat = len(set(inputs)) == len(inputs)
@@ -89,8 +105,20 @@ class FormulaSearch(OutputSearch[NumericProblem]):
                 break
             memory = self._advance(memory, number).memory
         islands, current, front = memory
-        front = front.admitting(harvest(self.breeders[current], islands[current], front.choice)[1])
+        if islands:
+            _, found = harvest(self.breeders[current], islands[current], front.choice)
+            front = front.admitting(found)
         return [finish(front, self.judge, self.rng(PARTING.stop))]
+
+    def _unbred(self) -> Generation[Memory]:
+        """Make do for a class that time did not reach: with its baseline, or else its log-odds."""
+        if front := Front().admitting(self._baseline or []):
+            tree, loss = front.choice.tree, front.choice.loss
+        else:
+            objective = Objective.of(self.settings.loss, self.problem, self.output)
+            prior = Tree((number_token(objective.prior_log_odds()),), self.problem.vocabulary)
+            loss = objective.of_tree(tree := self.start_from or prior)
+        return Generation(Memory((), 0, front), 0, self.circuit(tree), loss, NO_STATISTICS)
 
     def _advance(self, memory: Memory, number: int) -> Generation[Memory]:
         (islands, current, front), rng = memory, self.rng(number)

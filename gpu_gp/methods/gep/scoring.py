@@ -57,6 +57,10 @@ class Scorer(ABC):
     def polished(self, best: Champion) -> Champion:
         return best
 
+    def constant(self, strand: Chromosomes) -> Champion | None:
+        """Make a chromosome predict its class's share of the rows, if it has weights for that."""
+        return None
+
 
 @dataclass(frozen=True)
 class OnBits(Scorer):
@@ -112,7 +116,7 @@ class OnNumbers(Scorer):
             fitness = self._fitness(programs)
             costs = np.where(fitness < 0, np.inf, self._highest - fitness)
             return Scores(costs, np.maximum(fitness, 0), trees.sizes)
-        losses = self.objective.losses(programs, self._rows, self.backend)
+        losses = self.objective.losses(programs, self._rows, self.backend, heeds_time=True)
         return Scores(losses, 1 / (1 + losses), trees.sizes)
 
     def champion(self, chromosomes: Chromosomes, scores: Scores, row: int) -> Champion:

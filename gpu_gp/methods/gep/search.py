@@ -7,8 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gpu_gp.engine.deadline import overtime
 from gpu_gp.engine.loop import Generation
-from gpu_gp.engine.progress import Statistics
+from gpu_gp.engine.progress import NO_STATISTICS, Statistics
+from gpu_gp.methods.each_output import first_population, is_late
 from gpu_gp.methods.gep.scoring import Champion, Scorer, Scores
 from gpu_gp.methods.gep.settings import GepSettings
 from gpu_gp.methods.gep.variation import Breeder
@@ -44,9 +46,15 @@ class GepSearch:
     seed: int
 
     def start(self) -> Generation[Memory]:
-        chromosomes = self.breeder.first(self._key(0))
+        count = first_population(self.settings.population, self.output)
+        chromosomes = self.breeder.first(self._key(0), count)
         if self.start_from:
             chromosomes.genes[:1], chromosomes.constants[:1] = self.start_from[:2]
+        elif is_late(self.output) and (best := self.scorer.constant(chromosomes.only(0))):
+            unscored = Scores(np.full(count, np.inf), np.zeros(count), np.zeros(count, np.int32))
+            memory = Memory(chromosomes, unscored, np.inf, 0, best, 0)
+            circuit = Circuit((self.name,), (best.tree,))
+            return Generation(memory, 0, circuit, best.loss, NO_STATISTICS)
         return self._scored(chromosomes, None, np.inf, 0)
 
     def step(self, previous: Generation[Memory], number: int) -> Generation[Memory]:
@@ -59,6 +67,9 @@ class GepSearch:
         return self._scored(self.breeder.children(parents, picks, key), previous, record, stalled)
 
     def finish(self, last: Generation[Memory]) -> list[Champion]:
+        with overtime():
+            if is_late(self.output):
+                return [last.memory.best]
         return [self.scorer.polished(last.memory.best)]
 
     def _key(self, number: int) -> int:

@@ -55,9 +55,10 @@ class Breeder:
         self.settings, self.length = settings, settings.head_length + tail
         self.width = self.length + tail * settings.constants
 
-    def first(self, key: int) -> Chromosomes:
+    def first(self, key: int, count: int | None = None) -> Chromosomes:
         """Every symbol and constant is drawn, as if it had mutated."""
-        shape, constants = (self.settings.population, self.settings.genes), self.settings.constants
+        shape = (count or self.settings.population, self.settings.genes)
+        constants = self.settings.constants
         blank = Chromosomes(
             np.zeros((*shape, self.width), np.uint16),
             np.zeros((*shape, CONSTANTS_A_GENE * constants)),

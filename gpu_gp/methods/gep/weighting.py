@@ -57,6 +57,10 @@ class Weighted(Scorer):
         weights = np.nan_to_num(sums.weights[0], nan=0, posinf=0, neginf=0)
         return judged(Chromosome(strand, ADD, tuple(weights.tolist())), self.objective, cost)
 
+    def constant(self, strand: Chromosomes) -> Champion:
+        weights = (self.objective.prior_log_odds(), *[0.0] * self.settings.genes)
+        return judged(Chromosome(strand, ADD, weights), self.objective, np.inf)
+
     def _fitted(self, sums: Sums, trial: PackedSums, steps: int) -> Scores:
         samples, occam = self._samples, self._occam
         rows = samples.rows(min(samples.size, MOST_ROWS), "float64", IDENTITY)

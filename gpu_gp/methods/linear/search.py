@@ -8,7 +8,8 @@ import numpy as np
 
 from gpu_gp.engine.deadline import is_overdue
 from gpu_gp.engine.loop import Generation
-from gpu_gp.engine.progress import Statistics
+from gpu_gp.engine.progress import NO_STATISTICS, Statistics
+from gpu_gp.methods.each_output import first_population, is_late
 from gpu_gp.methods.linear.fights import Machine, challenge, draw_programs, lower_all, settle
 from gpu_gp.methods.linear.genome import Population
 from gpu_gp.methods.linear.scoring import Scorer
@@ -41,17 +42,20 @@ class LinearSearch:
     seed: int
 
     def start(self) -> Generation[Memory]:
+        if self.settings.scaling and not self.start_from and is_late(self.scorer.objective.output):
+            return self._constant()
         settings, machine = self.settings, self._machine
-        population = Population.empty(settings.population, settings.max_size)
+        count = first_population(settings.population, self.scorer.objective.output)
+        population = Population.empty(count, settings.max_size)
         draw_programs(population, machine, draw_key(self._rng(0)), new_stream())
         population.put(0, self.start_from or Listing(()))  # so that one is valid
-        for first in range(0, settings.population, 2 * self._batch):
+        for first in range(0, count, 2 * self._batch):
             part = Population._make(each[first : first + 2 * self._batch] for each in population)
             lower_all(part, machine, machine.room(), programs := self._programs(len(part.counts)))
             part.losses[:] = self.scorer.losses(programs)
             if is_overdue():
                 break
-        return self._generation(population, settings.population, None)
+        return self._generation(population, count, None)
 
     def step(self, previous: Generation[Memory], number: int) -> Generation[Memory]:
         population = Population._make(each.copy() for each in previous.memory.population)
@@ -74,6 +78,15 @@ class LinearSearch:
 
     def finish(self, last: Generation[Memory]) -> list[Listing]:
         return [last.memory.best]
+
+    def _constant(self) -> Generation[Memory]:
+        """Make do for a class that time did not reach, by predicting its share of the rows."""
+        objective = self.scorer.objective
+        constant = Listing((), scaling=(0.0, objective.prior_log_odds()))
+        _, tree, loss = Scorer.judged(self.scorer, constant)  # which fits no scaling of its own
+        memory = Memory(Population.empty(0, self.settings.max_size), constant, (np.inf, 0), 0)
+        circuit = Circuit((objective.problem.outputs[objective.output],), (tree,))
+        return Generation(memory, 0, circuit, loss, NO_STATISTICS)
 
     def _generation(
         self, population: Population, evaluations: int, previous: Generation[Memory] | None

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gpu_gp.methods.each_output import is_late
 from gpu_gp.methods.rules.coding import UNUSED, Genomes, padded, price_list
 from gpu_gp.methods.rules.goal import Goal, RuleSet
 from gpu_gp.methods.rules.niches import STRICT, Niches, Pool, Tastes
@@ -16,7 +17,8 @@ ROUNDING = 1e-7
 def no_rules(goal: Goal) -> RuleSet:
     """The default alone."""
     if goal.examples.is_vote:
-        return Election(goal).fitted([()], np.zeros(1))
+        election = Election(goal)
+        return election.prior_vote() if is_late(goal.output) else election.fitted([()], np.zeros(1))
     nobody = Pool(padded([], goal.width), np.empty(0, np.uint8), np.empty((0, 2), np.int64))
     return best_list(goal, nobody, np.empty(0))
 

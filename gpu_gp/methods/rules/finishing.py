@@ -63,7 +63,8 @@ def _tidied(
     every = np.ones(len(columns[0]), np.bool_)
     for condition in rule:
         del holding[condition]
-        values = columns[condition.input][reduce(np.logical_and, holding.values(), every)]
+        others_hold = reduce(np.logical_and, holding.values(), every)
+        values = columns[condition.input].compress(others_hold)  # quicker than indexing by a mask
         if not condition.holds(values).all():
             tidy.append(centred := _centred(condition, values))
             holding[centred] = centred.holds(columns[centred.input])
@@ -72,8 +73,8 @@ def _tidied(
 
 def _centred(condition: Condition, values: Numbers) -> Condition:
     if condition.test in (">", "<="):
-        below = values.max(where=values <= condition.value, initial=-np.inf)
-        above = values.min(where=values > condition.value, initial=np.inf)
+        below = values.compress(values <= condition.value).max(initial=-np.inf)
+        above = values.compress(values > condition.value).min(initial=np.inf)
         if np.isfinite([below, above]).all():
             return condition._replace(value=round_number(float(below), float(above)))
     return condition

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from gpu_gp.backends.base import Backend
 from gpu_gp.engine.deadline import is_overdue
 from gpu_gp.engine.loop import Generation
-from gpu_gp.engine.progress import Statistics
+from gpu_gp.engine.progress import NO_STATISTICS, Statistics
 from gpu_gp.methods.rules.breeding import Stock, breed
 from gpu_gp.methods.rules.coding import UNUSED, prices_given
 from gpu_gp.methods.rules.compaction import compacted, no_rules
@@ -101,6 +101,7 @@ class RuleSearch:
             niches = self._round(niches, tastes, size, covering_rate, rng)
             bred += size
         is_due = idle < EAGER or (idle + 1) % IDLE_INTERVAL == 0
+        is_due = is_due and not (number and is_overdue())
         found = compacted(goal, best, niches, tastes, rng) if is_due else best
         standing = previous.standing
         at_stake = 0 if goal.examples.is_complete else min(standing, self._no_rules.cost - standing)
@@ -157,9 +158,6 @@ class RuleSearch:
     def _circuit(self, found: RuleSet) -> Circuit:
         name = self.problem.outputs[self.goal.output]
         return circuit_of([spelled_out(self.goal, found)], [name], self.problem.vocabulary)
-
-
-NO_STATISTICS = Statistics(0, 0, 0, 0, 0, 0)
 
 
 def _statistics(pool: Pool) -> Statistics:

@@ -55,6 +55,15 @@ class Election:
         cost = self.logistic.cost(misfit, signs[kept], weights) + self.goal.pruning * description
         return RuleSet(rules, weights, misfit / self.logistic.total, cost)
 
+    def prior_vote(self) -> RuleSet:
+        """Give the default the log-odds of the class's share, which takes no fit."""
+        total, misfit = self.logistic.total, self.logistic.entropy
+        members = self.logistic.share * total
+        weights = np.log([(members + 0.5) / (total - members + 0.5)])
+        return RuleSet(
+            [()], weights, misfit / total, self.logistic.cost(misfit, np.zeros(1), weights)
+        )
+
     def is_right(self, vote: RuleSet) -> bool:
         is_true = self.logistic.scores(self._bits(vote.genomes), vote.weights) > 0
         return not self.goal.worth[is_true != self.goal.truth].any()

@@ -6,6 +6,7 @@ import numpy as np
 
 from gpu_gp.engine.loop import Generation
 from gpu_gp.engine.progress import Statistics
+from gpu_gp.methods.each_output import first_population
 from gpu_gp.methods.scoring import Objective
 from gpu_gp.methods.tree.breeding import NEW, Children
 from gpu_gp.methods.tree.numbers import settle_trees
@@ -28,7 +29,8 @@ class NumericSearch(TreeSearch[NumericProblem]):
         return self.problem.rows(self.objective.built_in, precision, [self.output])
 
     def start(self) -> Generation[Population]:
-        return self._score(self.first_trees(self.settings.population or 0, self.rng(0)), None)
+        count = first_population(self.settings.population or 0, self.output)
+        return self._score(self.first_trees(count, self.rng(0)), None)
 
     def step(self, previous: Generation[Population], number: int) -> Generation[Population]:
         population = previous.memory
@@ -43,7 +45,7 @@ class NumericSearch(TreeSearch[NumericProblem]):
         """The best is rescored by the code behind `predict`, in float64."""
         trees, is_new, vocabulary = children.trees, children.twins == NEW, self.problem.vocabulary
         programs = pack_numeric(Trees(trees.tokens, trees.sizes * is_new), vocabulary, self.threads)
-        losses = self.objective.losses(programs, self.rows, self.backend)
+        losses = self.objective.losses(programs, self.rows, self.backend, heeds_time=True)
         if previous:
             losses[~is_new] = previous.memory.losses[children.twins[~is_new]]
         population = Population(trees, losses, vocabulary, self.grammar)
