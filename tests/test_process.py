@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from gpu_gp.native.machine import usable_cores
+import gpu_gp
 
 COMMAND = [sys.executable, "-m", "gpu_gp"]
 EXAMPLES = sorted(Path(__file__).parents[1].glob("examples/*.py"))
@@ -23,6 +23,7 @@ def python(*words, **options):
 
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
 def test_a_signal_prints_the_best_so_far(number, status):
+    gpu_gp.run("parity12", functions="and", generations=0)  # so that nothing is left to compile
     with subprocess.Popen(
         [*COMMAND, "run", "parity12", "--functions", "and", "--time-limit", "100"],
         stdout=subprocess.PIPE,
@@ -34,6 +35,21 @@ def test_a_signal_prints_the_best_so_far(number, status):
         output = process.stdout.read()
     assert process.returncode == status
     assert "Interrupted" in output and "The best so far" in output
+
+
+def test_a_signal_abandons_the_compiling_of_a_first_run(tmp_path):
+    with subprocess.Popen(
+        [*COMMAND, "run", EXAMPLES[0].with_name("pendulum.csv")],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        env=os.environ | {"GPU_GP_CACHE_DIR": str(tmp_path)},
+    ) as process:
+        process.stdout.readline()
+        process.send_signal(signal.SIGTERM)
+        notes = process.stderr.read()
+    assert process.returncode == 143 and notes.endswith("Interrupted.\n")
+    assert not list(tmp_path.rglob("_breed-*"))
 
 
 def test_the_bar_shows_on_a_terminal_only():
@@ -65,7 +81,7 @@ def test_compiling_is_announced_once_and_survives_a_useless_cache(tmp_path):
         return done.stderr.count("Compiling")
 
     assert [announces(tmp_path), announces(tmp_path)] == [1, 0]
-    for file in tmp_path.rglob("*.nb?"):
+    for file in tmp_path.rglob("*.code"):
         file.write_bytes(b"cut off")
     assert [announces(tmp_path), announces(tmp_path)] == [1, 0]
     assert announces(Path(os.devnull, "unwritable")) == 1
@@ -80,20 +96,6 @@ def test_runs_work_in_forked_children():
             print([result.program for result in pool.map(solve, (1, 2))] == expected)
     """
     assert python("-c", script, timeout=120).stdout == "True\n"
-
-
-@pytest.mark.parametrize(
-    "files",
-    [
-        {"cpu.max": "50000 100000\n"},
-        {"cpu/cpu.cfs_quota_us": "100\n", "cpu/cpu.cfs_period_us": "100"},
-    ],
-)
-def test_threads_stay_within_a_cpu_quota(tmp_path, files):
-    (tmp_path / "cpu").mkdir()
-    for name, content in files.items():
-        (tmp_path / name).write_text(content)
-    assert usable_cores(tmp_path) == 1
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.stem)
