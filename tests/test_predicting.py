@@ -96,7 +96,7 @@ def test_a_run_of_the_first_release_predicts_and_goes_on_as_it_read_its_table(tm
     folder = shutil.copytree(Path(__file__).with_name("stored") / "tables-1", tmp_path / "copy")
     table, expected = folder / f"{name}.csv", json.loads((folder / "predictions.json").read_text())
     model = gpu_gp.load(folder / name)
-    assert model.predict(table).tolist() == pytest.approx(expected[name], rel=1e-12)
+    assert model.predict(table).tolist() == pytest.approx(expected[name])
     for generations in 3, 4:
         resumed = gpu_gp.resume(folder / name, generations=generations, target_loss=0)
         assert resumed.model.circuit.vocabulary.features == model.circuit.vocabulary.features

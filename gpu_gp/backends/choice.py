@@ -109,7 +109,8 @@ def _first_usable(count: int) -> "Sparing":
 def _prepare_kernel_cache() -> None:
     """CuPy fails if it cannot write to its cache folder, so kernels then stay in memory."""
     with suppress(OSError, RuntimeError):  # the second, if there is no home folder
-        folder = Path(os.environ.get("CUPY_CACHE_DIR", "~/.cupy/kernel_cache")).expanduser()
+        name = os.environ.get("CUPY_CACHE_DIR", "~/.cupy/kernel_cache")
+        folder = Path(os.path.expanduser(name))  # noqa: PTH111 (Path's raises with no home)
         folder.mkdir(parents=True, exist_ok=True)
         if os.access(folder, os.W_OK):
             return

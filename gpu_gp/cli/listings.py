@@ -49,7 +49,8 @@ def info() -> None:
         ["cpu", "usable", f"{usable_cores()} cores, {platform.machine()}"],
         ["numpy", "usable", "the plain reference"],
     ]
-    click.echo(f"{table(rows)}\n\nCompiled code is kept in {cache_folder()}")
+    folder = cache_folder() or "no folder; set GPU_GP_CACHE_DIR"
+    click.echo(f"{table(rows)}\n\nCompiled code is kept in {folder}")
 
 
 def _cuda_rows() -> list[list[str]]:

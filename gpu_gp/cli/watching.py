@@ -24,11 +24,18 @@ def watch(job: Job, as_json: bool) -> int:
 
     def show(result: Result, in_full: bool) -> None:
         if as_json:
-            click.echo(json.dumps(result.as_dict()))
+            text = json.dumps(result.as_dict())
         elif in_full:
-            click.echo(display.result(result))
+            text = display.result(result)
         else:
-            click.echo(display.result_row(result, with_header=len(results) == 1))
+            text = display.result_row(result, with_header=len(results) == 1)
+        try:
+            click.echo(text)
+        except OSError as failure:
+            is_saved = job.plan.recipe.out is not None and any(result is x for x in results)
+            if not (is_saved or isinstance(failure, BrokenPipeError)):
+                click.echo(text, err=True)  # this is the only copy
+            raise
 
     with watch_signals(signal.SIGTERM) as interrupt, acknowledging_signals():
         if not as_json:

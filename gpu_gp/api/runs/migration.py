@@ -34,7 +34,8 @@ def options_that_read_as_first_release(
     if not is_pla(source):
         candidates += [columns]
         layouts: list[Record] = [{}, {"decimal": "point"}, {"skip_rows": 0}]
-        for layout, keep_rows, merge_case, task in product(layouts, *[[None, True]] * 2, tasks):
+        switches = None, True
+        for layout, keep_rows, merge_case, task in product(layouts, switches, switches, tasks):
             guesses = {"keep_rows": keep_rows, "merge_case": merge_case, "task": task}
             candidates.append(columns | cells | guesses | layout)
     for candidate in candidates:
