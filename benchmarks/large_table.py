@@ -1,4 +1,4 @@
-"""A million rows of 20 columns: reading beside pandas, the time limit, and memory."""
+"""A million rows of 20 columns: the time limit, and memory."""
 
 import resource
 import subprocess
@@ -8,7 +8,6 @@ import time
 from pathlib import Path
 
 import numpy as np
-from common import timed
 
 import gpu_gp
 
@@ -24,9 +23,7 @@ def write(path):
 
 
 def measure(path):
-    began = time.perf_counter()
     problem = gpu_gp.Problem.from_file(path)
-    reading = time.perf_counter() - began
     gpu_gp.run(problem, rows=1000, generations=20, backend="cpu")  # loads the compiled code
     for limit in 2, 10, 30:
         began = time.perf_counter()
@@ -34,9 +31,6 @@ def measure(path):
         megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
         print(f"limit {limit} s: {time.perf_counter() - began:.2f} s, peak {megabytes:.0f} MB")
         print(f"  {result.formula}")
-    import pandas
-
-    print(f"read in {reading:.1f} s; pandas takes {timed(pandas.read_csv, path):.1f} s")
 
 
 if __name__ == "__main__":

@@ -4,7 +4,6 @@ Each reading has a fresh process, which has imported its library before the cloc
 """
 
 import json
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -13,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas
 
-ROWS, COLUMNS, REPEATS = 10**6, 21, 3
+ROWS, COLUMNS, REPEATS = 10**6, 21, 5
 MEASURE = """
 import json, re, sys, time, warnings
 {setup}
@@ -49,16 +48,14 @@ def tables():
 def measure(reader, path, options):
     code = MEASURE.format(setup=reader[0], read=reader[1])
     command = [sys.executable, "-c", code, path, json.dumps(options)]
-    runs = [json.loads(subprocess.check_output(command)) for _ in range(REPEATS)]
-    return map(statistics.median, zip(*runs, strict=True))
+    return json.loads(subprocess.check_output(command))
 
 
 with tempfile.TemporaryDirectory() as folder:
     for name, frame, options in tables():
         frame.to_csv(path := Path(folder, "t.csv"), index=False, **options)
-        (seconds, megabytes), (their_seconds, their_megabytes) = (
-            measure(reader, path, options) for reader in (OURS, PANDAS)
-        )
+        turns = [[measure(x, path, options) for x in (OURS, PANDAS)] for _ in range(REPEATS)]
+        (seconds, megabytes), (their_seconds, their_megabytes) = np.median(turns, axis=0)
         print(
             f"{name}: {seconds:.2f} s, {seconds / their_seconds:.2f}x pandas' time; "
             f"{megabytes:.0f} MB, {megabytes / their_megabytes:.2f}x its memory",

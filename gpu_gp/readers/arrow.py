@@ -12,25 +12,35 @@ import numpy as np
 from gpu_gp.readers.builder import ColumnBuilder
 
 MOST_THREADS = 8
+BYTES_PER_COLUMN = 2**13  # in a block, or the Python calls for each column would dominate
 
 
 def parsed_blocks(
     blocks: Iterator[bytes], delimiter: str, builders: Sequence[ColumnBuilder], marks: list[str]
 ) -> Iterator[tuple[bytes, Any]]:
     """Each block, with Arrow's table of it if each of its lines is one plain row, or else None."""
+    blocks = _joined(blocks, min(2**26, BYTES_PER_COLUMN * len(builders)))
     if (first := next(blocks, None)) is None:
         return
     import pyarrow
 
     threads, ahead = min(MOST_THREADS, pyarrow.cpu_count()), deque[tuple[bytes, Future[Any]]]()
     with ThreadPoolExecutor(threads) as pool:
-        for block in chain([first], blocks):
+        for count, block in enumerate(chain([first], blocks)):
             decimals = [builder.decimal for builder in builders]
             ahead.append((block, pool.submit(_parsed, block, delimiter, decimals, marks)))
-            if len(ahead) > threads:
+            if len(ahead) > min(count, threads):  # the first shows which columns are floats
                 yield ahead[0][0], ahead.popleft()[1].result()
         for block, parsing in ahead:
             yield block, parsing.result()
+
+
+def _joined(blocks: Iterator[bytes], size: int) -> Iterator[bytes]:
+    for block in blocks:
+        parts = [block]
+        while sum(map(len, parts)) < size and (block := next(blocks, b"")):
+            parts.append(block)
+        yield b"".join(parts)
 
 
 def _parsed(block: bytes, delimiter: str, decimals: list[str | None], marks: list[str]) -> Any:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from mmap import ACCESS_COPY, mmap
 from typing import Any
 
 import numpy as np
@@ -16,11 +17,11 @@ from gpu_gp.readers.table import MOST_CATEGORIES, NO_TEXT, Column, Numbering
 class ColumnBuilder:
     """Keeps distinct texts until they are too many for categories; numbers then lose theirs."""
 
-    def __init__(self, layout: Layout, keeps_texts: bool) -> None:
+    def __init__(self, layout: Layout, keeps_texts: bool, expected_rows: int) -> None:
         self.decimal: str | None = None  # set once numbers are parsed as they arrive
         self._layout, self._is_settled = layout, keeps_texts
         self._known, self._shown = Numbering(), set[str]()
-        self._codes, self._numbers = _Growing(np.int32), _Growing(np.float64)
+        self._codes, self._numbers = (_Growing(x, expected_rows) for x in (np.int32, float))
 
     def add_texts(self, texts: Sequence[str], positions: Any = None) -> None:
         """The cells are the texts at these positions, or each text once."""
@@ -57,7 +58,7 @@ class ColumnBuilder:
         marks = {self._layout.decimal} if self._layout.decimal else needed
         marks = marks or (set() if ambiguous else {"point"})
         if len(marks) == 1 and np.isnan(plain_numbers(texts, min(marks))).mean() < 0.1:
-            codes, self._codes = self._codes.used, _Growing(np.int32)
+            codes, self._codes.used = self._codes.used.copy(), self._codes.used[:0]
             self.decimal, self._known, self._shown = min(marks), Numbering(), needed & marks
             self.add_texts(texts, codes)
 
@@ -72,14 +73,17 @@ class ColumnBuilder:
 class _Growing:
     """An array with room to spare, which takes no memory until it is written."""
 
-    def __init__(self, dtype: type) -> None:
+    def __init__(self, dtype: type, expected: int) -> None:
         self.used: NDArray[Any] = np.empty(0, dtype)
-        self._room = self.used
+        self._room, self._expected = self.used, expected
 
     def extend(self, values: Any) -> None:
         start, end = len(self.used), len(self.used) + len(values)
         if end > len(self._room):
-            self._room = np.empty(8 * end if end < 2**22 else 2 * end, self.used.dtype)
+            size, dtype = max(self._expected, 2 * end), self.used.dtype
+            # NumPy would ask for huge pages, which virtual machines are slow to hand out.
+            memory = mmap(-1, size * dtype.itemsize, access=ACCESS_COPY) if size > 2**17 else None
+            self._room = np.empty(size, dtype) if memory is None else np.frombuffer(memory, dtype)
             self._room[:start] = self.used
         self._room[start:end] = values
         self.used = self._room[:end]

@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -63,8 +64,10 @@ class DelimitedFile:
         ]
         self.delimiter, rows = self._likeliest_split(start[: min(end, default=None)], names)
         self.header: Header = find_header(path, rows, options, names)
+        line_length = sum(len(text) for _, text in start) / len(start)
+        expected_rows = int(1.2 * Path(path).stat().st_size / line_length)
         self._builders = [
-            ColumnBuilder(options, name_key(name) in texts or name.endswith("]"))
+            ColumnBuilder(options, name_key(name) in texts or name.endswith("]"), expected_rows)
             for name in (x or f"x{at}" for at, x in enumerate(self.header.names))
         ]
 

@@ -13,7 +13,7 @@ from gpu_gp.errors import InputError, using_file
 
 FileName = str | PathLike[str]
 MOST_IN_A_LINE, MOST_IN_A_TEXT = 2**24, 2**28
-FIRST_BLOCK, LARGEST_BLOCK = 2**18, 2**21  # bytes
+FIRST_BLOCK, LARGEST_BLOCK = 2**18, 2**19  # bytes
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]  # with more, short files are misjudged
 log = logging.getLogger(__name__)
 

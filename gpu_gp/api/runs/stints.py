@@ -88,8 +88,8 @@ def work(parcel: Parcel, stints: list[Stint], stop: Any, **hardware: Any) -> lis
 def _work(plan: Plan, stint: Stint, has_stopped: Callable[[], bool]) -> Outcome:
     if stint.checkpoint is None and has_stopped():
         return Outcome(stint.seed)
-    checkpoint = Checkpoint(stint.checkpoint) if stint.checkpoint else None
-    run = Run(plan, stint.seed, checkpoint, has_stopped)
+    start = Checkpoint(stint.checkpoint) if stint.checkpoint else None
+    run = Run(plan, stint.seed, start, has_stopped)
     until, latest = perf_counter() + min(max(2 * run.seconds, SHORTEST), LONGEST), None
 
     def pauses(progress: Progress) -> bool:
