@@ -45,7 +45,7 @@ def test_options_override_a_config_file(cli, tmp_path, start, newline):
         (b"population = true", "population must be a whole number"),
         (b"\npopulation 3", "line 2"),
         (b"max-nodes = 3\nmax_nodes = 4", "set twice"),
-        ("seed = 1".encode("utf-16"), "save it as UTF-8"),
+        ("seed = 1".encode("utf-16")[:-1], "save it as UTF-8"),
     ],
 )
 def test_a_bad_config_file_names_the_cause(refusal, tmp_path, content, cause):

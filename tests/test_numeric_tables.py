@@ -80,6 +80,8 @@ def test_an_ambiguous_mark_is_asked_for(file, refusal):
         (CLEAN + "1,1,#DIV/0!\n", [], "column 'y': '#DIV/0!' is no number"),
         (CLEAN + "1,1,1e200\n", [], "too large to square"),
         ("5.1,3.5,setosa\n4.9,3.0,setosa\n", [], "the first row looks like data"),
+        (CLEAN.encode("utf-16-le"), [], "NUL bytes"),
+        (CLEAN.replace("1200", "1\0\0" + "0"), [], "line 3, column 'depth'"),
         (CLEAN, ["--weights", "depth"], "line 2, column 'depth': '-2' is no weight"),
         (CLEAN, ["--target", "y,depth"], "only a table of bits can have several targets"),
         ("x,y\n1,a\n2,b\n", ["--task", "regression"], "line 2, column 'y': 'a' is no number"),

@@ -167,13 +167,13 @@ def test_a_full_disk_keeps_the_previous_checkpoint(tmp_path, cli, monkeypatch, c
 
 def newer(content):
     if content.startswith(b"{"):
-        return content.replace(b'"format_version": 1', b'"format_version": 2')
+        return content.replace(b'"format_version": 1', b'"format_version": 99')
     with (
         zipfile.ZipFile(io.BytesIO(content)) as old,
         zipfile.ZipFile(new := io.BytesIO(), "w") as to,
     ):
         to.writestr(
-            "index.json", json.dumps(json.loads(old.read("index.json")) | {"format_version": 2})
+            "index.json", json.dumps(json.loads(old.read("index.json")) | {"format_version": 99})
         )
     return new.getvalue()
 

@@ -1,13 +1,14 @@
 """Whole populations in prefix order, from plain program text or DEAP, as postfix trees."""
 
+import re
 from collections.abc import Sequence
 from itertools import repeat
 
 import numpy as np
-from fastnumbers import try_array
 from numpy.typing import NDArray
 
 from gpu_gp.native.compiler import compiled, inlined
+from gpu_gp.programs.parsing import NUMBER
 from gpu_gp.programs.tokens import (
     FIRST_LEAF,
     FIRST_NUMBER,
@@ -21,6 +22,7 @@ from gpu_gp.programs.vocabulary import Vocabulary
 
 UNKNOWN = FIRST_NUMBER - 1  # as a token
 _MARKS = OPEN, CLOSE, COMMA = b"(),"
+_NUMBER = re.compile(rf"[-+]?{NUMBER.pattern}".encode())
 _BLANKS = bytes.maketrans(_MARKS, b"   ")
 SPACE = ord(" ")
 Bytes = NDArray[np.uint8]
@@ -49,7 +51,8 @@ def from_calls(texts: Sequence[str], vocabulary: Vocabulary) -> Trees:
     tokens = np.fromiter(map(known.get, names, repeat(UNKNOWN)), vocabulary.token_type, len(names))
     if vocabulary.is_numeric:
         others = np.flatnonzero(tokens == UNKNOWN)
-        numbers = try_array([names[at] for at in others.tolist()], on_fail=np.nan)
+        words = map(names.__getitem__, others.tolist())
+        numbers = np.array([float(x) if _NUMBER.fullmatch(x) else np.nan for x in words])
         is_number = np.isfinite(numbers)
         tokens[others[is_number]] = numbers[is_number].view(np.uint64) + FIRST_NUMBER
     return from_prefix(tokens, counts, b"\n".join([*lines, b""]))

@@ -67,7 +67,8 @@ class ColumnBuilder:
             self._pad_codes()
         codes = self._codes.used if self._known else None
         numbers = self._numbers.used if self.decimal else None
-        return Column(list(map(str.strip, self._known)), codes, numbers, marks_shown=self._shown)
+        texts = [text.rstrip("\0").strip() for text in self._known]  # fixed widths may pad with NUL
+        return Column(texts, codes, numbers, marks_shown=self._shown)
 
 
 class _Growing:

@@ -56,6 +56,8 @@ class DelimitedFile:
         while len(start) < 2 + FIRST_ROWS // 20 and self._refill():
             start += [line for line in self._pending if line[0] > skipped]
             self._pending.clear()
+        if start and 4 * start[0][1].count("\0") > len(start[0][1]):
+            raise InputError(f"{path}: it holds NUL bytes; save it as UTF-8, or give --encoding")
         self._pending.extend(start)
         marked = [bool(_COMMENT.match(text)) for _, text in start if text.strip()]
         self._has_comments = not options.keep_rows and (marked[:1] == [True] or not all(marked[1:]))

@@ -27,7 +27,7 @@ def _utf8(path: FileName, encoding: str | None) -> Iterator[bytes]:
             if decoder or not piece.isascii():
                 decoder = decoder or codecs.getincrementaldecoder(_encoding(path, piece))()
                 piece = decoder.decode(piece, final=len(piece) < size).encode()
-            yield piece.replace(b"\0", b"") if b"\0" in piece else piece
+            yield piece
             size = min(2 * size, LARGEST_BLOCK)
 
 
