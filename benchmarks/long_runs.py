@@ -11,7 +11,7 @@ import psutil
 from playwright.sync_api import sync_playwright
 
 import gpu_gp
-from gpu_gp.api.runs import keeper, sample
+from gpu_gp.runs import checkpointer, sample
 
 SECONDS, GENERATIONS = 20, 10_000
 RUNS = [
@@ -27,7 +27,11 @@ SMALL |= {
     "register-sum": {"population": 400, "fights": 400},
     "mux264": {"rows": 300, "population": 200},
 }
-KEEPING = [(keeper.FolderKeeper, "save"), (keeper.FolderKeeper, "keep"), (sample, "sample_of")]
+KEEPING = [
+    (checkpointer.FolderCheckpointer, "save"),
+    (checkpointer.FolderCheckpointer, "keep"),
+    (sample, "sample_of"),
+]
 
 
 def share_kept(problem, options, folder):

@@ -12,48 +12,48 @@ from gpu_gp.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from gpu_gp.api.evaluator import Evaluator as Evaluator
-    from gpu_gp.api.loading import load as load
-    from gpu_gp.api.model import Model as Model
     from gpu_gp.api.reporting import write_report as write_report
-    from gpu_gp.api.result import Result as Result
-    from gpu_gp.api.result import Results as Results
     from gpu_gp.api.running import resume as resume
     from gpu_gp.api.running import run as run
     from gpu_gp.api.running import run_many as run_many
-    from gpu_gp.engine.progress import Progress as Progress
-    from gpu_gp.methods.selection import double_tournament as double_tournament
-    from gpu_gp.methods.tree.operators import hoist_mutation as hoist_mutation
-    from gpu_gp.methods.tree.operators import point_mutation as point_mutation
-    from gpu_gp.methods.tree.operators import shrink_mutation as shrink_mutation
-    from gpu_gp.methods.tree.operators import subtree_mutation as subtree_mutation
-    from gpu_gp.methods.tree.operators import unwrap_mutation as unwrap_mutation
-    from gpu_gp.methods.tree.operators import wrap_mutation as wrap_mutation
-    from gpu_gp.methods.tree.population import Population as Population
+    from gpu_gp.engine.loop import Progress as Progress
+    from gpu_gp.models.model import Model as Model
+    from gpu_gp.models.model_file import load as load
+    from gpu_gp.operators.custom import hoist_mutation as hoist_mutation
+    from gpu_gp.operators.custom import point_mutation as point_mutation
+    from gpu_gp.operators.custom import shrink_mutation as shrink_mutation
+    from gpu_gp.operators.custom import subtree_mutation as subtree_mutation
+    from gpu_gp.operators.custom import unwrap_mutation as unwrap_mutation
+    from gpu_gp.operators.custom import wrap_mutation as wrap_mutation
+    from gpu_gp.operators.grammar import Population as Population
+    from gpu_gp.operators.tournament import double_tournament as double_tournament
     from gpu_gp.problems.problem import Problem as Problem
     from gpu_gp.programs.own_primitive import Primitive as Primitive
     from gpu_gp.programs.tree import Tree as Tree
+    from gpu_gp.runs.result import Result as Result
+    from gpu_gp.runs.result import Results as Results
 
 _HOMES = {
     "Evaluator": "api.evaluator",
-    "Model": "api.model",
-    "Population": "methods.tree.population",
+    "Model": "models.model",
+    "Population": "operators.grammar",
     "Primitive": "programs.own_primitive",
     "Problem": "problems.problem",
-    "Progress": "engine.progress",
-    "Result": "api.result",
-    "Results": "api.result",
+    "Progress": "engine.loop",
+    "Result": "runs.result",
+    "Results": "runs.result",
     "Tree": "programs.tree",
-    "double_tournament": "methods.selection",
-    "hoist_mutation": "methods.tree.operators",
-    "load": "api.loading",
-    "point_mutation": "methods.tree.operators",
+    "double_tournament": "operators.tournament",
+    "hoist_mutation": "operators.custom",
+    "load": "models.model_file",
+    "point_mutation": "operators.custom",
     "resume": "api.running",
     "run": "api.running",
     "run_many": "api.running",
-    "shrink_mutation": "methods.tree.operators",
-    "subtree_mutation": "methods.tree.operators",
-    "unwrap_mutation": "methods.tree.operators",
-    "wrap_mutation": "methods.tree.operators",
+    "shrink_mutation": "operators.custom",
+    "subtree_mutation": "operators.custom",
+    "unwrap_mutation": "operators.custom",
+    "wrap_mutation": "operators.custom",
     "write_report": "api.reporting",
 }
 __all__ = ["DataWarning", "InputError", "__version__"]

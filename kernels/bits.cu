@@ -1,8 +1,8 @@
 // Boolean programs, on 64 cases a word.
 //
-// cases: [tile][leaves..., targets..., care masks...][A_TILE]. Programs run along grid x and tiles
+// cases: [tile][leaves..., targets..., care masks...][PER_TILE]. Programs run along grid x and tiles
 // along y, so the blocks in flight share one tile in L1.
-// results: for OUTPUTS [program][tile][A_TILE]. Else a word per program, zero at the first launch:
+// results: for OUTPUTS [program][tile][PER_TILE]. Else a word per program, zero at the first launch:
 // its ERRORS, or its MATCHES where the target is 0 (the low half) and where it is 1.
 extern "C" __global__ void evaluate(const Program* __restrict__ programs,
                                     const uint2* __restrict__ entries,
@@ -34,7 +34,7 @@ extern "C" __global__ void evaluate(const Program* __restrict__ programs,
     counts = warp_total(counts);
     if (lane == 0) atomicAdd(results + row, (word)(counts >> 16) << 32 | (counts & 0xffff));
 #else
-    Part* kept = (Part*)(results + ((size_t)row * tiles + tile) * A_TILE) + lane;
+    Part* kept = (Part*)(results + ((size_t)row * tiles + tile) * PER_TILE) + lane;
     _Pragma("unroll") for (int i = 0; i < PARTS; i++) kept[i * LANES] = answer.part[i];
 #endif
 }

@@ -9,11 +9,11 @@
 typedef unsigned long long word;
 
 constexpr int PARTS = TILE_BYTES / LANES / 16;  // 16-byte loads per lane and operand
-constexpr int A_PART = 16 / sizeof(T), A_LANE = PARTS * A_PART;
-#define A_TILE (A_LANE * LANES)
+constexpr int PER_PART = 16 / sizeof(T), PER_LANE = PARTS * PER_PART;
+#define PER_TILE (PER_LANE * LANES)
 
 struct alignas(16) Part {
-    T at[A_PART];
+    T at[PER_PART];
 };
 
 struct Value {
@@ -26,7 +26,7 @@ struct Value {
 #else
     __device__ __forceinline__ double number(int i) { return (*this)[i]; }
 #endif
-    __device__ __forceinline__ T& operator[](int i) { return part[i / A_PART].at[i % A_PART]; }
+    __device__ __forceinline__ T& operator[](int i) { return part[i / PER_PART].at[i % PER_PART]; }
 };
 
 struct alignas(8) Program {
@@ -35,12 +35,12 @@ struct alignas(8) Program {
 };
 
 // One constant, moved a little to find a slope.
-struct Nudge {
+struct Perturbation {
     unsigned operand;
     double by;
 };
 
-#define FOR_LANE _Pragma("unroll") for (int i = 0; i < A_LANE; i++)
+#define FOR_LANE _Pragma("unroll") for (int i = 0; i < PER_LANE; i++)
 
 namespace formulas {
 #if IS_INTEGER
@@ -72,7 +72,7 @@ __device__ __forceinline__ void load(Value& to, const Part* __restrict__ columns
 }
 
 __device__ __forceinline__ Value run(const Program program, const uint2* __restrict__ entries,
-                                     const Part* __restrict__ columns, const Nudge nudge = {}) {
+                                     const Part* __restrict__ columns, const Perturbation perturbation = {}) {
     const uint2* code = entries + program.first_entry;
     const double* constants = (const double*)code + program.length + 1;
     Value slots[SLOTS], running = {}, a = {}, b = {};
@@ -80,7 +80,7 @@ __device__ __forceinline__ Value run(const Program program, const uint2* __restr
     auto fetch = [&, waiting = &slots[0]](Value& to, unsigned operand) {
         if (IS_NUMERIC && operand >= FIRST_CONSTANT) {
             double constant = __ldg(constants + (operand - FIRST_CONSTANT));
-            if (operand == nudge.operand) constant += nudge.by;
+            if (operand == perturbation.operand) constant += perturbation.by;
 #if IS_INTEGER
             FOR_LANE to[i] = (T)(long long)constant;  // a direct cast would clamp a negative one to 0
 #else

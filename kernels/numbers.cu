@@ -1,18 +1,18 @@
 // Programs on numbers. Whatever T is, sums are in float64 and in an order that the rows alone fix.
 // The preamble defines the loss by LOSS_VALUE, LOSS_WEIGHT and LOSS_RESIDUAL.
 //
-// leaves: [tile][leaf][A_TILE], laid out so that a lane's value i is of the tile's row
-// i * LANES + lane. answers: [weights, targets...][tiles * A_TILE], in the rows' own order.
+// leaves: [tile][leaf][PER_TILE], laid out so that a lane's value i is of the tile's row
+// i * LANES + lane. answers: [weights, targets...][tiles * PER_TILE], in the rows' own order.
 
 __device__ __forceinline__ const Part* tile_of(const Part* leaves, unsigned leaf_count, size_t tile) {
     return leaves + tile * leaf_count * PARTS * LANES + threadIdx.x % LANES;
 }
 
 __device__ __forceinline__ size_t row_of(size_t tile, int i) {
-    return tile * A_TILE + i * LANES + threadIdx.x % LANES;
+    return tile * PER_TILE + i * LANES + threadIdx.x % LANES;
 }
 
-#ifndef MOMENTS
+#ifndef NORMAL_EQUATIONS
 
 // Programs run along grid x, and chunks of tiles along y.
 // results: for LOSSES [chunk][program] as doubles; else [program][size] as T.
@@ -21,20 +21,20 @@ extern "C" __global__ void evaluate(const Program* __restrict__ programs,
                                     const Part* __restrict__ leaves,
                                     const double* __restrict__ answers, void* results,
                                     unsigned program_count, unsigned leaf_count, unsigned tiles,
-                                    unsigned size, unsigned tiles_a_chunk, unsigned first_chunk) {
+                                    unsigned size, unsigned tiles_per_chunk, unsigned first_chunk) {
     const unsigned row = warp_number(), chunk = first_chunk + blockIdx.y;
     if (row >= program_count) return;
     const Program program = programs[row];
 
     [[maybe_unused]] double loss = 0;
-    for (size_t tile = chunk * tiles_a_chunk; tile < (chunk + 1) * tiles_a_chunk; tile++) {
+    for (size_t tile = chunk * tiles_per_chunk; tile < (chunk + 1) * tiles_per_chunk; tile++) {
         if (tile >= tiles || program.length == 0 || !isfinite(loss)) break;
         Value output = run(program, entries, tile_of(leaves, leaf_count, tile));
         FOR_LANE {
             const size_t at = row_of(tile, i);
 #ifdef LOSSES
             const double f = output.number(i);
-            const double y = answers[(size_t)(1 + program.target) * tiles * A_TILE + at];
+            const double y = answers[(size_t)(1 + program.target) * tiles * PER_TILE + at];
             loss += answers[at] * (LOSS_VALUE);
 #else
             if (at < size) ((T*)results)[(size_t)row * size + at] = output[i];
@@ -50,7 +50,7 @@ extern "C" __global__ void evaluate(const Program* __restrict__ programs,
 #else
 
 struct Sum {
-    word block;  // where its moments start
+    word block;  // where its normal equations start
     unsigned first_term, terms;
     double intercept;
 };
@@ -60,7 +60,7 @@ struct Term {
     word free;
 };
 
-// A warp takes one sum over `tile_count` tiles. gpu_gp/programs/sums.py describes the results.
+// A warp takes one sum over `tile_count` tiles. gpu_gp/programs/packed.py describes the results.
 extern "C" __global__ void evaluate(const Program* __restrict__ programs,
                                     const uint2* __restrict__ entries,
                                     const Part* __restrict__ leaves,
@@ -85,20 +85,20 @@ extern "C" __global__ void evaluate(const Program* __restrict__ programs,
             if (is_writer) block[place] = tile ? block[place] + part : part;
         };
 
-        double model[A_LANE];
+        double model[PER_LANE];
         FOR_LANE model[i] = sum.intercept;
         int column = 1;
         for (unsigned row = sum.first_term; row < sum.first_term + sum.terms; row++) {
             const Program program = programs[row];
             const double* constants = (const double*)entries + program.first_entry + program.length + 1;
-            for (int base = column, nudged = -1; nudged < (int)terms[row].free; nudged++, column++) {
-                Nudge nudge = {};
-                if (nudged >= 0) {
-                    const double size = fabs(constants[nudged]);
-                    nudge = {(unsigned)(FIRST_CONSTANT + nudged), NUDGE * (size > LEAST_NUDGED ? size : 1)};
+            for (int base = column, perturbed = -1; perturbed < (int)terms[row].free; perturbed++, column++) {
+                Perturbation perturbation = {};
+                if (perturbed >= 0) {
+                    const double size = fabs(constants[perturbed]);
+                    perturbation = {(unsigned)(FIRST_CONSTANT + perturbed), DIFFERENCE_STEP * (size > LEAST_PERTURBED ? size : 1)};
                 }
-                Value output = run(program, entries, tile_of(leaves, leaf_count, tile), nudge);
-                if (nudged < 0) FOR_LANE model[i] += terms[row].weight * output[i];
+                Value output = run(program, entries, tile_of(leaves, leaf_count, tile), perturbation);
+                if (perturbed < 0) FOR_LANE model[i] += terms[row].weight * output[i];
                 else FOR_LANE output[i] -= columns[base][i];
                 columns[column] = output;
                 double& kept = block[column * (count + 1) + count];
@@ -111,10 +111,10 @@ extern "C" __global__ void evaluate(const Program* __restrict__ programs,
             }
         }
 
-        double weight[A_LANE], residual[A_LANE], loss = 0;
+        double weight[PER_LANE], residual[PER_LANE], loss = 0;
         FOR_LANE {
             const size_t at = row_of(tile, i);
-            const double f = model[i], y = answers[(size_t)tiles * A_TILE + at];
+            const double f = model[i], y = answers[(size_t)tiles * PER_TILE + at];
             loss += answers[at] * (LOSS_VALUE);
             weight[i] = answers[at] * (LOSS_WEIGHT);
             residual[i] = LOSS_RESIDUAL;
@@ -125,7 +125,7 @@ extern "C" __global__ void evaluate(const Program* __restrict__ programs,
             return column == count - 1 ? residual[i] : columns[column][i] - shifts[column];
         };
         for (int one = 0; one < count; one++) {
-            double weighted[A_LANE];
+            double weighted[PER_LANE];
             FOR_LANE weighted[i] = weight[i] * entry(one, i);
             for (int other = 0; other <= one; other++) {
                 double product = 0;

@@ -7,8 +7,8 @@ from support import oracle
 from support.tables import all_rows, pla_text, textbook_multiplexer
 
 import gpu_gp
-from gpu_gp.api import hardware
-from gpu_gp.methods.lexicase import lexicase
+from gpu_gp.backends import choice as hardware
+from gpu_gp.operators.lexicase import lexicase
 from gpu_gp.problems.cases import to_words
 
 

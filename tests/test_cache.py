@@ -8,7 +8,8 @@ import time
 import numpy as np
 import pytest
 
-from gpu_gp.native import cache, cache_files
+from gpu_gp.native import cache
+from gpu_gp.native import cache as cache_files
 from gpu_gp.native.compiler import compiled
 
 

@@ -135,7 +135,7 @@ def test_held_out_rows_do_not_set_the_fill_or_the_categories():
     X = pandas.DataFrame({"v": [*np.linspace(0, 1, 11), np.nan], "k": list("aabbccddeefg")})
     table = Problem.from_arrays(X, np.arange(12.0) % 5)
     runs = gpu_gp.run_many(table, 4, holdout=0.5, generations=0, seed=1)
-    assert len({run.model.circuit.vocabulary.encodings for run in runs}) == 4
+    assert len({run.model.forest.vocabulary.encodings for run in runs}) == 4
 
 
 def test_labels_stay_text_in_a_spreadsheet(cli, file, tmp_path):

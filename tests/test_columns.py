@@ -178,4 +178,4 @@ def test_estimators_take_masked_arrays_and_sparse_matrices():
     assert regressor.fit(sparse, 2 * X[:, 0]).predict(sparse) == pytest.approx(2 * X[:, 0])
     X[0, 1] = -1234
     regressor.fit(np.ma.masked_less(X, 0), 2 * X[:, 0])
-    assert regressor.model_.circuit.vocabulary.encodings[1].has_gaps
+    assert regressor.model_.forest.vocabulary.encodings[1].has_gaps

@@ -14,9 +14,8 @@ import gpu_gp
 from gpu_gp.backends import choice, driver
 from gpu_gp.backends.kernel import Variant, kernel_source
 from gpu_gp.backends.reference import NumpyBackend
-from gpu_gp.methods.formula.lowering import lower
-from gpu_gp.methods.formula.sums import Sum, Sums
-from gpu_gp.problems.rows import rows_of
+from gpu_gp.fitting.sums import Sum, Sums, pack_sums
+from gpu_gp.problems.features import rows_of
 from gpu_gp.programs.numeric import pack_numeric
 from gpu_gp.programs.packed import BOOLEAN_OPCODES, NUMERIC_OPCODES
 from gpu_gp.programs.tokens import stack_trees
@@ -91,7 +90,7 @@ def miscompile(host_gpu, monkeypatch):
         ("sm_120", Variant("float64", "LOSSES", NUMERIC_OPCODES, 2)),
         ("sm_75", Variant("int64", "LOSSES", 0).rounded_up()),
         ("sm_90", Variant("float32", "OUTPUTS", NUMERIC_OPCODES)),
-        ("sm_75", Variant("float32", "MOMENTS", NUMERIC_OPCODES, 1)),
+        ("sm_75", Variant("float32", "NORMAL_EQUATIONS", NUMERIC_OPCODES, 1)),
     ],
 )
 def test_nvrtc_compiles_the_kernel(need, architecture, variant):
@@ -204,7 +203,7 @@ def test_too_little_memory_changes_no_formula(host_gpu, monkeypatch):
     choice.cuda_backend(0)._free_memory()
     monkeypatch.setattr(host_gpu.memory, "words", host_gpu.memory.taken + 20_000)
     assert gpu_gp.run("sunspots", **options).program == roomy.program
-    assert any(call == "moments" for call, _ in choice.cuda_backend(0)._most)
+    assert any(call == "normal_equations" for call, _ in choice.cuda_backend(0)._most)
 
 
 def test_cases_that_cannot_fit_say_what_to_lower(host_gpu, monkeypatch, cli):
@@ -266,8 +265,8 @@ def test_launches_on_many_rows_are_short(host_gpu, monkeypatch):
     monkeypatch.setattr(host_gpu.watchdog, "steps", 2**18)
     rows = rows_of([x], x[None], np.ones(len(x)), "mse", "float64")
     term = Tree.read("x*0.5" + " + x" * 100, ONE_INPUT).tokens
-    sums = lower(Sums.of([Sum(0.0, [(1.0, term)])]), ONE_INPUT, 1)
-    found = gpu.moments(sums, np.arange(1), rows).values
+    sums = pack_sums(Sums.of([Sum(0.0, [(1.0, term)])]), ONE_INPUT, 1)
+    found = gpu.normal_equations(sums, np.arange(1), rows).values
     assert found[4] == pytest.approx(np.mean((99.5 * x) ** 2))
 
 
@@ -327,5 +326,9 @@ def test_the_self_test_allows_for_rounding(miscompile, loss):
     rows, programs = rows_of([x], x[None] % 1, np.ones(50), loss, "float32"), packed("tanh(x)")
     wanted = NumpyBackend().losses(programs, rows)
     assert gpu.losses(programs, rows) == pytest.approx(wanted, rel=5e-3)
-    sums = lower(Sums.of([Sum(0.0, [(1.0, Tree.read("tanh(x)", ONE_INPUT).tokens)])]), ONE_INPUT, 1)
-    assert gpu.moments(sums, np.arange(1), rows).values[3] == pytest.approx(wanted[0], rel=5e-3)
+    sums = pack_sums(
+        Sums.of([Sum(0.0, [(1.0, Tree.read("tanh(x)", ONE_INPUT).tokens)])]), ONE_INPUT, 1
+    )
+    assert gpu.normal_equations(sums, np.arange(1), rows).values[3] == pytest.approx(
+        wanted[0], rel=5e-3
+    )

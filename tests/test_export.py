@@ -12,10 +12,10 @@ import pytest
 from support import oracle
 from support.tables import all_rows
 
-from gpu_gp.api.model import BooleanModel
-from gpu_gp.export.csv import write_columns
-from gpu_gp.export.latex_names import latex_name
-from gpu_gp.programs.circuit import Circuit
+from gpu_gp.models.export.csv import write_columns
+from gpu_gp.models.export.latex import latex_name
+from gpu_gp.models.model import BooleanModel
+from gpu_gp.programs.tree import Forest
 from gpu_gp.programs.vocabulary import Vocabulary, spell
 
 PLAIN = [f"p{i}" for i in range(9)]
@@ -41,8 +41,8 @@ TRUTH = np.array([[oracle.value(oracle.parse(p), case) for p in PROGRAMS] for ca
 
 def model_of(inputs, outputs, programs):
     lines = "\n".join(f"{spell(n)} = {p}" for n, p in zip(outputs, programs, strict=True))
-    circuit = Circuit.read(lines, Vocabulary(tuple(inputs)), outputs)
-    return BooleanModel(circuit, ((0, 1),) * len(outputs), proved=True, known_wrong=False)
+    forest = Forest.read(lines, Vocabulary(tuple(inputs)), outputs)
+    return BooleanModel(forest, ((0, 1),) * len(outputs), proved=True, known_wrong=False)
 
 
 @pytest.fixture(params=NAMES)
@@ -72,7 +72,7 @@ def assert_abc_agrees(tool, file, netlist):
 
 def test_expr_reads_back(model):
     vocabulary = Vocabulary(model.inputs)
-    assert Circuit.read(model.export("expr"), vocabulary, model.outputs) == model.circuit
+    assert Forest.read(model.export("expr"), vocabulary, model.outputs) == model.forest
     assert np.array_equal(model.predict(X), TRUTH)
 
 

@@ -13,8 +13,8 @@ from support.numbers import python_module
 
 import gpu_gp
 from gpu_gp import InputError, Primitive
-from gpu_gp.api.model import FormulaModel
-from gpu_gp.programs.circuit import Circuit
+from gpu_gp.models.model import FormulaModel
+from gpu_gp.programs.tree import Forest
 from gpu_gp.programs.vocabulary import Encoding, Vocabulary, spell
 
 CLASHING = ["N", "E", "I", "lambda", "sin", "int", "input", "x1", "x10"]
@@ -25,7 +25,7 @@ STORED = Path(__file__).with_name("stored") / "classifier-1.json"
 def model_of(text, inputs=("a", "b", "c")):
     macros = (Primitive("softsign", "a / (1 + abs(a))").macro,)
     vocabulary = Vocabulary(tuple(inputs), (Encoding(),) * len(inputs), macros)
-    return FormulaModel(Circuit.read(text, vocabulary, ["y"]), "y")
+    return FormulaModel(Forest.read(text, vocabulary, ["y"]), "y")
 
 
 def run_python(model, X):

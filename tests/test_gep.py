@@ -5,14 +5,14 @@ from hypothesis import given, strategies
 from support.rules import messy
 
 import gpu_gp
-from gpu_gp.api.user_programs import circuit_for
 from gpu_gp.methods.gep.settings import GepSettings
 from gpu_gp.methods.gep.variation import Breeder, Genetics
+from gpu_gp.models.user_programs import forest_for
 from gpu_gp.primitives import FUNCTIONS
-from gpu_gp.problems.published import PUBLISHED
+from gpu_gp.problems.builtin import PUBLISHED
 from gpu_gp.programs.computing import compute
 from gpu_gp.programs.karva import Chromosome
-from gpu_gp.programs.karva_text import read_chromosome, write_chromosome
+from gpu_gp.programs.text.karva import read_chromosome, write_chromosome
 from gpu_gp.programs.tokens import FIRST_LEAF
 
 CHROMOSOMES = {
@@ -42,7 +42,7 @@ VOCABULARY = PUBLISHED["sunspots"]().vocabulary
 
 
 def values(name, *points):
-    tree = circuit_for(PUBLISHED[name](), CHROMOSOMES[name]).trees[0]
+    tree = forest_for(PUBLISHED[name](), CHROMOSOMES[name]).trees[0]
     return compute(tree, [np.array(points, float)], len(points))
 
 
@@ -76,9 +76,9 @@ def test_the_search_scores_a_published_chromosome_alike_on_every_backend(backend
 
 def test_a_gene_is_read_breadth_first():
     text = "-?/?a??3120  0 10 20 30 40 50 60 70 80 90\nlinking add"
-    assert str(circuit_for(PUBLISHED["sequence"](), text)) == "sub(30.0, div(10.0, a))"
+    assert str(forest_for(PUBLISHED["sequence"](), text)) == "sub(30.0, div(10.0, a))"
     text = "+ab\n-ab\n*ab\nlinking if"
-    assert str(circuit_for(PUBLISHED["sunspots"](), text)) == "if(add(a, b), sub(a, b), mul(a, b))"
+    assert str(forest_for(PUBLISHED["sunspots"](), text)) == "if(add(a, b), sub(a, b), mul(a, b))"
 
 
 def bred(seed, **rates):
@@ -209,8 +209,8 @@ def test_a_messy_table_with_three_classes(preset):
         == (result.model.predict(X) == y).mean()
         > (0.7 if preset == "auto" else 0.4)
     )
-    outputs = problem.features.outputs(circuit_for(problem, result.chromosome))
-    np.testing.assert_allclose(outputs, problem.features.outputs(result.circuit), atol=1e-9)
+    outputs = problem.features.outputs(forest_for(problem, result.chromosome))
+    np.testing.assert_allclose(outputs, problem.features.outputs(result.forest), atol=1e-9)
 
 
 def test_an_own_primitive_and_loss():

@@ -13,11 +13,11 @@ from hypothesis import given, settings, strategies
 from support.rules import messy
 
 import gpu_gp
-from gpu_gp.api.listings import model_of, with_registers
 from gpu_gp.backends.choice import choose_backend
-from gpu_gp.methods.linear.fights import Machine, challenge, lower_all, settle
-from gpu_gp.methods.linear.genome import Population
+from gpu_gp.methods.linear.fights import Machine, breed_winners, lower_all, replace_losers
+from gpu_gp.methods.linear.genome import LinearPopulation
 from gpu_gp.methods.linear.settings import LinearSettings
+from gpu_gp.models.user_programs import model_of, with_registers
 from gpu_gp.programs.listing import read_listing
 from gpu_gp.programs.packed import empty_programs
 
@@ -81,7 +81,10 @@ def listings(registers=5, most=14):
 
 def packed(texts, inputs=3):
     shape = Machine.of(LinearSettings(population=4, max_size=400, spare_registers=24), inputs)
-    population, programs = Population.empty(len(texts), 400), empty_programs(len(texts), 201, 1)
+    population, programs = (
+        LinearPopulation.empty(len(texts), 400),
+        empty_programs(len(texts), 201, 1),
+    )
     for row, text in enumerate(texts):
         population.put(row, read_listing(text))
     lower_all(population, shape, shape.room(), programs)
@@ -180,16 +183,16 @@ def sympy_value(model, row):
 
 def test_each_mutant_challenges_one_loser():
     shape = Machine.of(LinearSettings(), 3)
-    population, mutants = Population.empty(8, 50), Population.empty(4, 50)
+    population, mutants = LinearPopulation.empty(8, 50), LinearPopulation.empty(4, 50)
     for row in range(8):
         population.put(row, read_listing("noop; " * row))
     population.losses[:] = [5, 9, 5, 1, 7, 7, 7, 7]
     groups = np.array([[0, 1, 2, 3], [7, 6, 5, 4]])
-    challenge(population, groups, shape, 1, mutants, empty_programs(4, 26, 1), 1)
+    breed_winners(population, groups, shape, 1, mutants, empty_programs(4, 26, 1), 1)
     assert groups.tolist() == [[3, 0, 2, 1], [4, 5, 6, 7]]
     assert (abs(mutants.counts - [3, 0, 4, 5]) <= 1).all()
     mutants.losses[:], mutants.sizes[:] = [6, 6, 7, 7], [1, 1, 6, 8]
-    settle(population, groups, mutants)
+    replace_losers(population, groups, mutants)
     assert population.losses.tolist() == [5, 6, 5, 1, 7, 7, 7, 7]
     assert population.sizes.tolist() == [1, 1, 3, 4, 5, 6, 6, 8]
 

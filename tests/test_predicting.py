@@ -99,7 +99,7 @@ def test_a_run_of_the_first_release_predicts_and_goes_on_as_it_read_its_table(tm
     assert model.predict(table).tolist() == pytest.approx(expected[name])
     for generations in 3, 4:
         resumed = gpu_gp.resume(folder / name, generations=generations, target_loss=0)
-        assert resumed.model.circuit.vocabulary.features == model.circuit.vocabulary.features
+        assert resumed.model.forest.vocabulary.features == model.forest.vocabulary.features
     table.write_text(table.read_text() + table.read_text().splitlines()[-1])
     with pytest.raises(gpu_gp.InputError, match="differs from the data"):
         gpu_gp.resume(folder / name)

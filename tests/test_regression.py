@@ -6,7 +6,7 @@ from support.tables import csv_text
 
 import gpu_gp
 from gpu_gp import InputError, Primitive
-from gpu_gp.methods.formula import samples
+from gpu_gp.fitting import samples
 
 QUICK = {"seed": 1, "generations": 20, "population": 300}
 

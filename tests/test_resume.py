@@ -18,9 +18,9 @@ from support import oracle
 from support.runs import PENDULUM, SEARCHES, contents, essence
 
 import gpu_gp
-from gpu_gp.api.runs import keeper
 from gpu_gp.engine import deadline
-from gpu_gp.export import run_folder
+from gpu_gp.runs import checkpointer
+from gpu_gp.storage import run_folder
 
 STORED = Path(__file__).with_name("stored") / "runs-1"
 COMMAND = [sys.executable, "-m", "gpu_gp"]
@@ -40,7 +40,7 @@ def throw(failure):
 
 @pytest.fixture
 def saves_always(monkeypatch):
-    monkeypatch.setattr(keeper.FolderKeeper, "is_due", lambda _: True)
+    monkeypatch.setattr(checkpointer.FolderCheckpointer, "is_due", lambda _: True)
 
 
 @pytest.mark.parametrize("name", SEARCHES)

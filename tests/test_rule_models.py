@@ -66,7 +66,7 @@ def test_a_vote_saves_loads_and_exports(tmp_path, run_c):
     assert model.explanation() == result.model.explanation()
     exec(model.export("python"), module := {})
     np.testing.assert_allclose(module["predict_proba"](X.to_numpy()), chances)
-    categories = model.circuit.vocabulary.encodings[2].categories
+    categories = model.forest.vocabulary.encodings[2].categories
     coded = X.assign(**{"and": X["and"].map(dict(zip(categories, range(3), strict=True)))})
     np.testing.assert_allclose(run_c(model, coded.to_numpy(float), 3), chances)
     assert set(sympy.sympify(model.export("sympy"))) == {"cat", "@dog", "eel"}

@@ -8,10 +8,10 @@ from support import oracle
 from support.rules import genotypes, learn, messy
 
 import gpu_gp
-from gpu_gp.api.plan import make_plan
-from gpu_gp.methods.rules import examples
+from gpu_gp.methods.rules import goal as examples
 from gpu_gp.methods.rules.conditions import round_number
 from gpu_gp.problems.cases import to_bits
+from gpu_gp.runs.plan import make_plan
 
 SHORT = {"generations": 2, "population": 300}
 

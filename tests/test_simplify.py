@@ -5,21 +5,21 @@ from support.tables import textbook_multiplexer
 
 import gpu_gp
 from gpu_gp.problems.builtin import even_parity, multiplexer
-from gpu_gp.programs.circuit import Circuit
+from gpu_gp.programs.tree import Forest
 from gpu_gp.simplify.simplifier import simplify
 
 INPUTS = ("d0", "d1", "d2", "d3", "d4")
 
 
 def simplified(problem, text, functions):
-    return simplify(Circuit.read(text, problem.vocabulary, ["out"]), problem, functions).trees[0]
+    return simplify(Forest.read(text, problem.vocabulary, ["out"]), problem, functions).trees[0]
 
 
 @pytest.mark.parametrize("inputs", [5, 30], ids=["as-table", "as-diagram"])
 @given(oracle.trees(INPUTS, 80), strategies.sets(strategies.sampled_from(list(oracle.FUNCTIONS))))
 def test_the_result_is_equivalent_no_larger_and_within_the_functions(inputs, tree, more):
     problem = even_parity(inputs)
-    original = Circuit.read(oracle.text(tree), problem.vocabulary, ["out"]).trees[0]
+    original = Forest.read(oracle.text(tree), problem.vocabulary, ["out"]).trees[0]
     allowed = set(original.nodes).difference(INPUTS) | more
     result = simplified(problem, oracle.text(tree), allowed)
     assert len(result) <= len(original) and set(result.nodes) <= {*allowed, *INPUTS}

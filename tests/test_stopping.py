@@ -7,11 +7,10 @@ import numpy as np
 import pytest
 
 import gpu_gp
-from gpu_gp.cli import stopping
-from gpu_gp.engine.deadline import GRACE
-from gpu_gp.engine.interrupts import watch_signals
-from gpu_gp.methods.formula.island import Breeder
-from gpu_gp.methods.formula.samples import Samples
+from gpu_gp.cli import watching as stopping
+from gpu_gp.engine.deadline import GRACE, watch_signals
+from gpu_gp.fitting.samples import Samples
+from gpu_gp.methods.formula.island import IslandBreeder
 from gpu_gp.methods.rules import search as rule_search
 from gpu_gp.methods.rules.logistic import Logistic
 from gpu_gp.native import compiler
@@ -127,17 +126,17 @@ def test_classes_that_a_run_does_not_reach_get_their_share_of_the_rows(clock, me
     result = gpu_gp.run(classes(80), seed=1, method=method, time_limit=2)
     assert result.stop_reason == reason and clock.now <= min(2.2, clock.ctrl_c_at + 1)
     assert result.loss < np.log(80) + 0.05
-    assert result.model.circuit.trees[-1].tokens == result.model.circuit.trees[-2].tokens
+    assert result.model.forest.trees[-1].tokens == result.model.forest.trees[-2].tokens
 
 
 def test_every_class_gets_a_linear_fit_before_any_is_bred_for(clock):
-    clock.charge(Breeder, "advance", 1)
+    clock.charge(IslandBreeder, "advance", 1)
     result = gpu_gp.run(classes(12), seed=1, time_limit=2)
-    assert clock.now == 2 and len(result.model.circuit.trees[-1]) > 1
+    assert clock.now == 2 and len(result.model.forest.trees[-1]) > 1
 
 
 def test_rules_leave_time_to_score_as_many_nodes_as_they_have(clock, monkeypatch):
-    monkeypatch.setattr("gpu_gp.api.methods.rules.VOTE_SECONDS_A_ROW_AND_NODE", 0.0005)
+    monkeypatch.setattr("gpu_gp.methods.rules.method.VOTE_SECONDS_A_ROW_AND_NODE", 0.0005)
     clock.charge(rule_search, "_statistics", 0.5)  # once in each generation
     X = np.random.default_rng(0).random((100, 2))
     problem = gpu_gp.Problem.from_arrays(X, np.where(X[:, 0] > 0.5, "yes", "no"))

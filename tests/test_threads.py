@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from gpu_gp.native import team
+from gpu_gp.native import threads as team
 from gpu_gp.native.compiler import compiled
 from gpu_gp.native.threads import claimed, share
 

@@ -6,7 +6,7 @@ from hypothesis import given, settings, strategies
 from support import oracle
 
 import gpu_gp
-from gpu_gp.api import hardware
+from gpu_gp.backends import choice as hardware
 from gpu_gp.methods.tree.settings import MUTATIONS
 
 

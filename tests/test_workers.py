@@ -17,10 +17,10 @@ from support import gpu_worker
 from support.runs import SEARCHES, essence
 
 import gpu_gp
-from gpu_gp.api.plan import make_plan
-from gpu_gp.api.runs import processes, seeds
 from gpu_gp.backends import driver
 from gpu_gp.native.machine import usable_cores
+from gpu_gp.runs import processes, seeds
+from gpu_gp.runs.plan import make_plan
 
 ENDLESS = ["parity9", "--functions", "and", "--population", "50", "--seed", "1"]
 ENDLESS += ["--generations", "1000000"]
@@ -58,10 +58,10 @@ def test_a_cluster_gives_the_same_runs(name, client, tmp_path):
 
 
 def test_a_killed_worker_changes_nothing(client, tmp_path, monkeypatch):
-    def in_short_stints():
-        from gpu_gp.api.runs import stints
+    def in_short_time_slices():
+        from gpu_gp.runs import workers as time_slices
 
-        stints.SHORTEST = stints.LONGEST = 0.05
+        time_slices.SHORTEST = time_slices.LONGEST = 0.05
 
     def kill_one():
         wait_for((tmp_path / "seed-2/checkpoint.npz").exists)
@@ -69,7 +69,7 @@ def test_a_killed_worker_changes_nothing(client, tmp_path, monkeypatch):
 
     options = {"seed": 1, "generations": 3000, "population": 20}
     wanted, pids = alone("sunspots", 4, **options), list(client.run(os.getpid).values())
-    client.run(in_short_stints)
+    client.run(in_short_time_slices)
     (killer := threading.Thread(target=kill_one)).start()
     address = client.scheduler.address
     results = gpu_gp.run_many("sunspots", 4, **options, scheduler=address, out=tmp_path)
@@ -168,7 +168,7 @@ def test_runs_go_to_the_usable_cards(host_gpu, pretend_gpus, monkeypatch, caplog
 
 
 def test_a_missing_scheduler_is_named(cli, monkeypatch):
-    monkeypatch.setattr("gpu_gp.api.runs.cluster.CONNECTING_SECONDS", 0.1)
+    monkeypatch.setattr("gpu_gp.runs.cluster.CONNECTING_SECONDS", 0.1)
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))
         done = cli("run", "mux3", "--scheduler", f"tcp://127.0.0.1:{ours.getsockname()[1]}")

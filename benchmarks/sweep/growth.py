@@ -13,9 +13,9 @@ from itertools import count
 from inputs import JOBS, SCRATCH, csv_file, frame, least_time, pla_file, problem, program, split
 
 import gpu_gp
-from gpu_gp.api.judging import judge
+from gpu_gp.api.evaluation import evaluate_program
 from gpu_gp.cli.main import cli
-from gpu_gp.export.formats import FORMATS, HARDWARE_FORMATS
+from gpu_gp.models.export import FORMATS, HARDWARE_FORMATS
 
 MOST_GROWTH = 15  # ten, and what leaving the cache costs
 GATES, ARITHMETIC = ["and", "or", "xor"], ["add", "sub", "mul"]
@@ -70,8 +70,8 @@ def _model(task, nodes, is_chain=False, inputs=12):
     options = {"preset": "koza", "population": 2, "max_nodes": 2 * nodes, "max_depth": nodes}
     options |= {"functions": GATES if task == "boolean" else ARITHMETIC, "start_from": text}
     model = gpu_gp.run(problem(task, 100, inputs), **options, generations=0).model
-    circuit = type(model.circuit).read(text, model.circuit.vocabulary, model.circuit.outputs)
-    type(model)(**vars(model) | {"circuit": circuit}).save(path)
+    forest = type(model.forest).read(text, model.forest.vocabulary, model.forest.outputs)
+    type(model)(**vars(model) | {"circuit": forest}).save(path)
     return path
 
 
@@ -107,14 +107,14 @@ def export(task, format, is_chain, nodes=5000):
 def evaluate_text(task, is_chain, nodes=5000):
     """With simplifying, on bits."""
     path, text = str(csv_file(task, 1000, 12)), _text(task, nodes // 5, 0, is_chain)
-    return lambda: judge(path, text, None, None, None, {}).as_dict()
+    return lambda: evaluate_program(path, text, None, None, None, {}).as_dict()
 
 
 def prove(inputs=6):
     text = "true"
     for at in range(inputs):
         text = f"xor(d{at}, {text})"
-    return lambda: judge(f"parity{inputs}", text, None, None, None, {}).as_dict()
+    return lambda: evaluate_program(f"parity{inputs}", text, None, None, None, {}).as_dict()
 
 
 def _kept(**options):

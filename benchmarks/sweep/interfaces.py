@@ -5,8 +5,8 @@ from functools import partial
 from inputs import JOBS, command, csv_file, frame, least_time, problem, program, split
 
 import gpu_gp
-from gpu_gp.api.plan import make_plan
-from gpu_gp.api.runs.run import Run
+from gpu_gp.runs.plan import make_plan
+from gpu_gp.runs.run import Run
 from gpu_gp.sklearn import RuleClassifier, SymbolicClassifier, SymbolicRegressor
 
 SIZES = {"small": (300, 8), "large": (100_000, 30)}

@@ -1,1 +1,1 @@
-"""The public calls, which put a problem, a method and a backend together."""
+"""The public calls."""

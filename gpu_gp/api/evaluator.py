@@ -1,31 +1,76 @@
-"""The evaluator, for people who bring their own search."""
+"""The evaluator, for people who bring their own search.
+
+The evaluator's work on numbers: float32 for speed, and float64 where that would mislead.
+"""
 
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gpu_gp.api.hardware import acquire
-from gpu_gp.api.numeric_scorer import NumericScorer
-from gpu_gp.api.options import Hardware
+from gpu_gp.backends.base import Backend
+from gpu_gp.backends.choice import acquire
+from gpu_gp.backends.options import Hardware
 from gpu_gp.errors import InputError, brief
+from gpu_gp.fitting.objective import Objective
 from gpu_gp.methods.tree.settings import TreeSettings
 from gpu_gp.names import match_names
 from gpu_gp.problems.boolean import BooleanProblem
 from gpu_gp.problems.cases import Cases, to_bits
+from gpu_gp.problems.features import Numbers, Rows
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.problem import Problem
-from gpu_gp.programs.foreign import DeapNodes, from_arrays
+from gpu_gp.programs.foreign import DeapNodes, from_arrays, from_calls
 from gpu_gp.programs.numeric import pack_numeric
 from gpu_gp.programs.own_primitive import macros_among
 from gpu_gp.programs.pack import pack
 from gpu_gp.programs.packed import Programs, checked
-from gpu_gp.programs.prefix import from_calls
 from gpu_gp.programs.tokens import Row, Trees, replace_rows
 from gpu_gp.programs.tree import Tree
 from gpu_gp.readers.files import FileName
 from gpu_gp.readers.sources import as_problem
+
+CLOSE_FIT = 3e-3  # an error under this share of the target's size has few digits in float32
+
+
+class NumericScorer:
+    def __init__(self, problem: NumericProblem, backend: Backend, settings: TreeSettings) -> None:
+        self._problem, self._backend, self._precision = problem, backend, settings.precision
+        loss, outputs = problem.checked_loss(settings.loss), range(len(problem.outputs))
+        self._objectives = [Objective.of(loss, problem, output) for output in outputs]
+        self._made: dict[str, Rows] = {}
+        close = CLOSE_FIT * float(np.abs(problem.answers).max())
+        self._close_fit = close**2 if loss == "mse" else close if loss == "mae" else 0.0
+
+    def losses(self, programs: Programs) -> Numbers:
+        precision = self._precision or self._problem.precision
+        losses = self._losses(programs, precision)
+        if precision == "float32" and not self._precision:
+            doubtful = np.flatnonzero((losses == np.inf) | (losses < self._close_fit))
+            if len(doubtful):
+                losses[doubtful] = self._losses(programs.only(doubtful), "float64")
+        return losses
+
+    def outputs(self, programs: Programs) -> NDArray[Any]:
+        return self._backend.values(programs, self._rows(self._precision or "float64"))
+
+    def _losses(self, programs: Programs, precision: str) -> Numbers:
+        rows = self._rows(precision)
+        if not self._objectives[0].own:
+            return self._backend.losses(programs, rows)
+        losses = np.zeros(len(programs.lengths))
+        for output, objective in enumerate(self._objectives):
+            its_own = programs._replace(lengths=programs.lengths * (programs.targets == output))
+            losses += objective.losses(its_own, rows, self._backend)
+        return losses
+
+    def _rows(self, precision: str) -> Rows:
+        if precision not in self._made:
+            loss, outputs = self._objectives[0].built_in, range(len(self._objectives))
+            self._made[precision] = self._problem.rows(loss, precision, outputs)
+        return self._made[precision]
 
 
 class Evaluator:

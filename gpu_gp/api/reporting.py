@@ -3,18 +3,18 @@
 import math
 from pathlib import Path
 
-from gpu_gp.api.loading import load
-from gpu_gp.api.result import Result, Results, finite
-from gpu_gp.api.runs.manifest import read_manifest
 from gpu_gp.engine.history import History
 from gpu_gp.errors import InputError, reading
-from gpu_gp.export.archive import Archive
-from gpu_gp.export.records import Record
-from gpu_gp.export.run_folder import RESULT_FILE, SAMPLE_FILE, RunFolder
+from gpu_gp.models.model_file import load
 from gpu_gp.readers.files import FileName
-from gpu_gp.report.curves import Course
+from gpu_gp.records import Record
+from gpu_gp.report.charts import ReportedRun
+from gpu_gp.report.curves import RunCurve
 from gpu_gp.report.page import page
-from gpu_gp.report.story import Story
+from gpu_gp.runs.manifest import read_manifest
+from gpu_gp.runs.result import Result, Results, finite
+from gpu_gp.storage.archive import Archive
+from gpu_gp.storage.run_folder import RESULT_FILE, SAMPLE_FILE, RunFolder
 
 REPORT_FILE = "report.html"
 
@@ -26,7 +26,7 @@ def write_report(folder: FileName) -> Path:
     courses, results, best = [], Results(), None
     for seed in range(first, first + (runs or 1)):
         if story := _story(root.of_seed(seed) if runs else root, seed, manifest, results):
-            courses.append(Course.of(story))
+            courses.append(RunCurve.of(story))
             best = min(best or story, story, key=_rank)
     if not best:
         raise InputError(f"{folder} has no checkpoint yet, so there is nothing to report")
@@ -34,16 +34,18 @@ def write_report(folder: FileName) -> Path:
     return root.path / REPORT_FILE
 
 
-def _rank(story: Story) -> tuple[bool, float, int]:
+def _rank(story: ReportedRun) -> tuple[bool, float, int]:
     run = story.outline()
     return not story.result, math.inf if run["loss"] is None else run["loss"], run["size"]
 
 
-def _story(folder: RunFolder, seed: int, manifest: Record, results: Results) -> Story | None:
+def _story(folder: RunFolder, seed: int, manifest: Record, results: Results) -> ReportedRun | None:
     """A run that has ended also joins `results`."""
     if not (checkpoint := folder.checkpoint()):
         return None
-    story = Story(manifest["problem"]["name"], seed, manifest["settings"], checkpoint.history())
+    story = ReportedRun(
+        manifest["problem"]["name"], seed, manifest["settings"], checkpoint.history()
+    )
     if not (record := folder.result(story.history)):
         return story
     model, sample = load(folder.path), None

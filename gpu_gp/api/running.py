@@ -3,13 +3,13 @@
 import signal
 from typing import Any
 
-from gpu_gp.api.result import Result, Results
-from gpu_gp.api.runs.job import RUNS, Job, new_job, resumed_job
-from gpu_gp.api.runs.seeds import Observer, results_of
-from gpu_gp.engine.interrupts import watch_signals
+from gpu_gp.engine.deadline import watch_signals
 from gpu_gp.errors import InputError
 from gpu_gp.problems.problem import Problem
 from gpu_gp.readers.files import FileName
+from gpu_gp.runs.checkpointer import RUNS, Job, new_job, resumed_job
+from gpu_gp.runs.result import Result, Results
+from gpu_gp.runs.seeds import Observer, results_of
 
 
 def run(
@@ -53,7 +53,7 @@ def _results(job: Job, on_generation: Observer | None) -> Results:
     if on_generation is not None and not callable(on_generation):
         raise InputError("on_generation must be a function")
     try:
-        with watch_signals(*[signal.SIGTERM] * (job.plan.recipe.out is not None)) as interrupt:
+        with watch_signals(*[signal.SIGTERM] * (job.plan.run_options.out is not None)) as interrupt:
             return Results(results_of(job, on_generation, sees_all=on_generation is not None))
     finally:
         if interrupt.received == signal.SIGTERM:

@@ -6,9 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.problems.cases import Cases, Words
-from gpu_gp.problems.rows import Numbers, Rows
-from gpu_gp.programs.packed import Programs
-from gpu_gp.programs.sums import Moments, PackedSums
+from gpu_gp.problems.features import Numbers, Rows
+from gpu_gp.programs.packed import NormalEquations, PackedSums, Programs
 
 MOST_CHUNKS, LEAST_CHUNK = 64, 512
 
@@ -35,7 +34,9 @@ class Backend(Protocol):
     def values(self, programs: Programs, rows: Rows) -> NDArray[Any]:
         """(programs, rows): the outputs, in the precision of the rows."""
 
-    def moments(self, sums: PackedSums, chosen: NDArray[np.intp], rows: Rows) -> Moments:
+    def normal_equations(
+        self, sums: PackedSums, chosen: NDArray[np.intp], rows: Rows
+    ) -> NormalEquations:
         """Against the first target. Where a block's loss is not finite, the rest is anything."""
 
 

@@ -1,26 +1,76 @@
-"""Picking a backend, and finding out why a GPU cannot be used."""
+"""From the hardware options to a backend and a number of threads.
+
+Picking a backend, and finding out why a GPU cannot be used.
+
+A backend that hands its work to another once its GPU proves unusable.
+"""
 
 import logging
 import os
 import shlex
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 from weakref import WeakSet
+
+import numpy as np
+from numpy.typing import NDArray
 
 from gpu_gp.backends import driver
 from gpu_gp.backends.base import Backend
 from gpu_gp.backends.cpu import CpuBackend
 from gpu_gp.backends.driver import NoGpu, NoGpuInstalled
-from gpu_gp.backends.failover import Failover
+from gpu_gp.backends.options import Hardware
 from gpu_gp.backends.reference import NumpyBackend
 from gpu_gp.errors import InputError
+from gpu_gp.native.machine import usable_cores
+from gpu_gp.problems.cases import Cases, Words
+from gpu_gp.problems.features import Numbers, Rows
+from gpu_gp.programs.packed import NormalEquations, PackedSums, Programs
+
+
+class Failover:
+    """Kernels are compiled and tested when first needed, so a GPU can fail late in a run."""
+
+    def __init__(self, gpu: Backend, replacement: Callable[[NoGpu], Backend]) -> None:
+        self.name, self.hardware = gpu.name, gpu.hardware
+        self._backend, self._replacement = gpu, replacement
+
+    def errors(self, programs: Programs, cases: Cases) -> NDArray[np.int64]:
+        return self._call(lambda backend: backend.errors(programs, cases))
+
+    def matches(self, programs: Programs, cases: Cases) -> NDArray[np.int64]:
+        return self._call(lambda backend: backend.matches(programs, cases))
+
+    def outputs(self, programs: Programs, cases: Cases) -> Words:
+        return self._call(lambda backend: backend.outputs(programs, cases))
+
+    def losses(self, programs: Programs, rows: Rows) -> Numbers:
+        return self._call(lambda backend: backend.losses(programs, rows))
+
+    def values(self, programs: Programs, rows: Rows) -> NDArray[Any]:
+        return self._call(lambda backend: backend.values(programs, rows))
+
+    def normal_equations(
+        self, sums: PackedSums, chosen: NDArray[np.intp], rows: Rows
+    ) -> NormalEquations:
+        return self._call(lambda backend: backend.normal_equations(sums, chosen, rows))
+
+    def _call[Scores](self, call: Callable[[Backend], Scores]) -> Scores:
+        try:
+            return call(self._backend)
+        except NoGpu as reason:
+            self._backend = self._replacement(reason)
+        self.name, self.hardware = self._backend.name, self._backend.hardware
+        return call(self._backend)
+
 
 if TYPE_CHECKING:
-    from gpu_gp.backends.sparing import Sparing
+    from gpu_gp.backends.batching import Batching
 
 FEW_CASES = 64
 log = logging.getLogger(__name__)
@@ -64,7 +114,7 @@ def _gpu_if_usable() -> Backend | None:
 
 
 @cache
-def cuda_backend(device: int | None) -> "Sparing":
+def cuda_backend(device: int | None) -> "Batching":
     """One per device and process, so that its buffers serve every run. None is the first usable."""
     gpus = driver.gpus()
     if device is None:
@@ -81,18 +131,18 @@ def cuda_backend(device: int | None) -> "Sparing":
         )
     _prepare_kernel_cache()
     try:
+        from gpu_gp.backends.batching import Batching
         from gpu_gp.backends.cuda import CudaBackend
-        from gpu_gp.backends.sparing import Sparing
 
         (backend := CudaBackend(device, gpu.name)).probe()
     except NoGpu:
         raise
     except Exception as failure:  # CuPy, NVRTC and the driver share no base class
         raise NoGpu.from_cupy(gpu.name, failure) from failure
-    return Sparing(backend)
+    return Batching(backend)
 
 
-def _first_usable(count: int) -> "Sparing":
+def _first_usable(count: int) -> "Batching":
     reasons: list[str] = []
     for device in range(count):
         try:
@@ -120,3 +170,8 @@ def _prepare_kernel_cache() -> None:
 if hasattr(os, "register_at_fork"):  # a CUDA context does not survive a fork
     os.register_at_fork(after_in_child=cuda_backend.cache_clear)
     os.register_at_fork(after_in_child=_gpu_if_usable.cache_clear)
+
+
+def acquire(hardware: Hardware, cases: int) -> tuple[Backend, int]:
+    threads = min(hardware.threads or usable_cores(), usable_cores())
+    return choose_backend(hardware.backend, threads, hardware.device, cases), threads

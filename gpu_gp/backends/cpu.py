@@ -5,23 +5,41 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_gp.backends import cpu_moments, cpu_numeric
+from gpu_gp.backends import cpu_equations as cpu_normal_equations
+from gpu_gp.backends import cpu_numeric
 from gpu_gp.backends.base import halves
 from gpu_gp.native.compiler import compiled, inlined
-from gpu_gp.native.intrinsics import move, prefetch
+from gpu_gp.native.intrinsics import (
+    VECTOR_WORDS,
+    aligned,
+    count_ones,
+    load,
+    move,
+    prefetch,
+    repeat,
+    store,
+)
 from gpu_gp.native.threads import Tickets, claimed, share
-from gpu_gp.native.vectors import VECTOR_WORDS, aligned, count_ones, load, repeat, store
 from gpu_gp.primitives import OPERATIONS, Operation
 from gpu_gp.problems.cases import Cases, Words
-from gpu_gp.problems.rows import Numbers, Rows
-from gpu_gp.programs.packed import DESTINATION, RUNNING, A, B, C, Entries, Programs
-from gpu_gp.programs.sums import Moments, PackedSums
+from gpu_gp.problems.features import Numbers, Rows
+from gpu_gp.programs.packed import (
+    DESTINATION,
+    RUNNING,
+    A,
+    B,
+    C,
+    Entries,
+    NormalEquations,
+    PackedSums,
+    Programs,
+)
 from gpu_gp.programs.tokens import FIRST_LEAF
 
 L1_WORDS = 4096
 BUSY_ROWS = 8  # besides the leaves: the slots that most programs use, the target and its care
-TICKETS_A_THREAD = 16
-NANOSECONDS_A_VECTOR = 5
+TICKETS_PER_THREAD = 16
+NANOSECONDS_PER_VECTOR = 5
 
 
 def _selection_masks(operation: Operation) -> list[int]:
@@ -65,8 +83,10 @@ class CpuBackend:
     def values(self, programs: Programs, rows: Rows) -> NDArray[Any]:
         return cpu_numeric.values(programs, rows, self.threads)
 
-    def moments(self, sums: PackedSums, chosen: NDArray[np.intp], rows: Rows) -> Moments:
-        return cpu_moments.moments(sums, chosen, rows, self.threads)
+    def normal_equations(
+        self, sums: PackedSums, chosen: NDArray[np.intp], rows: Rows
+    ) -> NormalEquations:
+        return cpu_normal_equations.normal_equations(sums, chosen, rows, self.threads)
 
     def _evaluate(
         self, programs: Programs, cases: Cases, outputs: Words, counts_matches: bool = False
@@ -75,7 +95,7 @@ class CpuBackend:
         fitting = L1_WORDS // (len(cases.leaves) + BUSY_ROWS) // VECTOR_WORDS
         width = VECTOR_WORDS * max(1, min(vectors, fitting, 4))
         tiles = -(-cases.words // width)
-        blocks = -(-self.threads * TICKETS_A_THREAD // tiles)
+        blocks = -(-self.threads * TICKETS_PER_THREAD // tiles)
         block = max(1, -(-count // blocks))
         tile_rows = FIRST_LEAF + len(cases.leaves) + 2 * len(cases.targets)
         totals: list[NDArray[np.int64]] = []
@@ -85,7 +105,7 @@ class CpuBackend:
             tile = aligned((tile_rows * width,), np.uint64)
             _evaluate(tickets, programs, cases, block, tile, width, counts, counts_matches, outputs)
 
-        share(job, self.threads, int(programs.lengths.sum()) * vectors * NANOSECONDS_A_VECTOR)
+        share(job, self.threads, int(programs.lengths.sum()) * vectors * NANOSECONDS_PER_VECTOR)
         return sum(totals[1:], totals[0])
 
 

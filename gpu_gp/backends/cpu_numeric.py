@@ -1,25 +1,127 @@
-"""The `cpu` backend's losses and outputs on numbers."""
+"""The `cpu` backend's losses and outputs on numbers.
+
+The `cpu` backend's interpreter for numbers: one vector loop an entry, over a tile of rows.
+"""
 
 from functools import partial
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
 from numpy.typing import NDArray
 
 from gpu_gp.backends.base import chunk_rows, total_losses
-from gpu_gp.backends.cpu_interpreter import Slots, new_slots, run
 from gpu_gp.losses import LOSSES, Loss
-from gpu_gp.native.compiler import compiled
+from gpu_gp.native.compiler import compiled, inlined
 from gpu_gp.native.elementary import library
-from gpu_gp.native.intrinsics import move
-from gpu_gp.native.lanes import Lanes, Strip, loop_of
+from gpu_gp.native.intrinsics import aligned, intrinsic, move
+from gpu_gp.native.lanes import (
+    INTEGER_LIBRARY,
+    LANES,
+    Lanes,
+    Strip,
+    branches,
+    element_of,
+    loop_of,
+    steps,
+)
 from gpu_gp.native.threads import Tickets, claimed, share
-from gpu_gp.primitives import evaluate
-from gpu_gp.problems.rows import Numbers, Rows
-from gpu_gp.programs.packed import Programs
+from gpu_gp.primitives import DIV, ON_INTEGERS, OPERATIONS, evaluate
+from gpu_gp.problems.features import Numbers, Rows
+from gpu_gp.programs.packed import DESTINATION, FIRST_CONSTANT, SLOTS, A, B, C, Entries, Programs
+from gpu_gp.programs.tokens import FIRST_LEAF
 
-TICKETS_A_THREAD = 16
-NANOSECONDS_AN_ENTRY, NANOSECONDS_A_VALUE = 8, 0.1
+TILE_BYTES = 2048
+Slots = NDArray[Any]  # (SLOTS + 1, rows a tile); the last holds an entry's constants
+
+
+def new_slots(rows: Rows) -> Slots:
+    return aligned((SLOTS + 1, TILE_BYTES // rows.leaves.itemsize), rows.leaves.dtype)
+
+
+@inlined
+def run(
+    entries: Entries, constants: Numbers, rows: Rows, first: int, count: int, slots: Slots
+) -> bool:
+    """Leaves the outputs on `count` rows from `first` in slot 0, unless integers divide by 0."""
+    leaves = rows.leaves[0, first:]
+    for at in range(np.uintp(len(entries))):
+        if _apply(entries[at], constants, leaves, rows.leaves.strides[0], count, slots):
+            return False
+    return True
+
+
+@intrinsic
+def _apply(
+    typing: Any, entry: Any, constants: Any, leaves: Any, stride: Any, count: Any, slots: Any
+) -> Any:
+    """Returns whether it failed."""
+    element, is_integer = element_of(slots.dtype), slots.dtype == types.int64
+    vector, size = ir.VectorType(element, LANES), slots.dtype.bitwidth // 8
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        word, number = values[0], values[0].type
+        table, first_leaf, first_slot = (
+            context.make_array(signature.args[at])(context, builder, values[at]).data
+            for at in (1, 2, 5)
+        )
+
+        def field(start: int, mask: int) -> Any:
+            return builder.and_(builder.lshr(word, number(start)), number(mask))
+
+        def shifted(base: Any, index: Any, step: Any) -> Any:
+            return builder.add(builder.ptrtoint(base, number), builder.mul(index, step))
+
+        def strip(address: Any, offset: Any) -> Strip:
+            pointer = builder.inttoptr(builder.add(address, offset), vector.as_pointer())
+            return Strip(builder, pointer, vector)
+
+        def operand(start: int) -> tuple[Any, Any]:
+            """Its address, and a mask for offsets that keeps a constant in one place."""
+            code = field(start, 0xFFFF)
+            is_slot = builder.icmp_unsigned("<", code, number(FIRST_LEAF))
+            is_constant = builder.icmp_unsigned(">=", code, number(FIRST_CONSTANT))
+            index = builder.select(is_constant, field(start, FIRST_CONSTANT - 1), number(0))
+            narrowed = builder.fptosi if is_integer else builder.fptrunc
+            constant = narrowed(builder.load(builder.gep(table, [index])), element)
+            spot = shifted(first_slot, number(1), number(SLOTS * TILE_BYTES + start * LANES))
+            strip(spot, number(0)).store(Lanes.repeating(builder, constant, LANES))
+            slot = shifted(first_slot, code, number(TILE_BYTES))
+            leaf = shifted(first_leaf, builder.sub(code, number(FIRST_LEAF)), values[3])
+            address = builder.select(is_constant, spot, builder.select(is_slot, slot, leaf))
+            return address, builder.sext(builder.not_(is_constant), number)
+
+        operands = [operand(A), operand(B)]
+        into = shifted(first_slot, field(DESTINATION, 0xFF), number(TILE_BYTES))
+        stop = builder.mul(values[4], number(size))
+        failed = cgutils.alloca_once_value(builder, cgutils.false_bit)
+        for opcode in branches(builder, field(0, 0xFF), len(OPERATIONS)):
+            operation = OPERATIONS[opcode]
+            if is_integer and operation.name not in ON_INTEGERS:
+                continue
+            sources = [*operands, operand(C)] if operation.arity == 3 else operands
+            with steps(builder, stop, LANES * size) as at:
+                arguments = [
+                    strip(address, builder.and_(at, mask)).load()
+                    for address, mask in sources[: operation.arity]
+                ]
+                if not is_integer:
+                    strip(into, at).store(operation.compute(library(arguments[0]), *arguments))
+                    continue
+                strip(into, at).store(operation.on_integers(INTEGER_LIBRARY, *arguments))
+                if opcode == DIV:
+                    builder.store(
+                        builder.or_(builder.load(failed), (arguments[1] == 0).any()), failed
+                    )
+        return builder.load(failed)
+
+    return types.boolean(types.int64, constants, leaves, types.intp, types.intp, slots), emit
+
+
+TICKETS_PER_THREAD = 16
+NANOSECONDS_PER_ENTRY, NANOSECONDS_PER_VALUE = 8, 0.1
 
 
 def losses(programs: Programs, rows: Rows, threads: int) -> Numbers:
@@ -35,12 +137,12 @@ def values(programs: Programs, rows: Rows, threads: int) -> NDArray[Any]:
 def _share(programs: Programs, rows: Rows, outputs: NDArray[Any], threads: int) -> Numbers:
     count, chunk = len(programs.lengths), chunk_rows(rows.size)
     parts, is_valid = np.zeros((-(-rows.size // chunk), count)), np.ones(count, np.bool_)
-    block = max(1, count * len(parts) // (threads * TICKETS_A_THREAD))
+    block = max(1, count * len(parts) // (threads * TICKETS_PER_THREAD))
     plan = programs, rows, rows.padded, chunk, block, parts, is_valid, outputs
     share(
         lambda tickets: _evaluate(tickets, *plan, new_slots(rows)),
         threads,
-        int(programs.lengths.sum()) * (NANOSECONDS_AN_ENTRY + rows.size * NANOSECONDS_A_VALUE),
+        int(programs.lengths.sum()) * (NANOSECONDS_PER_ENTRY + rows.size * NANOSECONDS_PER_VALUE),
     )
     return parts
 

@@ -19,16 +19,15 @@ from gpu_gp.backends.self_test import passes_self_test
 from gpu_gp.backends.staging import TILE_WORDS, tile_count
 from gpu_gp.native.compiler import compiling
 from gpu_gp.problems.cases import Cases, Words
-from gpu_gp.problems.rows import Numbers, Rows
-from gpu_gp.programs.packed import Programs
-from gpu_gp.programs.sums import Moments, PackedSums, block_starts
+from gpu_gp.problems.features import Numbers, Rows
+from gpu_gp.programs.packed import NormalEquations, PackedSums, Programs, block_starts
 
-WARPS_A_BLOCK = 4
-MOST_TILES_A_LAUNCH = 65_535  # CUDA's limit on grid y
+WARPS_PER_BLOCK = 4
+MOST_TILES_PER_LAUNCH = 65_535  # CUDA's limit on grid y
 # A display's watchdog kills a launch that takes seconds. So these bound the steps of all its warps
 # together, and of any one. A step is an entry or a product of two columns, on one tile.
-MOST_STEPS_ON_BITS, MOST_STEPS_ON_NUMBERS, MOST_STEPS_A_WARP = 2**28, 2**25, 2**16
-MOST_ROWS_A_WARP = 2**14  # for a loss, whose order of summing may depend on the rows alone
+MOST_STEPS_ON_BITS, MOST_STEPS_ON_NUMBERS, MOST_STEPS_PER_WARP = 2**28, 2**25, 2**16
+MOST_ROWS_PER_WARP = 2**14  # for a loss, whose order of summing may depend on the rows alone
 LEAST_WORDS = 2**17
 OUT_OF_MEMORY = 2  # the status of both the runtime and the driver
 KEPT_CASES = 8  # a search for a formula moves between a few sets of rows
@@ -115,7 +114,9 @@ class CudaBackend:
             )
             return words.view(rows.leaves.dtype)[:count].reshape(-1, rows.size).copy()
 
-    def moments(self, sums: PackedSums, chosen: NDArray[np.intp], rows: Rows) -> Moments:
+    def normal_equations(
+        self, sums: PackedSums, chosen: NDArray[np.intp], rows: Rows
+    ) -> NormalEquations:
         starts, terms = block_starts(sums, chosen), staging.term_rows(sums, chosen)
         extra, tiles = 3 * len(chosen) + 2 * len(terms), tile_count(rows)
         with self._turn():
@@ -131,13 +132,13 @@ class CudaBackend:
                 self._results.device,
             )
             heads = self._programs.device[used:], self._programs.device[used + 3 * len(chosen) :]
-            step = _tiles_of_moments(sums, chosen, terms, starts)
-            variant = Variant(rows.leaves.dtype.name, "MOMENTS", opcodes, rows.loss)
+            step = _tiles_of_normal_equations(sums, chosen, terms, starts)
+            variant = Variant(rows.leaves.dtype.name, "NORMAL_EQUATIONS", opcodes, rows.loss)
             for first in range(0, tiles, step):
                 numbers = map(np.uint32, (len(chosen), len(rows.leaves), tiles, step, first))
                 arguments = (*arrays, *heads, np.float64(rows.tiny), *numbers)
                 self._launch(variant, len(chosen), 1, arguments)
-            return Moments(self._results.download(size).view(np.float64).copy(), starts)
+            return NormalEquations(self._results.download(size).view(np.float64).copy(), starts)
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
@@ -158,7 +159,7 @@ class CudaBackend:
         tiled, _ = self._upload_cases(cases)
         used, opcodes = self._stage(programs, np.arange(count), cases)
         arrays = (*self._upload_programs(count, used), tiled, results.device)
-        step = min(MOST_TILES_A_LAUNCH, MOST_STEPS_ON_BITS // (used + 1) + 1)
+        step = min(MOST_TILES_PER_LAUNCH, MOST_STEPS_ON_BITS // (used + 1) + 1)
         for first in range(0, tiles, step):
             numbers = map(np.uint32, (count, len(cases.leaves), len(cases.targets), tiles, first))
             variant = Variant("uint64", result, opcodes)
@@ -174,7 +175,7 @@ class CudaBackend:
         arrays = (*self._upload_programs(count, used), *cases, self._results.device)
         a_chunk = _chunk_rows(rows) * rows.leaves.itemsize // TILE_BYTES
         chunks = -(-tiles // a_chunk)
-        step = min(MOST_TILES_A_LAUNCH, MOST_STEPS_ON_NUMBERS // (used * a_chunk + 1) + 1)
+        step = min(MOST_TILES_PER_LAUNCH, MOST_STEPS_ON_NUMBERS // (used * a_chunk + 1) + 1)
         variant = Variant(rows.leaves.dtype.name, result, opcodes, rows.loss * (result == "LOSSES"))
         for first in range(0, chunks, step):
             numbers = map(np.uint32, (count, len(rows.leaves), tiles, rows.size, a_chunk, first))
@@ -207,8 +208,8 @@ class CudaBackend:
 
     def _launch(self, variant: Variant, warps: int, depth: int, arguments: tuple[Any, ...]) -> None:
         if warps:
-            grid = -(-warps // WARPS_A_BLOCK), depth
-            self._kernel(variant)(grid, (WARPS_A_BLOCK * LANES,), arguments)
+            grid = -(-warps // WARPS_PER_BLOCK), depth
+            self._kernel(variant)(grid, (WARPS_PER_BLOCK * LANES,), arguments)
 
     def _kernel(self, variant: Variant) -> Any:
         variant = variant.rounded_up()
@@ -238,15 +239,15 @@ class CudaBackend:
 
 
 def _chunk_rows(rows: Rows) -> int:
-    return min(chunk_rows(rows.size), MOST_ROWS_A_WARP)
+    return min(chunk_rows(rows.size), MOST_ROWS_PER_WARP)
 
 
-def _tiles_of_moments(
+def _tiles_of_normal_equations(
     sums: PackedSums, chosen: NDArray[np.intp], terms: NDArray[np.intp], starts: NDArray[np.int64]
 ) -> int:
     """How many tiles one launch may take. A term is run once more for each free constant."""
     entries = sums.terms.lengths[terms] * (1 + sums.free.ravel()[terms].astype(np.int64))
     owners = np.arange(len(chosen)).repeat(sums.counts[chosen])
     steps = np.diff(starts) + np.bincount(owners, entries, len(chosen))
-    most = MOST_STEPS_ON_NUMBERS / (steps.sum() + 1), MOST_STEPS_A_WARP / steps.max(initial=1)
+    most = MOST_STEPS_ON_NUMBERS / (steps.sum() + 1), MOST_STEPS_PER_WARP / steps.max(initial=1)
     return max(1, int(min(most)))

@@ -6,8 +6,16 @@ from typing import NamedTuple
 
 from gpu_gp.losses import LOSSES
 from gpu_gp.primitives import DIV, ON_INTEGERS, OPERATIONS, opcode_mask
-from gpu_gp.programs.packed import BOOLEAN_OPCODES, FIRST_CONSTANT, NUMERIC_OPCODES, RUNNING, SLOTS
-from gpu_gp.programs.sums import LEAST_NUDGED, MOST_COLUMNS, NUDGES
+from gpu_gp.programs.packed import (
+    BOOLEAN_OPCODES,
+    DIFFERENCE_STEPS,
+    FIRST_CONSTANT,
+    LEAST_PERTURBED,
+    MOST_COLUMNS,
+    NUMERIC_OPCODES,
+    RUNNING,
+    SLOTS,
+)
 from gpu_gp.programs.tokens import FIRST_LEAF
 
 KERNEL_NAME = "evaluate"
@@ -26,7 +34,9 @@ _NUMERIC_SETS = _ARITHMETIC, _COMMON, NUMERIC_OPCODES
 
 class Variant(NamedTuple):
     dtype: str  # among TYPES
-    result: str  # ERRORS, MATCHES or OUTPUTS on bits; LOSSES, OUTPUTS or MOMENTS on numbers
+    result: (
+        str  # ERRORS, MATCHES or OUTPUTS on bits; LOSSES, OUTPUTS or NORMAL_EQUATIONS on numbers
+    )
     opcodes: int  # a bit mask
     loss: int = 0
 
@@ -35,7 +45,7 @@ class Variant(NamedTuple):
             return self._replace(opcodes=BOOLEAN_OPCODES)
         if self.dtype == "int64":
             return self._replace(opcodes=opcode_mask(*ON_INTEGERS))
-        sets = _NUMERIC_SETS[-1:] if self.result == "MOMENTS" else _NUMERIC_SETS
+        sets = _NUMERIC_SETS[-1:] if self.result == "NORMAL_EQUATIONS" else _NUMERIC_SETS
         return self._replace(opcodes=next(each for each in sets if not self.opcodes & ~each))
 
 
@@ -61,8 +71,8 @@ def kernel_source(variant: Variant) -> str:
         "BINARY(X)": _operations(2, variant),
         "TERNARY(X)": _operations(3, variant),
         "MOST_COLUMNS": MOST_COLUMNS,
-        "NUDGE": NUDGES[4 if variant.dtype == "float32" else 8],
-        "LEAST_NUDGED": LEAST_NUDGED,
+        "DIFFERENCE_STEP": DIFFERENCE_STEPS[4 if variant.dtype == "float32" else 8],
+        "LEAST_PERTURBED": LEAST_PERTURBED,
         **{f"LOSS_{name.upper()}": formula for name, formula in loss._asdict().items()},
     }
     files = "interpreter.cu", "numbers.cu" if is_numeric else "bits.cu"

@@ -9,11 +9,20 @@ from gpu_gp.backends.base import total_losses
 from gpu_gp.losses import LOSSES
 from gpu_gp.primitives import DIV, OPERATIONS, evaluate
 from gpu_gp.problems.cases import Cases, Words
-from gpu_gp.problems.rows import Numbers, Rows
-from gpu_gp.programs.computing import NUMPY
-from gpu_gp.programs.integers import INTEGERS
-from gpu_gp.programs.packed import FIRST_CONSTANT, RUNNING, SLOTS, Programs, unpack
-from gpu_gp.programs.sums import LEAST_NUDGED, NUDGES, Moments, PackedSums, block_starts
+from gpu_gp.problems.features import Numbers, Rows
+from gpu_gp.programs.computing import INTEGERS, NUMPY
+from gpu_gp.programs.packed import (
+    DIFFERENCE_STEPS,
+    FIRST_CONSTANT,
+    LEAST_PERTURBED,
+    RUNNING,
+    SLOTS,
+    NormalEquations,
+    PackedSums,
+    Programs,
+    block_starts,
+    unpack,
+)
 from gpu_gp.programs.tokens import FIRST_LEAF
 
 
@@ -57,14 +66,18 @@ class NumpyBackend:
         return outputs
 
     @np.errstate(all="ignore")
-    def moments(self, sums: PackedSums, chosen: NDArray[np.intp], rows: Rows) -> Moments:
+    def normal_equations(
+        self, sums: PackedSums, chosen: NDArray[np.intp], rows: Rows
+    ) -> NormalEquations:
         blocks = [_block(sums, which, rows).ravel() for which in chosen.tolist()]
-        return Moments(np.concatenate([[], *blocks]), block_starts(sums, chosen))
+        return NormalEquations(np.concatenate([[], *blocks]), block_starts(sums, chosen))
 
 
-def _run(programs: Programs, row: int, leaves: NDArray[Any], nudges: Any = -0.0) -> NDArray[Any]:
+def _run(
+    programs: Programs, row: int, leaves: NDArray[Any], difference_steps: Any = -0.0
+) -> NDArray[Any]:
     slots: list[NDArray[Any]] = [leaves[0]] * SLOTS
-    constants = programs.constants[row] + nudges  # adding +0 would lose the sign of -0
+    constants = programs.constants[row] + difference_steps  # adding +0 would lose the sign of -0
 
     def fetch(operand: int) -> Any:
         if operand >= FIRST_CONSTANT:
@@ -101,9 +114,11 @@ def _block(sums: PackedSums, which: int, rows: Rows) -> Numbers:
         columns.append(base := _run(sums.terms, row, rows.leaves).astype(np.float64))
         model += sums.weights[which, term + 1] * base
         sizes = np.abs(sums.terms.constants[row])
-        nudges = np.diag(NUDGES[rows.leaves.itemsize] * np.where(sizes > LEAST_NUDGED, sizes, 1))
-        for one_nudge in nudges[: sums.free[which, term]]:
-            columns.append(_run(sums.terms, row, rows.leaves, one_nudge) - base)
+        difference_steps = np.diag(
+            DIFFERENCE_STEPS[rows.leaves.itemsize] * np.where(sizes > LEAST_PERTURBED, sizes, 1)
+        )
+        for one_difference_step in difference_steps[: sums.free[which, term]]:
+            columns.append(_run(sums.terms, row, rows.leaves, one_difference_step) - base)
     value, weight, residual = _loss(rows, model, rows.targets[0])
     shifted = np.array([ones, *(column - column[0] for column in columns), residual])
     last = [(value * rows.weights).sum(), *(column[0] for column in columns), 0]

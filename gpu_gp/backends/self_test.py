@@ -15,9 +15,18 @@ from gpu_gp.backends.reference import NumpyBackend
 from gpu_gp.losses import LOSSES
 from gpu_gp.primitives import COPY, MUL, OPERATIONS
 from gpu_gp.problems.cases import Cases
-from gpu_gp.problems.rows import Numbers, Rows, rows_of
-from gpu_gp.programs.packed import DESTINATION, FIRST_CONSTANT, RUNNING, A, B, C, Programs
-from gpu_gp.programs.sums import Moments, PackedSums
+from gpu_gp.problems.features import Numbers, Rows, rows_of
+from gpu_gp.programs.packed import (
+    DESTINATION,
+    FIRST_CONSTANT,
+    RUNNING,
+    A,
+    B,
+    C,
+    NormalEquations,
+    PackedSums,
+    Programs,
+)
 from gpu_gp.programs.tokens import FIRST_INPUT
 
 WORDS, ROWS = 130, 520  # enough to end part of the way through a second tile or chunk
@@ -33,7 +42,11 @@ def passes_self_test(backend: Backend, variant: Variant) -> bool:
     if variant.dtype == "uint64":
         return np.array_equal(found, wanted)
     tolerance = TOLERANCES[variant.dtype]
-    scale = _scale_of_moments(wanted) if variant.result == "MOMENTS" else 1 + np.abs(wanted)
+    scale = (
+        _scale_of_normal_equations(wanted)
+        if variant.result == "NORMAL_EQUATIONS"
+        else 1 + np.abs(wanted)
+    )
     is_close = (np.abs(found - wanted) <= tolerance * scale) & np.isfinite(wanted)
     return bool((is_close | (found == wanted) | np.isnan(found) & np.isnan(wanted)).all())
 
@@ -42,9 +55,11 @@ def _results(backend: Backend, variant: Variant) -> NDArray[Any]:
     if variant.dtype == "uint64":
         calls = {"ERRORS": backend.errors, "MATCHES": backend.matches, "OUTPUTS": backend.outputs}
         return calls[variant.result](_programs(variant, POSITIVE), _cases())
-    if variant.result == "MOMENTS":
+    if variant.result == "NORMAL_EQUATIONS":
         sums = _sums(_programs(variant, POSITIVE))
-        return _unshifted(backend.moments(sums, np.arange(len(sums.counts)), _rows(variant)))
+        return _unshifted(
+            backend.normal_equations(sums, np.arange(len(sums.counts)), _rows(variant))
+        )
     call = backend.losses if variant.result == "LOSSES" else backend.values
     return call(_programs(variant, POSITIVE, SIGNED), _rows(variant))
 
@@ -98,12 +113,12 @@ def _sums(terms: Programs) -> PackedSums:
     )
 
 
-def _unshifted(moments: Moments) -> Numbers:
+def _unshifted(normal_equations: NormalEquations) -> Numbers:
     """(sums, n, n + 1): the products of the columns themselves, and then the loss, repeated.
 
     Backends may shift the columns by the values of different rows.
     """
-    blocks = moments.values.reshape(len(moments.starts) - 1, 6, 7)
+    blocks = normal_equations.values.reshape(len(normal_equations.starts) - 1, 6, 7)
     products = np.tril(blocks[:, :, :-1]) + np.tril(blocks[:, :, :-1], -1).mT
     adding_shifts = np.tile(np.eye(6), (len(blocks), 1, 1))
     adding_shifts[:, 1:-1, 0] = blocks[:, 1:-1, -1]
@@ -111,7 +126,7 @@ def _unshifted(moments: Moments) -> Numbers:
     return np.concatenate([adding_shifts @ products @ adding_shifts.mT, losses], axis=2)
 
 
-def _scale_of_moments(blocks: Numbers) -> Numbers:
+def _scale_of_normal_equations(blocks: Numbers) -> Numbers:
     """A product is as accurate as its two columns are long, however much of it cancels."""
     norms = np.sqrt(np.abs(blocks.diagonal(axis1=1, axis2=2)))
     return np.concatenate([norms[:, :, None] * norms[:, None], blocks[:, :, -1:]], axis=2)

@@ -9,9 +9,8 @@ from gpu_gp.backends.kernel import LANES, TILE_BYTES
 from gpu_gp.native.compiler import compiled
 from gpu_gp.native.intrinsics import move
 from gpu_gp.problems.cases import Cases
-from gpu_gp.problems.rows import Rows
-from gpu_gp.programs.packed import Bounds, Programs, refuse_row, survey
-from gpu_gp.programs.sums import PackedSums
+from gpu_gp.problems.features import Rows
+from gpu_gp.programs.packed import Bounds, PackedSums, Programs, refuse_row, survey
 
 Staged = NDArray[np.int64]
 TILE_WORDS = TILE_BYTES // 8

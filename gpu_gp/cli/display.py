@@ -1,21 +1,47 @@
-"""Plans, results and verdicts as text for people."""
+"""Plans, results and verdicts as text for people.
+
+Chromosomes and listings as text for people.
+"""
 
 from typing import Any
 
 import click
 
-from gpu_gp.api.fit import Fit
-from gpu_gp.api.plan import Plan
-from gpu_gp.api.result import Result, Results
-from gpu_gp.api.rule_model import RuleModel
-from gpu_gp.api.verdict import Verdict
-from gpu_gp.cli import formulas, genomes, rules
-from gpu_gp.cli.layout import program, table
+from gpu_gp.cli import formulas, rules
+from gpu_gp.cli.layout import INDENT, program, table
 from gpu_gp.engine.stop import ENDINGS
+from gpu_gp.models.model import Model
+from gpu_gp.models.rules import RuleModel
 from gpu_gp.problems.numeric import NumericProblem
-from gpu_gp.programs.circuit import Circuit
+from gpu_gp.programs.tree import Forest
 from gpu_gp.programs.vocabulary import spell
+from gpu_gp.runs.plan import Plan
+from gpu_gp.runs.result import Result, Results
+from gpu_gp.scores.bits import Verdict
+from gpu_gp.scores.numbers import Fit
 from gpu_gp.wording import counted, duration, figure, percent
+
+MOST_NAMED_REGISTERS = 24
+
+
+def shown(model: Model) -> list[str]:
+    if not model.genomes:
+        return []
+    (kind, texts), outputs, lines = model.genomes, model.forest.outputs, []
+    for name, text in zip(outputs, texts, strict=True):
+        title = f"The {kind}" + f" for {spell(name)}" * (len(outputs) > 1)
+        title += f", of size {model.size}" * (kind == "listing" and len(outputs) == 1)
+        parts = text.split("; ") if model.listings else text.split("\n")
+        lines += ["", f"{title}:", *(INDENT + part for part in parts)]
+    return lines + _registers(model) if model.listings else lines
+
+
+def _registers(model: Model) -> list[str]:
+    leaves = list(model.forest.vocabulary.leaves)
+    named = [f"I{at} is {leaf}" for at, leaf in enumerate(leaves) if leaf != f"I{at}"]
+    named[MOST_NAMED_REGISTERS:] = ["..."] * (len(named) > MOST_NAMED_REGISTERS)
+    return [f"{', '.join([*named, f'I{len(leaves)} is the output'])}."]
+
 
 _ROW = "{:>10}  {:<11}  {:>11}  {:>13}  {:>11}  {:>6}  {:>8}"
 
@@ -24,11 +50,11 @@ def heading(plan: Plan, runs: int) -> str:
     problem, method, first = plan.problem, plan.method, plan.first_seed
     seeds = f"seed {first}" if runs == 1 else f"seeds {first} to {first + runs - 1}"
     columns = formulas.columns(problem.treatment()) if isinstance(problem, NumericProblem) else ""
-    if plan.recipe.scheduler is None:
+    if plan.run_options.scheduler is None:
         backend, _ = plan.place()
         where = f"{backend.name} ({backend.hardware})"
     else:
-        where = f"{plan.hardware.backend}, on the cluster at {plan.recipe.scheduler}"
+        where = f"{plan.hardware.backend}, on the cluster at {plan.run_options.scheduler}"
     return (
         f"{click.style(problem.name, bold=True)}: {problem.description}\n{columns}"
         f"preset {method.preset}: {method.summary()}\n"
@@ -50,7 +76,7 @@ def result(run: Result) -> str:
         lines += formulas.scores(judged, run.test)
     else:
         lines += _cases_right(judged) + _test_cases_right(run.test)
-    lines += genomes.shown(run.model)
+    lines += shown(run.model)
     if isinstance(run.model, RuleModel):
         return "\n".join(lines + rules.result(run.model))
     if isinstance(judged, Fit):
@@ -59,7 +85,7 @@ def result(run: Result) -> str:
     title = "The program" if run.solved else "The best so far"
     lines += [
         "",
-        f"{title}, {_shape(run.circuit)}{was}:",
+        f"{title}, {_shape(run.forest)}{was}:",
         program(run.program),
         *_simplified(judged),
     ]
@@ -111,13 +137,13 @@ def verdict(judged: Verdict | Fit) -> str:
     if isinstance(judged, Fit):
         return "\n".join(
             [
-                f"{judged.problem}, {_shape(judged.circuit)}",
+                f"{judged.problem}, {_shape(judged.forest)}",
                 *formulas.scores(judged, None),
-                *genomes.shown(judged.model),
+                *shown(judged.model),
                 *formulas.result(judged),
             ]
         )
-    lines = [f"{judged.problem}, {_shape(judged.circuit)}; backend {judged.backend}"]
+    lines = [f"{judged.problem}, {_shape(judged.forest)}; backend {judged.backend}"]
     lines += _cases_right(judged)
     if case := judged.counterexample:
         inputs = " ".join(f"{spell(name)}={value}" for name, value in case["inputs"].items())
@@ -152,8 +178,8 @@ def _simplified(judged: Verdict) -> list[str]:
     return ["", f"Simplified, {_shape(judged.simplest)}:", program(judged.simplified)]
 
 
-def _shape(circuit: Circuit) -> str:
-    text = f"{counted(circuit.size, 'node')} of depth {circuit.depth}"
-    if len(circuit.outputs) > 1 and not circuit.vocabulary.is_numeric:
-        text += f", or {counted(len(circuit.netlist()[0]), 'gate')} when shared"
+def _shape(forest: Forest) -> str:
+    text = f"{counted(forest.size, 'node')} of depth {forest.depth}"
+    if len(forest.outputs) > 1 and not forest.vocabulary.is_numeric:
+        text += f", or {counted(len(forest.netlist()[0]), 'gate')} when shared"
     return text

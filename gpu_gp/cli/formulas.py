@@ -3,11 +3,11 @@
 import math
 from typing import Any
 
-from gpu_gp.api.fit import Fit
 from gpu_gp.cli.layout import INDENT, table
-from gpu_gp.programs.infix import infix
+from gpu_gp.programs.text.infix import infix
 from gpu_gp.programs.vocabulary import spell
 from gpu_gp.readers.roles import listed
+from gpu_gp.scores.numbers import Fit
 from gpu_gp.wording import counted, figure, percent
 
 FRONT_ROWS = 12
@@ -37,12 +37,12 @@ def scores(fit: Fit, test: dict[str, Any] | None) -> list[str]:
 
 def result(fit: Fit) -> list[str]:
     lines = []
-    if fit.front and len(fit.front) > 1 and len(fit.circuit.trees) == 1:
+    if fit.front and len(fit.front) > 1 and len(fit.forest.trees) == 1:
         lines += ["", _front(fit.front, fit.loss_name)]
     what = "The log-odds of a class against the rest" if fit.classes else "The formula"
-    pairs = zip(fit.circuit.outputs, fit.circuit.trees, strict=True)
+    pairs = zip(fit.forest.outputs, fit.forest.trees, strict=True)
     formulas = [f"{spell(name)} = {infix(tree)}" for name, tree in pairs]
-    return [*lines, "", f"{what}, {counted(fit.circuit.size, 'node')}:", *formulas]
+    return [*lines, "", f"{what}, {counted(fit.forest.size, 'node')}:", *formulas]
 
 
 def _scores(scores: dict[str, Any], loss_name: str, noun: str) -> str:

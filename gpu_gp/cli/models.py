@@ -1,18 +1,54 @@
-"""`gpu-gp predict`, `export` and `report`: the commands on what a run has kept."""
+"""`gpu-gp predict`, `export` and `report`: the commands on what a run has kept.
+
+`gpu-gp eval`.
+"""
 
 import io
+import json
 import sys
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from gpu_gp.cli.declared import GroupedCommand, declare
+from gpu_gp.backends.options import Hardware
+from gpu_gp.cli.options import JSON, GroupedCommand, declare
 from gpu_gp.errors import InputError
-from gpu_gp.export.formats import FORMATS
-from gpu_gp.readers.settings import Layout
+from gpu_gp.models.export import FORMATS
+from gpu_gp.readers.settings import Layout, Roles
+
+
+@declare({"Tables": Roles, "Hardware": Hardware})
+@click.command("eval", cls=GroupedCommand, context_settings={"ignore_unknown_options": True})
+@click.argument("problem")
+@click.argument("program")
+@click.option("--functions", metavar="A,B,...", help="To simplify with, or your own NAME=FORMULA.")
+@click.option("--loss", metavar="mse|mae|log_loss", help="On numbers, as for run.")
+@click.option("--registers", metavar="integer|real", help="For a listing, as for run.")
+@JSON
+def evaluate(
+    problem: str,
+    program: str,
+    functions: str | None,
+    loss: str | None,
+    registers: str | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Score PROGRAM on PROBLEM. If that is Boolean, prove it or show a case that it gets wrong.
+
+    PROGRAM is text such as 'if(a0, d1, d0)' or '2*x + 1', a chromosome or a listing; a file that
+    holds one; or a saved model.
+    """
+    from gpu_gp.api.evaluation import evaluate_program
+    from gpu_gp.cli import display
+    from gpu_gp.runs.result import finite
+
+    verdict = evaluate_program(problem, program, functions, loss, registers, options)
+    click.echo(json.dumps(finite(verdict.as_dict())) if as_json else display.verdict(verdict))
+
 
 if TYPE_CHECKING:
-    from gpu_gp.api.model import Model
+    from gpu_gp.models.model import Model
 
 
 @declare({"Tables": Layout})
@@ -28,8 +64,8 @@ def predict(model: str, file: str, probabilities: bool, tracking: bool, **layout
 
     MODEL is a run folder or its model.json. Columns are matched by name.
     """
-    from gpu_gp.api.loading import load
-    from gpu_gp.export.csv import write_columns
+    from gpu_gp.models.export.csv import write_columns
+    from gpu_gp.models.model_file import load
 
     if probabilities and tracking:
         raise InputError("give probabilities or tracking, not both")
@@ -47,7 +83,7 @@ def predict(model: str, file: str, probabilities: bool, tracking: bool, **layout
 
 
 def _tracking(model: "Model", file: str, layout: dict[str, Any]) -> dict[str, list[Any]]:
-    from gpu_gp.api.rule_model import RuleModel
+    from gpu_gp.models.rules import RuleModel
 
     if not isinstance(model, RuleModel):
         raise InputError("tracking is for rule sets, and this model is none")
@@ -63,7 +99,7 @@ def export(model: str, format_name: str, allow_inexact: bool) -> None:
 
     MODEL is a run folder or its model.json.
     """
-    from gpu_gp.api.loading import load
+    from gpu_gp.models.model_file import load
 
     click.echo(load(model).export(format_name, allow_inexact=allow_inexact).encode(), nl=False)
 

@@ -3,20 +3,20 @@
 import sys
 from typing import Any
 
-from gpu_gp.api.rule_model import RuleList, RuleModel
 from gpu_gp.cli.layout import INDENT, table
+from gpu_gp.models.rules import RuleList, RuleModel
 from gpu_gp.names import printable
 from gpu_gp.programs.vocabulary import spell
 from gpu_gp.readers.roles import listed
 from gpu_gp.wording import counted, percent
 
-MOST_RULES_ON_A_TERMINAL, MOST_INPUTS = 40, 12
+MOST_RULES_ON_PER_TERMINAL, MOST_INPUTS = 40, 12
 
 
 def result(model: RuleModel) -> list[str]:
     rules, is_list = model.rules, isinstance(model, RuleList)
     how = "the first that matches decides" if is_list else "each that matches adds its weight"
-    shown = rules[:MOST_RULES_ON_A_TERMINAL] if sys.stdout.isatty() else rules
+    shown = rules[:MOST_RULES_ON_PER_TERMINAL] if sys.stdout.isatty() else rules
     header = ["then", *["weight"] * (not is_list), "rows", "coverage", "accuracy", "if"]
     rows = [_cells(rule, len(model.outputs) > 1) for rule in shown]
     lines = ["", f"{counted(len(rules), 'rule')}; {how}:"]

@@ -4,9 +4,10 @@ from typing import Any
 
 import click
 
-from gpu_gp.api.options import GROUPS, SCHEDULER_HELP, Hardware
-from gpu_gp.cli.declared import JSON, GroupedCommand, declare
+from gpu_gp.backends.options import Hardware
+from gpu_gp.cli.options import JSON, GroupedCommand, declare
 from gpu_gp.engine.stop import StopRules
+from gpu_gp.runs.options import GROUPS, SCHEDULER_HELP
 
 
 @declare(GROUPS)
@@ -20,8 +21,8 @@ def run(problem: str, runs: str | None, as_json: bool, **options: Any) -> int:
 
     PROBLEM is a name that `gpu-gp problems` lists, a table (CSV or TSV), or a PLA file.
     """
-    from gpu_gp.api.runs.job import new_job
     from gpu_gp.cli.watching import watch
+    from gpu_gp.runs.checkpointer import new_job
 
     with new_job(problem, runs, options) as job:
         return watch(job, as_json)
@@ -40,8 +41,8 @@ def resume(folder: str, problem: str | None, as_json: bool, **options: Any) -> i
     Limits count from the run's first start, and a new one on generations, evaluations or time
     replaces the old ones. Name PROBLEM only if its file has moved.
     """
-    from gpu_gp.api.runs.job import resumed_job
     from gpu_gp.cli.watching import watch
+    from gpu_gp.runs.checkpointer import resumed_job
 
     with resumed_job(folder, problem, options) as job:
         return watch(job, as_json)

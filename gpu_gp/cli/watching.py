@@ -1,19 +1,116 @@
-"""Printing a job's runs as they end."""
+"""Printing a job's runs as they end.
+
+The live bar, which appears on a terminal only.
+
+Telling the user that a signal was heard, while a step that cannot be cut short ends.
+
+Python runs a signal handler only between the main thread's calls, and one call into the compiler
+can take seconds. It writes to the wakeup socket at once, so another thread listens there.
+"""
 
 import json
 import logging
 import signal
+import socket
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import click
 
-from gpu_gp.api.result import Result, Results
-from gpu_gp.api.runs.job import Job
-from gpu_gp.api.runs.keeper import NotSaved
-from gpu_gp.api.runs.seeds import results_of
 from gpu_gp.cli import display
-from gpu_gp.cli.progress_bar import progress_bar
-from gpu_gp.cli.stopping import acknowledging_signals
-from gpu_gp.engine.interrupts import watch_signals
+from gpu_gp.engine.deadline import watch_signals
+from gpu_gp.engine.loop import Progress
+from gpu_gp.runs.checkpointer import Job, NotSaved
+from gpu_gp.runs.plan import Plan
+from gpu_gp.runs.result import Result, Results
+from gpu_gp.runs.seeds import results_of
+
+PATIENCE = 0.5  # seconds; a quicker stop needs no notice
+
+
+@contextmanager
+def acknowledging_signals() -> Iterator[None]:
+    """Print a notice if the work inside goes on after Ctrl-C or SIGTERM."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    (reader, writer), has_ended = socket.socketpair(), threading.Event()
+    writer.setblocking(False)
+    listener = threading.Thread(target=_listen, args=[reader, has_ended], daemon=True)
+    with reader, writer:
+        listener.start()
+        before = signal.set_wakeup_fd(writer.fileno(), warn_on_full_buffer=False)
+        try:
+            yield
+        finally:
+            signal.set_wakeup_fd(before)
+            has_ended.set()
+            writer.shutdown(socket.SHUT_WR)
+            listener.join()
+
+
+def _listen(reader: socket.socket, has_ended: threading.Event) -> None:
+    while received := reader.recv(1):
+        if received[0] in (signal.SIGINT, signal.SIGTERM):
+            if not has_ended.wait(PATIENCE):
+                logging.getLogger(__name__).info("Stopping as soon as this step ends.")
+            return
+
+
+class NoBar:
+    def update(self, progress: Progress) -> None:
+        pass
+
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        """Make way for a finished run's output."""
+        yield
+
+
+class LiveBar(NoBar):
+    def __init__(self, plan: Plan, runs: int) -> None:
+        from rich import console, progress, table
+
+        self.stop, self.runs, self.finished = plan.stop, runs, 0
+        self.live = progress.Progress(
+            progress.SpinnerColumn(),
+            progress.BarColumn(bar_width=16),
+            progress.TextColumn("{task.description}", table_column=table.Column(no_wrap=True)),
+            console=console.Console(stderr=True),
+            transient=True,
+            redirect_stdout=False,
+        )
+        self.task = self.live.add_task("starting", total=runs)
+
+    def update(self, progress: Progress) -> None:
+        run = f"run {self.finished + 1}/{self.runs}  " if self.runs > 1 else ""
+        self.live.update(
+            self.task,
+            completed=self.finished + self.stop.share_used(progress),
+            description=f"{run}generation {progress.generation}  loss {progress.loss:,.7g}  "
+            f"size {progress.size}  {progress.seconds:.1f} s",
+        )
+
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        self.finished += 1
+        self.live.stop()
+        yield
+        if self.finished < self.runs:
+            self.live.start()
+
+
+@contextmanager
+def progress_bar(plan: Plan, runs: int) -> Iterator[NoBar]:
+    if not sys.stderr.isatty():
+        yield NoBar()
+        return
+    bar = LiveBar(plan, runs)
+    with bar.live:
+        yield bar
+
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +129,7 @@ def watch(job: Job, as_json: bool) -> int:
         try:
             click.echo(text)
         except OSError as failure:
-            is_saved = job.plan.recipe.out is not None and any(result is x for x in results)
+            is_saved = job.plan.run_options.out is not None and any(result is x for x in results)
             if not (is_saved or isinstance(failure, BrokenPipeError)):
                 click.echo(text, err=True)  # this is the only copy
             raise
@@ -59,8 +156,8 @@ def watch(job: Job, as_json: bool) -> int:
             click.echo(f"\nThe best so far is seed {best.seed}.\n{display.result(best)}")
         if job.runs:
             click.echo(display.summary(results), err=as_json)
-    if interrupt.received and job.plan.recipe.out is not None:
-        log.info("`gpu-gp resume %s` goes on from here.", job.plan.recipe.out)
+    if interrupt.received and job.plan.run_options.out is not None:
+        log.info("`gpu-gp resume %s` goes on from here.", job.plan.run_options.out)
     return 128 + interrupt.received if interrupt.received else 0
 
 

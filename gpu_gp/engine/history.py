@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_gp.engine.progress import Progress, Statistics
-from gpu_gp.programs.circuit import Circuit
+from gpu_gp.engine.loop import Progress, Statistics
+from gpu_gp.programs.tree import Forest
 from gpu_gp.storable import storable
 
 COLUMNS = "generation", "evaluations", "seconds", "loss", "size", *Statistics._fields
@@ -25,7 +25,7 @@ class Milestone(NamedTuple):
     generation: int
     number: int  # how many there were before it
     loss: float
-    best: Circuit
+    best: Forest
 
 
 class History(Sequence[Progress]):
@@ -51,7 +51,7 @@ class History(Sequence[Progress]):
         if best and best is not latest and best != latest:
             self._add_milestone(progress, best)
 
-    def _add_milestone(self, progress: Progress, best: Circuit) -> None:
+    def _add_milestone(self, progress: Progress, best: Forest) -> None:
         kept = self.milestones
         number = kept[-1].number + 1 if kept else 0
         while True:
@@ -110,7 +110,7 @@ class History(Sequence[Progress]):
             int(generation), int(evaluations), seconds, loss, int(size), best, population
         )
 
-    def _best_at(self, generation: float) -> Circuit | None:
+    def _best_at(self, generation: float) -> Forest | None:
         after = bisect_right(self.milestones, generation, key=lambda each: each.generation)
         found, *later = self.milestones[after - 1 : after + 1]
         is_known = not later or later[0].number == found.number + 1

@@ -1,30 +1,97 @@
-"""The generation loop."""
+"""The generation loop.
 
+What is recorded of each generation.
+"""
+
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
-from gpu_gp.engine.progress import Progress, Statistics
+import numpy as np
+from numpy.typing import NDArray
+
 from gpu_gp.native.compiler import clock
-from gpu_gp.programs.circuit import Circuit
-from gpu_gp.programs.tree import Tree
+from gpu_gp.programs.tree import Forest, Tree
 from gpu_gp.storable import storable
+
+LARGEST_LOSS = 1e150  # in statistics, whose squares must not overflow
+
+
+@storable("statistics")
+class Statistics(NamedTuple):
+    """Of one generation's losses, leaving out invalid programs, and its mean size."""
+
+    minimum: float
+    median: float
+    mean: float
+    deviation: float
+    maximum: float
+    mean_size: float
+
+    @classmethod
+    def of(
+        cls, losses: NDArray[np.integer | np.floating], sizes: NDArray[np.int32]
+    ) -> "Statistics":
+        # One sort is several times quicker than NumPy's median, std, min and max in turn.
+        ranked = np.sort(losses).astype(np.float64)
+        if ranked[-1] > LARGEST_LOSS:
+            ranked = np.minimum(ranked[: max(1, ranked.searchsorted(np.inf))], LARGEST_LOSS)
+        count = len(ranked)
+        least, low, high, most = map(ranked.item, (0, (count - 1) // 2, count // 2, -1))
+        ranked -= (mean := float(ranked.sum()) / count)
+        deviation = math.sqrt(np.square(ranked, out=ranked).sum() / count)
+        return cls(least, (low + high) / 2, mean, deviation, most, int(sizes.sum()) / len(sizes))
+
+    @classmethod
+    def summed(cls, parts: "list[Statistics]") -> "Statistics":
+        """Of independent populations, one for each output."""
+        sums = cls(*map(sum, zip(*parts, strict=True)))
+        return sums._replace(deviation=math.hypot(*(part.deviation for part in parts)))
+
+
+NO_STATISTICS = Statistics(0, 0, 0, 0, 0, 0)  # of a generation that bred nothing
+
+
+@storable("progress")
+@dataclass(frozen=True, repr=False)
+class Progress:
+    """A run at the end of a generation. `loss` is that of `best`, the best so far."""
+
+    generation: int
+    evaluations: int
+    seconds: float
+    loss: float
+    size: int
+    best: Forest | None  # None where a long history no longer has it
+    population: Statistics
+
+    @property
+    def program(self) -> str | None:
+        return str(self.best) if self.best else None
+
+    def __repr__(self) -> str:
+        return (
+            f"generation {self.generation}: loss {self.loss:.7g} "
+            f"(median {self.population.median:g}), "
+            f"{self.size} nodes, {self.evaluations:,} evaluations"
+        )
 
 
 @storable("generation")
-class Generation[Memory](NamedTuple):
+class Generation[SearchState](NamedTuple):
     """What a search makes in one step."""
 
-    memory: Memory  # all that the search needs for its next step
+    search_state: SearchState  # all that the search needs for its next step
     evaluations: int  # in this step alone
-    best: Circuit  # the best ever seen
+    best: Forest  # the best ever seen
     loss: float
     statistics: Statistics
     cost: float | None = None  # what the search lowers, if that is not the loss alone
     is_done: bool = False  # the search sees nothing left to gain
 
     @property
-    def standing(self) -> float:
+    def progress_measure(self) -> float:
         """While this does not change, the search stagnates."""
         return self.loss if self.cost is None else self.cost
 
@@ -34,32 +101,32 @@ class Finalist(NamedTuple):
     loss: float
 
 
-class Search[Memory](Protocol):
+class Search[SearchState](Protocol):
     """A method, bound to a problem, a backend and a seed. It keeps no state of its own."""
 
-    def start(self) -> Generation[Memory]: ...
+    def start(self) -> Generation[SearchState]: ...
 
-    def step(self, previous: Generation[Memory], number: int) -> Generation[Memory]: ...
+    def step(self, previous: Generation[SearchState], number: int) -> Generation[SearchState]: ...
 
-    def finish(self, last: Generation[Memory]) -> list[Any]:
+    def finish(self, last: Generation[SearchState]) -> list[Any]:
         """For each output, what the method has to show: for trees, finalists, the choice first."""
 
 
 @storable("state")
 @dataclass(frozen=True)
-class State[Memory]:
-    latest: Generation[Memory]
+class RunState[SearchState]:
+    latest: Generation[SearchState]
     progress: Progress
     improved_at: int  # the last generation with a new best
     scored_at: int  # the last generation that evaluated anything
 
 
-def evolve[Memory](
-    search: Search[Memory],
-    stop_reason: Callable[[State[Memory]], str | None],
-    state: State[Memory] | None,
+def evolve[SearchState](
+    search: Search[SearchState],
+    stop_reason: Callable[[RunState[SearchState]], str | None],
+    state: RunState[SearchState] | None,
     began: float,
-) -> Iterator[State[Memory]]:
+) -> Iterator[RunState[SearchState]]:
     """The states after `state`, or from the first, until a stop rule holds."""
     if state is None:
         yield (state := _advance(None, search.start(), clock() - began))
@@ -68,14 +135,14 @@ def evolve[Memory](
         yield (state := _advance(state, latest, clock() - began))
 
 
-def _advance[Memory](
-    state: State[Memory] | None, latest: Generation[Memory], seconds: float
-) -> State[Memory]:
+def _advance[SearchState](
+    state: RunState[SearchState] | None, latest: Generation[SearchState], seconds: float
+) -> RunState[SearchState]:
     number = state.progress.generation + 1 if state else 0
     evaluations = latest.evaluations + (state.progress.evaluations if state else 0)
-    is_stagnant = state and latest.standing == state.latest.standing
+    is_stagnant = state and latest.progress_measure == state.latest.progress_measure
     best = latest.best
-    return State(
+    return RunState(
         latest,
         Progress(number, evaluations, seconds, latest.loss, best.size, best, latest.statistics),
         improved_at=state.improved_at if state and is_stagnant else number,

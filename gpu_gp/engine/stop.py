@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from gpu_gp.options import Options, number, option, whole
 
 if TYPE_CHECKING:
-    from gpu_gp.engine.loop import State
-    from gpu_gp.engine.progress import Progress
+    from gpu_gp.engine.loop import Progress, RunState
 
 StopReason = Literal["target", "generations", "evaluations", "time", "stagnation", "interrupted"]
 BUDGETS = {"generations", "evaluations", "time_limit"}
@@ -40,7 +39,7 @@ class StopRules(Options):
         None, number(0), "Stop at this loss or less. Default: a perfect fit."
     )
 
-    def reason(self, state: "State[Any]") -> StopReason | None:
+    def reason(self, state: "RunState[Any]") -> StopReason | None:
         now = state.progress
         if state.latest.is_done or (self.target_loss is not None and now.loss <= self.target_loss):
             return "target"

@@ -2,18 +2,41 @@
 
 LLVM's own would call the C library once for each number. Each function here reduces its argument
 to a small range, where a Taylor series reaches full precision.
+
+What the CPU that Numba compiles for can do.
 """
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from fractions import Fraction
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
+from llvmlite import binding
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 
 from gpu_gp.native.lanes import FLOATS, Lanes, Strip
-from gpu_gp.native.target import has_fma
+
+_MULTIPLY_ADD = """
+declare double @llvm.fma.f64(double, double, double)
+define double @probe(double %a, double %b, double %c) {
+  %result = call double @llvm.fma.f64(double %a, double %b, double %c)
+  ret double %result
+}
+"""
+
+
+@cache
+def has_fma() -> bool:
+    """Tell whether a fused multiply-add is one instruction, and not a call to the C library.
+
+    LLVM is asked, since the answer depends on the CPU's name, its features and Numba's settings.
+    """
+    machine = cpu_target.target_context.codegen()._tm
+    return not re.search(r"\b_?fma\b", machine.emit_assembly(binding.parse_assembly(_MULTIPLY_ADD)))
+
 
 PI = Fraction("3.14159265358979323846264338327950288419716939937510582097494")
 LN2 = Fraction("0.693147180559945309417232121458176568075500134360255254120680")

@@ -1,23 +1,147 @@
 """Running one compiled job on several threads.
 
 Numba's own `parallel=True` is unsafe under fork or under Python threads, so the threads are ours.
+
+A thread's helpers. Between jobs they spin for a moment, as waking one takes 0.1 ms.
+
+Waiting for the GIL means sleeping too. So each thread gives its signals from compiled code, once it
+has let the GIL go, and the one that it wakes finds the GIL free.
 """
 
 import math
 import threading
 from collections.abc import Callable, Iterator
+from functools import cache
+from queue import Empty, SimpleQueue
+from time import perf_counter
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_gp.native.compiler import inlined
-from gpu_gp.native.intrinsics import atomic_add
-from gpu_gp.native.team import Team
+from gpu_gp.native.compiler import compiled, inlined
+from gpu_gp.native.intrinsics import atomic_add, poll
+
+Cells = NDArray[np.int64]
+Job = Callable[[tuple[Cells, int]], object]
+LINE = 16  # cells: two cache lines, which CPUs fetch together
+SPINNING_SECONDS, LINGERING_SECONDS = 4e-4, 5.0
+STARTED, FINISHED = 0, 1  # a helper's counts of jobs
+
+
+@compiled
+def _spin(
+    own: Cells, done: int, watched: Cells, at: int, count: int, first: Cells, spins: int
+) -> bool:
+    """Reports `done` jobs, then waits for `watched[at]` to reach `count` and `first` to be set."""
+    atomic_add(own, FINISHED, done)
+    for _ in range(spins):  # noqa: SIM110 (Numba has no generator expressions)
+        if poll(watched, at) >= count and poll(first, 0):
+            return True
+    return False
+
+
+@cache
+def _spins() -> int:
+    never, seconds = np.zeros(LINE, np.int64), []
+    for _ in range(4):
+        began = perf_counter()
+        _spin(never, 0, never, 0, 1, never, 1000)
+        seconds.append(perf_counter() - began)
+    return int(1000 * SPINNING_SECONDS / min(seconds))
+
+
+class _Helper(threading.Thread):
+    def __init__(self, number: int, first_counter: Cells) -> None:
+        super().__init__(name="gpu-gp", daemon=True)
+        self.number, self._first_counter = number, first_counter
+        self.counts, self.offered = np.zeros(LINE, np.int64), 0
+        self.offer: list[tuple[Job, Cells]] = []  # whoever pops it has it
+        self.failure: BaseException | None = None
+        self.busy, self._bell = threading.Lock(), SimpleQueue[None]()
+        self._is_asleep = False
+
+    def ask(self, job: Job, counters: Cells) -> None:
+        self.offer.append((job, counters))
+        self.counts[STARTED] = self.offered = self.offered + 1
+        if self._is_asleep:
+            self._bell.put(None)
+
+    def run(self) -> None:
+        seen = done = 0
+        while self._wait(seen + 1, done):
+            with self.busy:
+                seen, done = self.offered, self._help()
+
+    def _wait(self, count: int, done: int) -> bool:
+        if _spin(self.counts, done, self.counts, STARTED, count, self._first_counter, _spins()):
+            return True
+        self._is_asleep = True
+        try:
+            if self.offered < count:
+                self._bell.get(timeout=LINGERING_SECONDS)
+        except Empty:
+            return False
+        finally:
+            self._is_asleep = False
+        return True
+
+    def _help(self) -> int:
+        try:
+            job, counters = self.offer.pop()
+        except IndexError:
+            return 0
+        try:
+            job((counters, self.number))
+        except BaseException as failure:
+            self.failure = failure
+        return 1
+
+
+class Team:
+    """For one calling thread. A job must get done whether or not any helper turns up."""
+
+    def __init__(self, size: int) -> None:
+        self.size, self._counters = size, np.zeros((size, LINE), np.int64)
+        self._helpers = [_Helper(number, self._counters[0]) for number in range(1, size)]
+        self._taken = [0] * len(self._helpers)
+        self._spare = np.ones(LINE, np.int64)
+        _spins()
+        for helper in self._helpers:
+            helper.start()
+
+    def is_fit_for(self, threads: int) -> bool:
+        return threads <= self.size and all(x.is_alive() for x in self._helpers[: threads - 1])
+
+    def run(self, job: Job, threads: int) -> None:
+        counters, helpers = self._counters[:threads], self._helpers[: threads - 1]
+        counters.fill(0)
+        try:
+            for helper in helpers:
+                helper.ask(job, counters)
+            job((counters, 0))
+        finally:
+            failures = [self._dismiss(helper) for helper in helpers]
+        for failure in filter(None, failures):
+            raise failure
+
+    def _dismiss(self, helper: _Helper) -> BaseException | None:
+        try:
+            helper.offer.pop()
+        except IndexError:
+            count = self._taken[helper.number - 1] = self._taken[helper.number - 1] + 1
+            if not _spin(self._spare, 0, helper.counts, FINISHED, count, self._spare, _spins()):
+                with helper.busy:
+                    pass
+        failure, helper.failure = helper.failure, None
+        return failure
+
 
 # A job is cut into one part per thread. A row for each part counts the pieces taken from it;
 # beside the rows is this thread's number.
 Tickets = tuple[NDArray[np.int64], int]
-NANOSECONDS_A_THREAD = 25_000  # to start one, as they queue for the GIL; the first helper need not
+NANOSECONDS_PER_THREAD = (
+    25_000  # to start one, as they queue for the GIL; the first helper need not
+)
 _own = threading.local()
 
 
@@ -41,7 +165,7 @@ def claimed(tickets: Tickets, count: int, batch: int) -> Iterator[int]:
 
 def share(job: Callable[[Tickets], object], threads: int, nanoseconds: float) -> None:
     """Call `job` on up to `threads` threads, as many as its estimated time is worth."""
-    threads = max(1, min(threads, int(math.sqrt(nanoseconds / NANOSECONDS_A_THREAD) + 0.6)))
+    threads = max(1, min(threads, int(math.sqrt(nanoseconds / NANOSECONDS_PER_THREAD) + 0.6)))
     if threads == 1:
         job((np.zeros((1, 1), np.int64), 0))
         return

@@ -1,12 +1,27 @@
-"""A function that is given by a rule, and so has an answer for any case that we make up."""
+"""A function given as cubes: patterns of 0, 1 and "either" over the inputs.
+
+A function that is given by a rule, and so has an answer for any case that we make up.
+"""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from gpu_gp.problems.cases import Cases, Words, constant_leaves, counting_leaves, without_padding
+from gpu_gp.problems.cases import (
+    ALL_ONES,
+    Bits,
+    Cases,
+    Words,
+    constant_leaves,
+    counting_leaves,
+    distinct_rows,
+    to_words,
+    without_padding,
+)
 
 
 class Definition(ABC):
@@ -41,3 +56,82 @@ class Definition(ABC):
 def as_cases(leaves: Words, targets_and_cares: list[tuple[Words, Words]], size: int) -> Cases:
     targets, care = map(np.array, zip(*targets_and_cares, strict=True))
     return Cases(leaves, targets, without_padding(care, size), size)
+
+
+EITHER = 2
+
+
+@dataclass
+class Cover(Definition):
+    """A set that is None holds every case that is in no other."""
+
+    cubes: NDArray[np.uint8]  # (cubes, inputs): 0, 1 or EITHER
+    on: Bits | None  # (cubes, outputs): whether the cube is in that output's set
+    off: Bits | None
+    dont_care: Bits
+    inverted: tuple[int, ...] = ()  # the outputs whose complement the sets describe
+
+    def __post_init__(self) -> None:
+        self.inputs = self.cubes.shape[1]
+
+    def target_and_care(self, leaves: Sequence[Any], output: int) -> tuple[Any, Any]:
+        return self._combined(lambda rows: _union(self.cubes[rows], leaves), leaves[1], output)
+
+    def every_case(self, outputs: Iterable[int]) -> Cases:
+        """A cube of one case sets its bit. A product for each would make a full table quadratic."""
+        leaves, is_single = counting_leaves(self.inputs), (self.cubes != EITHER).all(axis=1)
+        numbers = (self.cubes @ 2 ** np.arange(self.inputs, dtype=np.int32))[is_single]
+
+        def union(rows: Bits) -> Any:
+            bits = np.zeros((1, 2**self.inputs), np.bool_)
+            bits[0, numbers[rows[is_single]]] = True
+            return to_words(bits)[0] | _union(self.cubes[rows & ~is_single], list(leaves))
+
+        pairs = [self._combined(union, leaves[1], output) for output in outputs]
+        return as_cases(leaves, pairs, 2**self.inputs)
+
+    def _combined(self, union: Callable[[Bits], Any], true: Any, output: int) -> tuple[Any, Any]:
+        on, off, dont_care = (
+            None if members is None else union(members[:, output])
+            for members in (self.on, self.off, self.dont_care)
+        )
+        listed = true if on is None or off is None else on | off
+        target = true ^ off if on is None else on
+        return true ^ target if output in self.inverted else target, listed & (true ^ dont_care)
+
+    def order(self, output: int) -> Sequence[int]:
+        """Inputs that many cubes test come first, and those of one cube stay together."""
+        is_tested = np.vstack([self._listed([output]), np.zeros(self.inputs)]) != EITHER
+        order: list[int] = np.lexsort((is_tested.argmax(axis=0), -is_tested.sum(axis=0))).tolist()
+        return order
+
+    def random_leaves(self, size: int, outputs: Sequence[int], rng: np.random.Generator) -> Words:
+        """Half of the cases lie in listed cubes, which uniform ones may all but never hit."""
+        leaves, listed = super().random_leaves(size, outputs, rng), self._listed(outputs)
+        if len(listed):
+            half = leaves[2:, ::2]
+            chosen = listed[rng.integers(len(listed), size=half.shape[1])].T
+            half[chosen == 0], half[chosen == 1] = 0, ALL_ONES
+        return leaves
+
+    def _listed(self, outputs: Sequence[int]) -> NDArray[np.uint8]:
+        sets = [members[:, outputs] for members in (self.on, self.off) if members is not None]
+        listed: NDArray[np.uint8] = self.cubes[np.hstack(sets).any(axis=1)]
+        return listed
+
+
+def _union(cubes: NDArray[np.uint8], leaves: Sequence[Any]) -> Any:
+    """In sorted order, each cube reuses the product of the inputs that it shares with the last."""
+    union, true, *inputs = leaves
+    if len(cubes) == 0:
+        return union
+    cubes = cubes[distinct_rows(cubes)[0]]
+    literals = [(~each, each) for each in inputs]
+    shared = [0, *(cubes[1:] != cubes[:-1]).argmax(axis=1).tolist()]
+    products = [true] * (len(inputs) + 1)
+    for cube, first in zip(map(bytes, cubes), shared, strict=True):
+        for at in range(first, len(inputs)):
+            is_free = cube[at] == EITHER
+            products[at + 1] = products[at] if is_free else products[at] & literals[at][cube[at]]
+        union = union | products[-1]
+    return union

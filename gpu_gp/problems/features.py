@@ -1,4 +1,7 @@
-"""From a table's inputs, with their categories and empty cells, to the leaves of a program."""
+"""From a table's inputs, with their categories and empty cells, to the leaves of a program.
+
+Numeric cases as backends take them.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,14 +10,61 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gpu_gp.losses import LOSS_CODES, SUMS
 from gpu_gp.names import category_places
-from gpu_gp.problems.rows import Numbers
-from gpu_gp.programs.circuit import Circuit
+from gpu_gp.native.intrinsics import aligned
+from gpu_gp.native.lanes import LANES
 from gpu_gp.programs.computing import compute
+from gpu_gp.programs.tree import Forest
 from gpu_gp.programs.vocabulary import Encoding, Notation, Vocabulary
 
-ROWS_AT_A_TIME = 2**14  # NumPy's temporaries then stay in the cache
-ROWS_FOR_A_MEDIAN = 2**16
+Numbers = NDArray[np.float64]
+
+
+class Rows(NamedTuple):
+    """Padding repeats the first row with weight 0, so it can make no program invalid."""
+
+    leaves: NDArray[
+        Any
+    ]  # (2 + features, padded), float32, float64 or int64: 0, 1, then the features
+    targets: Numbers  # (outputs, padded)
+    weights: Numbers  # (padded,), summing to 1 unless the loss is a sum
+    size: int
+    loss: int  # a position in LOSSES
+    tiny: float  # a difference from the target that is too small to matter
+
+    @property
+    def padded(self) -> int:
+        return -(-self.size // LANES) * LANES
+
+
+def rows_of(
+    features: Any,
+    targets: Numbers,
+    weights: Numbers,
+    loss: str,
+    precision: str,
+) -> Rows:
+    """`features[i]` and `targets[i]` are columns."""
+    size = len(weights)
+    width = (-(-size // LANES) | 1) * LANES  # columns a power of two apart evict each other
+    leaves = aligned((2 + len(features), width), precision)
+    answers = aligned((len(targets) + 1, width), np.float64)
+    leaves[0], leaves[1] = 0, 1
+    with np.errstate(over="ignore"):
+        for leaf, feature in zip(leaves[2:], features, strict=True):
+            leaf[:size] = feature
+    answers[:-1, :size], answers[-1, :size] = (
+        targets,
+        weights / (1 if loss in SUMS else weights.sum()),
+    )
+    leaves[:, size:], answers[:-1, size:], answers[-1, size:] = leaves[:, :1], answers[:-1, :1], 0
+    tiny = 1e-4 * float(np.median(np.abs(np.diff(targets[0, :1000], prepend=0)))) + 1e-150
+    return Rows(leaves, answers[:-1], answers[-1], size, LOSS_CODES[SUMS.get(loss, loss)], tiny)
+
+
+ROWS_AT_PER_TIME = 2**14  # NumPy's temporaries then stay in the cache
+ROWS_FOR_PER_MEDIAN = 2**16
 
 
 class Cells(NamedTuple):
@@ -34,7 +84,7 @@ class Cells(NamedTuple):
         if self.categories is not None:
             met = np.flatnonzero(np.bincount(filled.astype(np.intp)))
             return Encoding(tuple(self.categories[at] for at in met), 0.0, has_gaps, self.notation)
-        spaced = filled[:: len(filled) // ROWS_FOR_A_MEDIAN + 1]
+        spaced = filled[:: len(filled) // ROWS_FOR_PER_MEDIAN + 1]
         fill = float(np.median(spaced)) if len(spaced) else 0.0
         return Encoding(None, fill, has_gaps, self.notation)
 
@@ -77,13 +127,13 @@ class Features:
     def take(self, rows: NDArray[np.intp] | slice) -> "Features":
         return Features(self.vocabulary, [cells.take(rows) for cells in self.inputs])
 
-    def outputs(self, circuit: Circuit) -> Numbers:
+    def outputs(self, forest: Forest) -> Numbers:
         """(outputs, rows), in float64."""
-        outputs = np.empty((len(circuit.trees), len(self.inputs[0].values)))
-        for first in range(0, outputs.shape[1], ROWS_AT_A_TIME):
-            rows = slice(first, first + ROWS_AT_A_TIME)
+        outputs = np.empty((len(forest.trees), len(self.inputs[0].values)))
+        for first in range(0, outputs.shape[1], ROWS_AT_PER_TIME):
+            rows = slice(first, first + ROWS_AT_PER_TIME)
             part = self.take(rows)
-            for output, tree in zip(outputs[:, rows], circuit.trees, strict=True):
+            for output, tree in zip(outputs[:, rows], forest.trees, strict=True):
                 output[:] = compute(tree, part, len(output))
         return outputs
 

@@ -9,9 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.errors import InputError
-from gpu_gp.problems.features import Cells, Features
+from gpu_gp.problems.features import Cells, Features, Numbers, Rows, rows_of
 from gpu_gp.problems.problem import Label, Problem
-from gpu_gp.problems.rows import Numbers, Rows, rows_of
 from gpu_gp.programs.tokens import MOST_INPUTS
 from gpu_gp.programs.vocabulary import Macro, Notation, Vocabulary
 
@@ -79,7 +78,7 @@ class NumericProblem(Problem):
         return np.asarray(self.weights / self.weights.sum())
 
     @cached_property
-    def worth(self) -> float:
+    def effective_size(self) -> float:
         """How many rows' worth of evidence there is; Kish's, unless the weights are counts."""
         if self.weights.max() <= MOST_REPEATS and not (self.weights % 1).any():
             return float(self.weights.sum())

@@ -1,6 +1,12 @@
-"""Problems made of some of another's cases: rows to learn from, and rows to test on."""
+"""A fingerprint of a problem's data, whatever the file that they were read from looked like.
 
+Problems made of some of another's cases: rows to learn from, and rows to test on.
+"""
+
+import hashlib
+import json
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,8 +14,8 @@ from numpy.typing import NDArray
 from gpu_gp.errors import InputError
 from gpu_gp.names import match_names
 from gpu_gp.problems.boolean import BooleanProblem
-from gpu_gp.problems.cases import Cases, to_bits
-from gpu_gp.problems.definition import Definition
+from gpu_gp.problems.cases import Cases, to_bits, without_padding
+from gpu_gp.problems.definition import Cover, Definition
 from gpu_gp.problems.numeric import NumericProblem
 
 MOST_SAMPLED_BITS = 2**32
@@ -75,3 +81,24 @@ def aligned(test: BooleanProblem, problem: BooleanProblem) -> BooleanProblem:
     leaves, targets, care, size = test.cases
     leaves = leaves[[0, 1, *(2 + at for at in inputs)]]
     return _sample_of(problem, Cases(leaves, targets[outputs], care[outputs], size))
+
+
+def digest(problem: AnyProblem) -> str:
+    """Run folders keep it, so it may never change for the same data."""
+    words, arrays = _contents(problem)
+    found = hashlib.sha256(json.dumps([problem.inputs, problem.outputs, *words]).encode())
+    for array in arrays:
+        found.update(b"none" if array is None else np.ascontiguousarray(array).data)
+    return found.hexdigest()
+
+
+def _contents(problem: AnyProblem) -> tuple[list[Any], list[Any]]:
+    if isinstance(problem, NumericProblem):
+        columns = [problem.answers, problem.weights, *(each.values for each in problem.cells)]
+        return [problem.classes, *(each.categories for each in problem.cells)], columns
+    source = problem.source
+    if isinstance(source, Cases):
+        return [problem.labels], [without_padding(x.copy(), source.size) for x in source[:3]]
+    if isinstance(source, Cover):
+        return list(source.inverted), [source.cubes, source.on, source.off, source.dont_care]
+    return [problem.name], []

@@ -14,13 +14,15 @@ from oxidd.util import DDMemoryError as OverBudget
 
 __all__ = ["Diagram", "OverBudget", "diagram_leaves"]
 
-NODES_A_CACHED_OPERATION = 32
+NODES_PER_CACHED_OPERATION = 32
 COLLECTING, GIVING_UP, CAPACITY = 1.25, 1.8, 2  # nodes, live or dead, as multiples of the budget
 
 
 class _Store:
     def __init__(self, most_nodes: int) -> None:
-        self.manager = BCDDManager(CAPACITY * most_nodes, most_nodes // NODES_A_CACHED_OPERATION, 1)
+        self.manager = BCDDManager(
+            CAPACITY * most_nodes, most_nodes // NODES_PER_CACHED_OPERATION, 1
+        )
         self._most_nodes, self._collections = most_nodes, 0
 
     def admit(self, function: BCDDFunction) -> "Diagram":

@@ -13,7 +13,7 @@ from gpu_gp.programs.vocabulary import Vocabulary
 from gpu_gp.storable import storable
 
 QUESTION = FIRST_NUMBER - 1  # the symbol that stands for a constant
-CONSTANTS_A_GENE = 10
+CONSTANTS_PER_GENE = 10
 UNLINKED = -1
 
 
@@ -76,7 +76,7 @@ def _express_all(
     sizes: NDArray[np.int32],
     ends: NDArray[np.int32],
     digits: NDArray[np.uint8],
-    room: NDArray[np.intp],
+    buffer: NDArray[np.intp],
 ) -> None:
     for row in range(len(genes)):
         size = 0
@@ -87,7 +87,7 @@ def _express_all(
                 length,
                 tokens[row][size:],
                 digits[row][size:],
-                room,
+                buffer,
             )
             if linking != UNLINKED and at and at % (arity(linking) - 1) == 0:
                 tokens[row, size] = linking
@@ -103,10 +103,10 @@ def _express(
     length: int,
     tokens: Tokens,
     digits: NDArray[np.uint8],
-    room: NDArray[np.intp],
+    buffer: NDArray[np.intp],
 ) -> int:
     """From breadth-first order to postfix. Returns the size."""
-    links, stack = room[0], room[1]  # a function's first child, or a question mark's digit
+    links, stack = buffer[0], buffer[1]  # a function's first child, or a question mark's digit
     node, size, asked = 0, 1, 0
     while node < size:
         if gene[node] == QUESTION:

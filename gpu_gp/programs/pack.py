@@ -1,4 +1,9 @@
-"""Lowering trees to packed programs."""
+"""Lowering trees to packed programs.
+
+Packing a tree in Sethi and Ullman's order: the child that needs most slots runs first.
+
+A million nodes then need at most 26 slots, where left to right 100 nodes can need 33.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,10 +12,9 @@ from gpu_gp.native.compiler import compiled, inlined
 from gpu_gp.native.intrinsics import choose, count_bits
 from gpu_gp.native.threads import Tickets, claimed, share
 from gpu_gp.primitives import COPY
-from gpu_gp.programs.circuit import Circuit
-from gpu_gp.programs.lopsided import neediest_first
 from gpu_gp.programs.packed import (
     DESTINATION,
+    RUNNING,
     SLOTS,
     A,
     B,
@@ -19,10 +23,88 @@ from gpu_gp.programs.packed import (
     Programs,
     empty_programs,
 )
-from gpu_gp.programs.tokens import Tokens, Trees, arity, stack_trees
+from gpu_gp.programs.tokens import FIRST_LEAF, Tokens, Trees, arity, stack_trees
+from gpu_gp.programs.tree import Forest
 
-ROWS_A_TICKET = 64
-NANOSECONDS_A_NODE = 3
+ByNode = NDArray[np.int64]
+
+
+def neediest_first(tree: Tokens, entries: Entries) -> int:
+    """Returns the program's length. The root must be a function."""
+    starts, needs, lengths, places, slots, operands = np.empty((6, len(tree)), np.int64)
+    _measure(tree, starts, needs, lengths)
+    _emit(tree, entries, starts, needs, lengths, places, slots, operands)
+    return int(lengths[-1])
+
+
+@compiled
+def _measure(tree: Tokens, starts: ByNode, needs: ByNode, lengths: ByNode) -> None:
+    """Each subtree's first node, the slots that it needs, and its number of entries."""
+    for node in range(len(tree)):
+        starts[node] = node
+        needs[node] = lengths[node] = tree[node] < FIRST_LEAF
+        for _ in range(arity(tree[node])):
+            lengths[node] += lengths[starts[node] - 1]
+            starts[node] = starts[starts[node] - 1]
+        child = node - 1
+        while child >= starts[node]:
+            if needs[child]:
+                waiting, _ = _earlier_siblings(node, child, starts, needs, lengths)
+                needs[node] = max(needs[node], needs[child] + waiting)
+            child = starts[child] - 1
+
+
+@compiled
+def _emit(
+    tree: Tokens,
+    entries: Entries,
+    starts: ByNode,
+    needs: ByNode,
+    lengths: ByNode,
+    places: ByNode,
+    slots: ByNode,
+    operands: ByNode,
+) -> None:
+    """From the root down, each node's place among the entries, first free slot and operand."""
+    root = len(tree) - 1
+    places[root], slots[root], operands[root] = lengths[root] - 1, 1, RUNNING
+    for node in range(root, -1, -1):
+        if tree[node] >= FIRST_LEAF:
+            continue
+        entry, child = np.int64(tree[node]) | operands[node] << DESTINATION, node - 1
+        for position in range(2, -1, -1):
+            waiting, length = _earlier_siblings(node, child, starts, needs, lengths)
+            places[child] = places[node] - lengths[node] + length + lengths[child]
+            slots[child] = slots[node] + waiting
+            result = RUNNING if places[child] == places[node] - 1 else slots[child]
+            operands[child] = result if needs[child] else tree[child]
+            entry |= operands[child] << A * (position + 1)
+            if position < arity(tree[node]):
+                child = starts[child] - 1
+        entries[places[node]] = entry
+
+
+@inlined
+def _earlier_siblings(
+    parent: int,
+    child: int,
+    starts: ByNode,
+    needs: ByNode,
+    lengths: ByNode,
+) -> tuple[int, int]:
+    """How many of a child's siblings run before it, and their entries in all."""
+    count = length = 0
+    sibling = parent - 1
+    while sibling >= starts[parent]:
+        if needs[sibling] > needs[child] or (needs[sibling] == needs[child] and sibling < child):
+            count += 1
+            length += lengths[sibling]
+        sibling = starts[sibling] - 1
+    return count, length
+
+
+ROWS_PER_TICKET = 64
+NANOSECONDS_PER_NODE = 3
 LOPSIDED = -1  # as a length: left for `pack_lopsided`
 MOST_WAITING = 62
 _TO_RUNNING = ~(0xFF << DESTINATION)
@@ -34,16 +116,16 @@ def pack(trees: Trees, threads: int = 1) -> Programs:
     share(
         lambda tickets: _pack_rows(tickets, trees, programs, operand_stack()),
         threads,
-        int(trees.sizes.sum()) * NANOSECONDS_A_NODE,
+        int(trees.sizes.sum()) * NANOSECONDS_PER_NODE,
     )
     pack_lopsided(trees, programs)
     return programs
 
 
-def pack_circuit(circuit: Circuit) -> Programs:
+def pack_forest(forest: Forest) -> Programs:
     """Row i is the tree of output i, and is scored against that output."""
-    programs = pack(stack_trees([tree.tokens for tree in circuit.trees]))
-    return programs._replace(targets=np.arange(len(circuit.trees), dtype=np.int32))
+    programs = pack(stack_trees([tree.tokens for tree in forest.trees]))
+    return programs._replace(targets=np.arange(len(forest.trees), dtype=np.int32))
 
 
 def operand_stack() -> NDArray[np.int64]:
@@ -54,7 +136,7 @@ def operand_stack() -> NDArray[np.int64]:
 def _pack_rows(
     tickets: Tickets, trees: Trees, programs: Programs, stack: NDArray[np.int64]
 ) -> None:
-    for row in claimed(tickets, len(trees.sizes), ROWS_A_TICKET):
+    for row in claimed(tickets, len(trees.sizes), ROWS_PER_TICKET):
         if trees.sizes[row]:
             tree = trees.tokens[row][: trees.sizes[row]]
             programs.lengths[row] = pack_tree(tree, programs.entries[row], stack)

@@ -9,9 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.primitives import ADD, AND, FUNCTIONS, MUL, NOT, OR, SUB
-from gpu_gp.programs.circuit import Circuit
 from gpu_gp.programs.tokens import FALSE, FIRST_INPUT, TRUE, number_token
-from gpu_gp.programs.tree import Tree
+from gpu_gp.programs.tree import Forest, Tree
 from gpu_gp.programs.vocabulary import Feature, Vocabulary
 
 COMPARISONS = {">": operator.gt, "<=": operator.le, "=": operator.eq, "!=": operator.ne}
@@ -70,10 +69,8 @@ def inputs_of(by_output: Sequence[Rules]) -> list[int]:
     return sorted({x.input for rules in by_output for rule in rules for x in rule.conditions})
 
 
-def circuit_of(
-    by_output: Sequence[Rules], outputs: Sequence[str], vocabulary: Vocabulary
-) -> Circuit:
-    return Circuit(tuple(outputs), tuple(tree_of(rules, vocabulary) for rules in by_output))
+def forest_of(by_output: Sequence[Rules], outputs: Sequence[str], vocabulary: Vocabulary) -> Forest:
+    return Forest(tuple(outputs), tuple(tree_of(rules, vocabulary) for rules in by_output))
 
 
 def tree_of(rules: Rules, vocabulary: Vocabulary) -> Tree:

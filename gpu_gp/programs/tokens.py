@@ -12,7 +12,7 @@ from gpu_gp.primitives import CONSTANTS, DIV, FUNCTIONS, GATES, ON_INTEGERS, OPE
 from gpu_gp.storable import storable
 
 # A token is an opcode, a user's primitive, false or true, an input, or a number, in that order.
-FIRST_MACRO, MACROS_AN_ARITY = 40, 8
+FIRST_MACRO, MACROS_PER_ARITY = 40, 8
 FIRST_LEAF = 64
 FALSE, TRUE = FIRST_LEAF, FIRST_LEAF + 1
 FIRST_INPUT = FIRST_LEAF + len(CONSTANTS)
@@ -29,7 +29,7 @@ Row = Tokens | Sequence[int]
 
 _ARITIES = np.zeros(FIRST_LEAF + 1, np.uint8)
 _ARITIES[: len(OPERATIONS)] = [operation.arity for operation in OPERATIONS]
-_ARITIES[FIRST_MACRO:FIRST_LEAF] = np.repeat([1, 2, 3], MACROS_AN_ARITY)
+_ARITIES[FIRST_MACRO:FIRST_LEAF] = np.repeat([1, 2, 3], MACROS_PER_ARITY)
 ARITIES: list[int] = _ARITIES.tolist()  # of the tokens below FIRST_LEAF
 
 

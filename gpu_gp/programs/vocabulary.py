@@ -14,7 +14,7 @@ from gpu_gp.programs.tokens import (
     FIRST_MACRO,
     FIRST_NUMBER,
     INTEGER_TOKENS,
-    MACROS_AN_ARITY,
+    MACROS_PER_ARITY,
     PRIMITIVE_TOKENS,
     token_number,
 )
@@ -134,9 +134,9 @@ class Vocabulary:
         by_token: dict[int, Macro] = {}
         for arity in 1, 2, 3:
             macros = [macro for macro in self.macros if macro.arity == arity]
-            if len(macros) > MACROS_AN_ARITY:
-                raise InputError(f"at most {MACROS_AN_ARITY} own primitives can share an arity")
-            by_token |= dict(enumerate(macros, FIRST_MACRO + MACROS_AN_ARITY * (arity - 1)))
+            if len(macros) > MACROS_PER_ARITY:
+                raise InputError(f"at most {MACROS_PER_ARITY} own primitives can share an arity")
+            by_token |= dict(enumerate(macros, FIRST_MACRO + MACROS_PER_ARITY * (arity - 1)))
         return by_token
 
     def knowing(self, macros: Sequence[Macro]) -> "Vocabulary":

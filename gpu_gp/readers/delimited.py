@@ -17,8 +17,7 @@ import numpy as np
 
 from gpu_gp.errors import InputError, warn
 from gpu_gp.names import name_key
-from gpu_gp.readers.arrow import parsed_blocks
-from gpu_gp.readers.builder import ColumnBuilder, empty_marks
+from gpu_gp.readers.builder import ColumnBuilder, empty_marks, parsed_blocks
 from gpu_gp.readers.files import FileName, blocks, lines_of
 from gpu_gp.readers.header import (
     FIRST_ROWS,

@@ -10,7 +10,7 @@ from gpu_gp.names import category_places, match_names
 from gpu_gp.problems.features import Cells
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.problem import Label
-from gpu_gp.programs.integers import LARGEST_CELL, are_whole
+from gpu_gp.programs.computing import LARGEST_CELL, are_whole
 from gpu_gp.programs.vocabulary import Encoding, Notation, Vocabulary
 from gpu_gp.readers.categories import categories_of
 from gpu_gp.readers.files import FileName

@@ -7,11 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from gpu_gp.errors import InputError, brief, warn
-from gpu_gp.problems.features import Cells
+from gpu_gp.problems.features import Cells, Numbers
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.problem import Label
-from gpu_gp.problems.rows import Numbers
-from gpu_gp.programs.infix import number_text
+from gpu_gp.programs.text.infix import number_text
 from gpu_gp.programs.vocabulary import Encoding, Notation
 from gpu_gp.readers.builder import plain_numbers
 from gpu_gp.readers.categories import categories_of

@@ -10,9 +10,9 @@ from typing import Any
 from gpu_gp.errors import InputError, brief, unknown, warn
 from gpu_gp.problems.boolean import BooleanProblem
 from gpu_gp.problems.builtin import BUILT_IN
+from gpu_gp.problems.features import Numbers
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.problem import Problem, check_input_count
-from gpu_gp.problems.rows import Numbers
 from gpu_gp.problems.splits import AnyProblem
 from gpu_gp.readers.categories import categories_of
 from gpu_gp.readers.files import FileName, is_pla
@@ -25,8 +25,7 @@ from gpu_gp.readers.numeric_table import (
     with_classes,
 )
 from gpu_gp.readers.pla import read_pla
-from gpu_gp.readers.roles import assign_roles
-from gpu_gp.readers.screening import COUNTER, reason_to_leave_out
+from gpu_gp.readers.roles import COUNTER, assign_roles, reason_to_leave_out
 from gpu_gp.readers.settings import Roles
 from gpu_gp.readers.table import Table
 from gpu_gp.readers.table_file import read_table

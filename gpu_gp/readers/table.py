@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from gpu_gp.errors import InputError, brief
 from gpu_gp.names import match_names, repeated
-from gpu_gp.problems.rows import Numbers
-from gpu_gp.programs.infix import number_text
+from gpu_gp.problems.features import Numbers
+from gpu_gp.programs.text.infix import number_text
 from gpu_gp.readers.numerals import decimal_evidence
 from gpu_gp.readers.settings import Roles
 

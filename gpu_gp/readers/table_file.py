@@ -1,18 +1,99 @@
-"""The one reader of table files: a header and its columns, without what stands around them."""
+"""The one reader of table files: a header and its columns, without what stands around them.
 
-from collections.abc import Iterable, Sequence
+Rows at either end of a table that are no data: totals, averages and footnotes.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import cache
+from typing import Any
 
 import numpy as np
 
 from gpu_gp.errors import InputError, warn
 from gpu_gp.names import name_key
+from gpu_gp.problems.features import Numbers
 from gpu_gp.readers.delimited import DelimitedFile
 from gpu_gp.readers.files import FileName
+from gpu_gp.readers.header import lines_text
+from gpu_gp.readers.numerals import kind_of
 from gpu_gp.readers.settings import Roles
 from gpu_gp.readers.spreadsheet import is_spreadsheet, read_sheet
 from gpu_gp.readers.table import Table, numbered_names
-from gpu_gp.readers.totals import without_totals
+from gpu_gp.readers.values import numbers_where_possible
+
+MOST_AT_PER_END, MOST_COMPARED = 8, 50  # rows; columns
+CHANCE = 1e-3  # of a row of data agreeing with the others' sums or means as well as a total must
+_LABEL = re.compile(
+    r"(grand )?(totals?|sum|average|avg|mean|median|min(imum)?|max(imum)?|std?\.? ?(dev)?|sd):?",
+    re.IGNORECASE,
+)
+
+
+def without_totals(table: Table, is_for_answers: bool) -> Table:
+    """For answers, only labelled rows at the foot are left out, so that no answer shifts."""
+    if table.options.keep_rows:
+        return table
+    first, end = 0, len(table)
+    while end > max(1, len(table) - MOST_AT_PER_END) and _is_labelled(table, end - 1):
+        end -= 1
+    if not is_for_answers and end > 2:
+        first = int(_is_labelled(table, 0))
+        count = min(len(table.names), MOST_COMPARED)
+        columns = [numbers_where_possible(table, at)[first:end] for at in range(count)]
+        totals = cache(lambda at: _total_and_count(columns[at]))
+        for above, below in (0, 1), (1, 0), (0, 2), (2, 0), (1, 1):
+            rows = np.r_[:above, -below:0]
+            if end - first - len(rows) > 2 and all(
+                _sums_up(columns, totals, rows, x) for x in rows
+            ):
+                first, end = first + above, end - below
+                break
+    if end - first == len(table):
+        return table
+    assert table.lines is not None
+    where = lines_text([*table.lines[:first], *table.lines[end:]])
+    warn(f"{table.source}, {where}: passed over, as totals or notes; see --keep-rows")
+    return table.take(slice(first, end))
+
+
+def _is_labelled(table: Table, row: int) -> bool:
+    """Whether the row is a footnote, or starts with a word such as Total that no other row has."""
+    cells = [column.text(row) for column in table.cells]
+    at, label = next(((at, cell) for at, cell in enumerate(cells) if cell), (0, ""))
+    column = table.cells[at]
+    is_alone = len(cells) > 1 and set(cells) <= {label, ""} and kind_of(label) == "word"
+    is_note = is_alone and bool(re.search(r":|\s.*\s", label))
+    if not is_note and not (_LABEL.fullmatch(label) and "number" in map(kind_of, cells)):
+        return False
+    return int(column.holds(text == label for text in column.texts).sum()) == 1
+
+
+def _total_and_count(numbers: Numbers) -> Numbers:
+    if not np.isfinite(total := numbers.sum()):
+        total = (numbers := numbers[np.isfinite(numbers)]).sum()
+    return np.array([total, len(numbers)])
+
+
+@np.errstate(all="ignore")
+def _sums_up(
+    columns: list[Numbers], totals: Callable[[int], Numbers], apart: Any, row: int
+) -> bool:
+    """Whether most of the row's numbers are sums or means, of all rows but those set `apart`."""
+    chance, agreeing = 1.0, 0
+    filled = [at for at, column in enumerate(columns) if np.isfinite(column[row])]
+    for tried, at in enumerate(filled):
+        if 2 * (tried - agreeing) >= len(filled):
+            break
+        value, (total, count) = columns[at][row], totals(at) - _total_and_count(columns[at][apart])
+        decimals = len(np.format_float_positional(value).partition(".")[2])
+        rounding = max(0.5 * 10.0**-decimals, 1e-9 * abs(value)) * (1 + 1e-6)
+        if min(abs(value - total), abs(value - total / count)) <= rounding:
+            rest = np.delete(columns[at], apart)[:1000]
+            spread = max(rounding, abs(value - total / count), np.nan_to_num(rest).std())
+            chance, agreeing = chance * min(1, 2 * rounding / spread), agreeing + 1
+    return 2 * agreeing > len(filled) and agreeing > 1 and chance < CHANCE
 
 
 def read_table(

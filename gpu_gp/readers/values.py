@@ -10,9 +10,8 @@ from itertools import repeat
 import numpy as np
 
 from gpu_gp.errors import InputError, brief, warn
-from gpu_gp.problems.features import Cells
-from gpu_gp.problems.rows import Numbers
-from gpu_gp.programs.infix import number_text
+from gpu_gp.problems.features import Cells, Numbers
+from gpu_gp.programs.text.infix import number_text
 from gpu_gp.programs.vocabulary import Notation
 from gpu_gp.readers.builder import plain_numbers
 from gpu_gp.readers.numerals import (

@@ -1,14 +1,41 @@
-"""What Plotly's figures share. A figure is its JSON: `data` and `layout`."""
+"""What Plotly's figures share. A figure is its JSON: `data` and `layout`.
+
+What a report is made from.
+"""
 
 import html
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpu_gp.export.records import Record
+from gpu_gp.engine.history import History
+from gpu_gp.models.model_file import StoredModel
 from gpu_gp.names import printable
+from gpu_gp.records import Record
 from gpu_gp.report.words import cut
+
+
+class ReportedRun(NamedTuple):
+    """Of one seed. A run that has not ended has nothing past its history."""
+
+    problem: str
+    seed: int
+    settings: Record
+    history: History
+    result: Record | None = None
+    model: StoredModel | None = None
+    sample: Record | None = None
+
+    def outline(self) -> Record:
+        """Its result, or as many of the same keys as are known."""
+        last = self.history[-1]
+        return self.result or (
+            {"problem": self.problem, "seed": self.seed, "settings": self.settings}
+            | {"stop_reason": "unfinished", "solved": False, "generations": last.generation}
+            | {key: getattr(last, key) for key in ("evaluations", "seconds", "loss", "size")}
+        )
+
 
 BLUE, ORANGE, GREY, PALE, RED = "#2563eb", "#d97706", "#94a3b8", "#e8eef7", "#dc2626"
 LONGEST_LABEL = 28

@@ -6,9 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.engine.history import COLUMNS, History
-from gpu_gp.export.records import Record
-from gpu_gp.report.charts import BLUE, GREY, ORANGE, chart, line, scale_for, titled
-from gpu_gp.report.story import Story
+from gpu_gp.records import Record
+from gpu_gp.report.charts import BLUE, GREY, ORANGE, ReportedRun, chart, line, scale_for, titled
 
 MOST_POINTS, POINTS_AMONG_MANY, MOST_LINES = 2000, 200, 40
 
@@ -22,7 +21,7 @@ def columns_of(history: History, most: int) -> dict[str, NDArray[np.float64]]:
     return dict(zip(COLUMNS, table.T, strict=True))
 
 
-def of_run(story: Story) -> dict[str, Record]:
+def of_run(story: ReportedRun) -> dict[str, Record]:
     """The population is shown only where it is measured as the best is."""
     columns = columns_of(story.history, MOST_POINTS)
     is_alike = story.settings["method"] == "tree" and story.settings["scoring"] != "fit"
@@ -36,7 +35,7 @@ def of_run(story: Story) -> dict[str, Record]:
     return figures
 
 
-class Course(NamedTuple):
+class RunCurve(NamedTuple):
     """What is kept of each of many runs."""
 
     outline: Record
@@ -44,16 +43,16 @@ class Course(NamedTuple):
     losses: NDArray[np.float64]
 
     @classmethod
-    def of(cls, story: Story) -> "Course":
+    def of(cls, story: ReportedRun) -> "RunCurve":
         columns = columns_of(story.history, POINTS_AMONG_MANY)
         return cls(story.outline(), columns["generation"], columns["loss"])
 
 
-def of_runs(courses: list[Course]) -> dict[str, Record]:
+def of_runs(courses: list[RunCurve]) -> dict[str, Record]:
     return {"success": _success(courses), "losses": _losses(courses)}
 
 
-def _success(courses: list[Course]) -> Record:
+def _success(courses: list[RunCurve]) -> Record:
     """Of the runs that came to their end."""
     runs = [
         x.outline for x in courses if x.outline["stop_reason"] not in ("interrupted", "unfinished")
@@ -65,7 +64,7 @@ def _success(courses: list[Course]) -> Record:
     return chart([line(x, shares, BLUE, fill="tozeroy")], titled("generation"), y_axis)
 
 
-def _losses(courses: list[Course]) -> Record:
+def _losses(courses: list[RunCurve]) -> Record:
     """A run that has stopped keeps its last loss."""
     x = np.unique(np.concatenate([each.generations for each in courses]))
     x = x[np.unique(np.linspace(0, len(x) - 1, MOST_POINTS).round().astype(int))]

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from gpu_gp.export.records import Record
+from gpu_gp.records import Record
 from gpu_gp.report.charts import (
     BLUE,
     ORANGE,
+    ReportedRun,
     chart,
     label,
     line,
@@ -14,12 +15,11 @@ from gpu_gp.report.charts import (
     ticked,
     titled,
 )
-from gpu_gp.report.story import Story
 
 MOST_INPUTS, MOST_FRONTS = 30, 12
 
 
-def of_result(story: Story) -> dict[str, Record]:
+def of_result(story: ReportedRun) -> dict[str, Record]:
     result, figures = story.result or {}, {}
     if result.get("front"):
         figures["front"] = _front(result["front"], result["loss_name"])
@@ -28,15 +28,15 @@ def of_result(story: Story) -> dict[str, Record]:
     if result.get("importance"):
         figures["importance"] = _importance(result["importance"])
         if story.sample and story.model:
-            figures["tracking"] = _tracking(story.sample, story.model.circuit.inputs, result)
+            figures["tracking"] = _tracking(story.sample, story.model.forest.inputs, result)
     return figures
 
 
-def _front_of_bests(story: Story, result: Record) -> list[Record]:
+def _front_of_bests(story: ReportedRun, result: Record) -> list[Record]:
     """For a method that keeps none: those of its best programs that no smaller one beats."""
     assert story.model
     points = {(each.best.size, each.loss) for each in story.history.milestones[:-1]}
-    choice, front = (story.model.circuit.size, result["loss"] or 0.0), list[Record]()
+    choice, front = (story.model.forest.size, result["loss"] or 0.0), list[Record]()
     for size, loss in sorted(points | {choice}):
         if (size, loss) == choice or not front or loss < front[-1]["loss"]:
             front.append({"size": size, "loss": loss, "chosen": (size, loss) == choice})

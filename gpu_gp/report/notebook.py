@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpu_gp.engine.history import History
-from gpu_gp.export.records import Record
+from gpu_gp.records import Record
 from gpu_gp.report.charts import scale_for
 from gpu_gp.report.curves import columns_of
 from gpu_gp.report.words import render

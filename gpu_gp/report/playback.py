@@ -1,42 +1,127 @@
-"""The frames of the slider: each best program, and how it answers some training rows."""
+"""The frames of the slider: each best program, and how it answers some training rows.
+
+Where the nodes of a circuit's trees go on a page, with the roots on top.
+"""
 
 import math
+from collections import deque
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from gpu_gp.export.records import Record
-from gpu_gp.programs.circuit import Circuit, labelled
-from gpu_gp.programs.infix import infix
-from gpu_gp.report.charts import BLUE, GREY, PALE, RED, chart, numbers, ticked, titled
-from gpu_gp.report.drawing import drawing
-from gpu_gp.report.story import Story
+from gpu_gp.programs.text.infix import infix
+from gpu_gp.programs.tokens import FIRST_INPUT, FIRST_NUMBER, token_number
+from gpu_gp.programs.tree import Forest, fold, labelled
+from gpu_gp.programs.vocabulary import Vocabulary
+from gpu_gp.records import Record
+from gpu_gp.report.charts import (
+    BLUE,
+    GREY,
+    PALE,
+    RED,
+    ReportedRun,
+    chart,
+    label,
+    numbers,
+    ticked,
+    titled,
+)
 from gpu_gp.report.words import cut
 from gpu_gp.wording import counted, figure
+
+MOST_NODES, MOST_LEVELS, MOST_OUTPUTS = 250, 24, 32
+LONGEST_NAME = 26
+CHARACTER, GAP = 7, 11  # pixels
+
+
+@dataclass
+class Node:
+    text: str
+    children: list["Node"] = field(default_factory=list)
+    size: int = 1
+
+
+def drawing(forest: Forest) -> Record:
+    """A subtree that there is no room for becomes a leaf that gives its size."""
+    vocabulary, roots = forest.vocabulary, []
+    for name, tree in list(zip(forest.outputs, forest.trees, strict=True))[:MOST_OUTPUTS]:
+        root = fold(
+            tree.tokens,
+            lambda token: Node(_leaf_text(token, vocabulary)),
+            lambda token, nodes: Node(
+                vocabulary.spelling(token), list(nodes), 1 + sum(each.size for each in nodes)
+            ),
+        )
+        roots.append(Node(name, [root], root.size) if len(forest.trees) > 1 else root)
+    _prune(roots)
+    nodes: list[Record] = []
+    width = 0.0
+
+    def place(node: Node, level: int) -> Record:
+        nonlocal width
+        text, start = cut(node.text, LONGEST_NAME), width
+        children = [place(each, level + 1) for each in node.children]
+        width = max(width, start + GAP + CHARACTER * max(len(text), 2))
+        x = (children[0]["x"] + children[-1]["x"] if children else start + width) / 2
+        nodes.append({"x": round(x), "level": level, "text": label(text)})
+        nodes[-1]["children"] = [each["x"] for each in children]
+        return nodes[-1]
+
+    for root in roots:
+        place(root, 0)
+    return {"nodes": nodes, "width": width}
+
+
+def _leaf_text(token: int, vocabulary: Vocabulary) -> str:
+    if token >= FIRST_NUMBER:
+        return f"{token_number(token):.4g}"
+    if (
+        token < FIRST_INPUT
+        or (feature := vocabulary.features[token - FIRST_INPUT]).test == "missing"
+    ):
+        return vocabulary.spelling(token)
+    name = vocabulary.inputs[feature.input]
+    return f"{name} = {vocabulary.category(feature)}" if feature.test else name
+
+
+def _prune(roots: list[Node]) -> None:
+    waiting, count = deque((root, 1) for root in roots), len(roots)
+    while waiting:
+        node, level = waiting.popleft()
+        if node.children and (level == MOST_LEVELS or count + len(node.children) > MOST_NODES):
+            node.text, node.children = f"[{node.size:,}]", []
+        waiting.extend((each, level + 1) for each in node.children)
+        count += len(node.children)
+
 
 LONGEST_TEXT = 1500
 
 
-def playback(story: Story) -> Record:
+def playback(story: ReportedRun) -> Record:
     """`answers` is a figure whose last trace each frame updates."""
-    moments = [
+    normal_equations = [
         (f"Generation {each.generation:,}", each.generation, each.loss, each.best)
         for each in story.history.highlights()
     ]
     if story.model and story.result:
         loss = math.inf if story.result["loss"] is None else story.result["loss"]
-        moments.append(("The result", story.result["generations"], loss, story.model.circuit))
+        normal_equations.append(
+            ("The result", story.result["generations"], loss, story.model.forest)
+        )
     is_drawn = story.settings["method"] != "rules"
     frames: list[Record] = [
         {
-            "caption": f"{title}: loss {figure(loss)}, {counted(circuit.size, 'node')}",
+            "caption": f"{title}: loss {figure(loss)}, {counted(forest.size, 'node')}",
             "generation": generation,
-            "text": _text(circuit),
-            "tree": drawing(circuit) if is_drawn else None,
+            "text": _text(forest),
+            "tree": drawing(forest) if is_drawn else None,
         }
-        for title, generation, loss, circuit in moments
+        for title, generation, loss, forest in normal_equations
     ]
-    if not (sample := story.sample) or sample["generations"] != [x[1] for x in moments[:-1]]:
+    if not (sample := story.sample) or sample["generations"] != [
+        x[1] for x in normal_equations[:-1]
+    ]:
         return {"frames": frames}
     view = _wrong_cases if "wrong" in sample else _classes if "chosen" in sample else _predictions
     title, answers, updates = view(story, sample)
@@ -45,10 +130,10 @@ def playback(story: Story) -> Record:
     return {"frames": frames, "answers": answers, "title": title}
 
 
-def _text(circuit: Circuit) -> str:
-    write = infix if circuit.vocabulary.is_numeric else str
-    texts = [write(x) if len(x) < 20_000 else f"{len(x):,} nodes" for x in circuit.trees]
-    return cut(labelled(circuit.outputs, texts), LONGEST_TEXT)
+def _text(forest: Forest) -> str:
+    write = infix if forest.vocabulary.is_numeric else str
+    texts = [write(x) if len(x) < 20_000 else f"{len(x):,} nodes" for x in forest.trees]
+    return cut(labelled(forest.outputs, texts), LONGEST_TEXT)
 
 
 View = tuple[str, Record, list[Record]]
@@ -59,7 +144,7 @@ def _among(shown: int, sample: Record, noun: str) -> str:
     return f"all {whole}" if shown == sample["size"] else f"{shown:,} of the {whole}"
 
 
-def _wrong_cases(story: Story, sample: Record) -> View:
+def _wrong_cases(story: ReportedRun, sample: Record) -> View:
     """Cases run along the rows of one output's map; with several, each has a row."""
     wrong = sample["wrong"].view(np.uint8)
     frames, outputs, cases = wrong.shape
@@ -79,7 +164,7 @@ def _wrong_cases(story: Story, sample: Record) -> View:
     return title, answers, [{"z": each} for each in wrong.tolist()]
 
 
-def _classes(story: Story, sample: Record) -> View:
+def _classes(story: ReportedRun, sample: Record) -> View:
     names: list[Any] = (story.result or {})["classes"]
     count, actual = len(names), sample["actual"].astype(np.intp)
     tables = (np.bincount(actual * count + x, minlength=count**2) for x in sample["chosen"])
@@ -93,7 +178,7 @@ def _classes(story: Story, sample: Record) -> View:
     return title, answers, [{"z": each.reshape(count, count).tolist()} for each in tables]
 
 
-def _predictions(story: Story, sample: Record) -> View:
+def _predictions(story: ReportedRun, sample: Record) -> View:
     actual = sample["actual"]
     low, high = float(actual.min()), float(actual.max())
     margin = 0.1 * (high - low or abs(high) or 1)

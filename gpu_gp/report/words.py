@@ -8,8 +8,8 @@ from typing import Any
 import jinja2
 
 from gpu_gp.engine.stop import ENDINGS
-from gpu_gp.export.records import Record
 from gpu_gp.names import printable
+from gpu_gp.records import Record
 from gpu_gp.wording import duration, figure, percent
 
 MOST_CHARACTERS = 100_000

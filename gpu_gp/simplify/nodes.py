@@ -1,15 +1,30 @@
 """Trees as linked nodes that carry their value, and walking them without recursion.
 
 A value is a decision diagram, or a Python integer with a bit for each case.
+
+A limit on the work of simplifying.
 """
 
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from gpu_gp.native.compiler import clock
 from gpu_gp.primitives import OPERATIONS
 from gpu_gp.programs.tokens import FIRST_LEAF
 from gpu_gp.programs.tree import fold
+
+
+@dataclass
+class Budget:
+    """It counts steps, so that results repeat. A deadline is for runs that the clock stopped."""
+
+    steps: int
+    deadline: float
+
+    def __bool__(self) -> bool:
+        return self.steps > 0 and clock() < self.deadline
+
 
 # A task yields the tasks that it would call, and is sent their results.
 type Task[Result] = Generator[Any, Any, Result]

@@ -6,8 +6,7 @@ from typing import Any
 
 from gpu_gp.primitives import OPCODES, OPERATIONS
 from gpu_gp.programs.tokens import FALSE, FIRST_LEAF, TRUE
-from gpu_gp.simplify.budget import Budget
-from gpu_gp.simplify.nodes import Builder, Node, Task, finish
+from gpu_gp.simplify.nodes import Budget, Builder, Node, Task, finish
 
 NOT = OPCODES["not"]
 

@@ -1,6 +1,5 @@
 """Estimators for scikit-learn. They need the `sklearn` extra."""
 
-from gpu_gp.sklearn.rules import RuleClassifier
-from gpu_gp.sklearn.symbolic import SymbolicClassifier, SymbolicRegressor
+from gpu_gp.sklearn.estimators import RuleClassifier, SymbolicClassifier, SymbolicRegressor
 
 __all__ = ["RuleClassifier", "SymbolicClassifier", "SymbolicRegressor"]

@@ -10,8 +10,8 @@ from sklearn.utils import check_array, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from gpu_gp.api.model import FormulaModel
 from gpu_gp.api.running import run
+from gpu_gp.models.model import FormulaModel
 from gpu_gp.names import category_key
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.problem import Problem

@@ -3,8 +3,8 @@
 import os
 import sys
 
-from gpu_gp.api.runs import child
 from gpu_gp.backends import driver
+from gpu_gp.runs import child
 from support import host_cupy
 
 

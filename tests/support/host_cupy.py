@@ -31,7 +31,7 @@ MESSAGES = {
 
 allocations = []
 launches = []
-memory = SimpleNamespace(words=2**40, taken=0, moments_stack=0)  # all in words
+memory = SimpleNamespace(words=2**40, taken=0, normal_equations_stack=0)  # all in words
 devices = SimpleNamespace(busy=set(), contexts=set(), thread=threading.local())
 watchdog = SimpleNamespace(steps=math.inf)  # the loads and shuffles that a thread may make
 _stream = []
@@ -149,7 +149,7 @@ class RawKernel:
     def __call__(self, grid, block, arguments):
         assert 0 < grid[0] < 2**31 and 0 < grid[1] <= 65_535 and block[0] <= 1024
         assert {x.device for x in arguments if isinstance(x, DeviceArray)} == {_current_device()}
-        stack = memory.moments_stack * ("#define MOMENTS" in self.source)
+        stack = memory.normal_equations_stack * ("#define NORMAL_EQUATIONS" in self.source)
         if stack and memory.taken + stack > memory.words:
             raise CUDADriverError(OUT_OF_MEMORY)
         launches.append(grid)

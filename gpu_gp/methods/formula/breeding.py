@@ -6,51 +6,55 @@ The fit then drops whichever terms do not pay, so adding a term is also a way to
 import numpy as np
 from numpy.typing import NDArray
 
+from gpu_gp.fitting.sums import Sums, append_term
 from gpu_gp.methods.formula.edits import (
     ADDED_NODES,
-    Bench,
-    Kit,
+    OperatorSet,
+    Scratch,
     extend,
     joining,
-    jolt,
+    perturb,
     pick,
     product,
     with_number,
 )
-from gpu_gp.methods.formula.sums import Sums, append_term
-from gpu_gp.methods.tree.grammar import SPARE
-from gpu_gp.methods.tree.mutation import mutate, splice
-from gpu_gp.methods.tree.numbers import settle
 from gpu_gp.native.compiler import compiled, inlined
 from gpu_gp.native.intrinsics import move
 from gpu_gp.native.streams import Stream, below, new_stream, restart, uniform, weighted
 from gpu_gp.native.threads import Tickets, claimed, share
+from gpu_gp.operators.grammar import SPARE
+from gpu_gp.operators.mutation import mutate, splice
+from gpu_gp.operators.types import repair_tree
 from gpu_gp.primitives import ADD, MUL
 from gpu_gp.programs.tokens import Tokens, subtree_start
 
 # Where the new term comes from.
 FRESH, BORROWED, REVISED, COPIED, PART, MERGED = range(6)
 SOURCE_SHARES = np.array([0.17, 0.06, 0.42, 0.17, 0.06, 0.12])
-EXTEND, MUTATE, GRAFT, JOLT = range(4)
+EXTEND, MUTATE, GRAFT, PERTURB = range(4)
 EDIT_SHARES = np.array([0.52, 0.33, 0.1, 0.05])
 FURTHER_EDIT_RATE, DROP_RATE, REWRAP_RATE = 0.3, 0.12, 0.15
 LONGEST_TERM = 64
-CHILDREN_A_TICKET = 32
-NANOSECONDS_A_CHILD = 400
+CHILDREN_PER_TICKET = 32
+NANOSECONDS_PER_CHILD = 400
 
 
-def breed(pool: Sums, parents: NDArray[np.intp], kit: Kit, key: int, threads: int) -> Sums:
+def breed(
+    pool: Sums, parents: NDArray[np.intp], operator_set: OperatorSet, key: int, threads: int
+) -> Sums:
     """Child i is of parent i, and may get parts from parent i + 1."""
     longest = int(pool.lengths.max())
     children = Sums.empty(len(parents), longest + LONGEST_TERM + 1)
 
     def job(tickets: Tickets) -> None:
         size = 4 * (max(longest, LONGEST_TERM) + ADDED_NODES)
-        term, room = np.empty((2, size), np.uint64)
-        bench = Bench(new_stream(), term, room, np.empty(size + SPARE, np.int32), np.zeros(size))
-        _breed(tickets, pool, parents, children, kit, key, bench)
+        term, buffer = np.empty((2, size), np.uint64)
+        scratch = Scratch(
+            new_stream(), term, buffer, np.empty(size + SPARE, np.int32), np.zeros(size)
+        )
+        _breed(tickets, pool, parents, children, operator_set, key, scratch)
 
-    share(job, threads, len(parents) * NANOSECONDS_A_CHILD)
+    share(job, threads, len(parents) * NANOSECONDS_PER_CHILD)
     return children
 
 
@@ -60,26 +64,28 @@ def _breed(
     pool: Sums,
     parents: NDArray[np.intp],
     children: Sums,
-    kit: Kit,
+    operator_set: OperatorSet,
     key: int,
-    bench: Bench,
+    scratch: Scratch,
 ) -> None:
-    stream, term = bench.stream, bench.term
-    for child in claimed(tickets, len(parents), CHILDREN_A_TICKET):
+    stream, term = scratch.stream, scratch.term
+    for child in claimed(tickets, len(parents), CHILDREN_PER_TICKET):
         restart(stream, key, child)
         parent, other = parents[child], parents[(child + 1) % len(parents)]
         source = weighted(stream, SOURCE_SHARES, -1) if pool.counts[parent] else FRESH
-        size, dropped, is_wrapped = _first_draft(source, pool, parent, other, kit, bench)
+        size, dropped, is_wrapped = _first_draft(source, pool, parent, other, operator_set, scratch)
         must_change = source in (REVISED, COPIED, MERGED)
         while size <= LONGEST_TERM and (must_change or uniform(stream) < FURTHER_EDIT_RATE):
-            giver = parent if uniform(stream) < 0.6 else other
-            start, stop = _random_subtree(stream, pool, giver, kit.wrapper)
+            donor_sum = parent if uniform(stream) < 0.6 else other
+            start, stop = _random_subtree(stream, pool, donor_sum, operator_set.wrapper)
             at_root = source == MERGED and must_change and uniform(stream) < 0.8
-            size = _edit(kit, bench, size, pool.tokens[giver][start:stop], at_root)
+            size = _edit(operator_set, scratch, size, pool.tokens[donor_sum][start:stop], at_root)
             must_change = False
-        size = settle(stream, kit.grammar, kit.types, term, size, bench.stack)
-        if kit.wrapper >= 0 and is_wrapped != (uniform(stream) < REWRAP_RATE):
-            term[size] = kit.wrapper
+        size = repair_tree(
+            stream, operator_set.grammar, operator_set.types, term, size, scratch.stack
+        )
+        if operator_set.wrapper >= 0 and is_wrapped != (uniform(stream) < REWRAP_RATE):
+            term[size] = operator_set.wrapper
             size += 1
 
         if uniform(stream) < DROP_RATE:
@@ -95,22 +101,22 @@ def _breed(
 
 @inlined
 def _first_draft(
-    source: int, pool: Sums, parent: int, other: int, kit: Kit, bench: Bench
+    source: int, pool: Sums, parent: int, other: int, operator_set: OperatorSet, scratch: Scratch
 ) -> tuple[int, int, bool]:
     """The new term's size, a bit for each term that it replaces, and whether it had the wrapper."""
-    stream, term = bench.stream, bench.term
-    giver = other if source == BORROWED and pool.counts[other] else parent
+    stream, term = scratch.stream, scratch.term
+    donor_sum = other if source == BORROWED and pool.counts[other] else parent
     if source == FRESH:
-        return product(stream, kit, term, 0.4), 0, True
+        return product(stream, operator_set, term, 0.4), 0, True
     if source == MERGED:
-        size, merged = _merge(stream, pool, parent, kit, term)
+        size, merged = _merge(stream, pool, parent, operator_set, term)
         return size, merged, uniform(stream) < 0.7
-    old = below(stream, pool.counts[giver])
-    start, stop = _bare_term(pool, giver, old, kit.wrapper)
-    is_wrapped = stop < pool.ends[giver, old + 1]
+    old = below(stream, pool.counts[donor_sum])
+    start, stop = _bare_term(pool, donor_sum, old, operator_set.wrapper)
+    is_wrapped = stop < pool.ends[donor_sum, old + 1]
     if source == PART:
-        start, stop = _random_subtree(stream, pool, giver, kit.wrapper)
-    move(term, 0, pool.tokens[giver], start, stop - start)
+        start, stop = _random_subtree(stream, pool, donor_sum, operator_set.wrapper)
+    move(term, 0, pool.tokens[donor_sum], start, stop - start)
     return stop - start, (source == REVISED) << old, is_wrapped
 
 
@@ -131,13 +137,15 @@ def _random_subtree(stream: Stream, pool: Sums, at: int, wrapper: int) -> tuple[
 
 
 @inlined
-def _merge(stream: Stream, pool: Sums, at: int, kit: Kit, term: Tokens) -> tuple[int, int]:
+def _merge(
+    stream: Stream, pool: Sums, at: int, operator_set: OperatorSet, term: Tokens
+) -> tuple[int, int]:
     """Write some of a sum's terms as one, and return its size and a bit for each."""
     count, size, merged, first_weight = pool.counts[at], 0, 0, 1.0
     first, rate = below(stream, count), 1.0 if uniform(stream) < 0.2 else 1.5 / count
     for turn in range(count):
         old = (first + turn) % count
-        start, stop = _bare_term(pool, at, old, kit.wrapper)
+        start, stop = _bare_term(pool, at, old, operator_set.wrapper)
         if turn and (uniform(stream) > rate or size + stop - start > LONGEST_TERM):
             continue
         move(term, size, pool.tokens[at], start, stop - start)
@@ -145,30 +153,40 @@ def _merge(stream: Stream, pool: Sums, at: int, kit: Kit, term: Tokens) -> tuple
         if turn == 0:
             first_weight = weight
             continue
-        if kit.wrapper >= 0:
-            term[size] = joining(weight / first_weight, kit)
+        if operator_set.wrapper >= 0:
+            term[size] = joining(weight / first_weight, operator_set)
         elif uniform(stream) < 0.15:
-            term[size] = pick(stream, kit.products)
+            term[size] = pick(stream, operator_set.products)
         else:
             size = with_number(term, size, weight / first_weight, MUL)
             term[size] = ADD
         size += 1
-    if kit.wrapper < 0 and uniform(stream) < 0.3:
+    if operator_set.wrapper < 0 and uniform(stream) < 0.3:
         size = with_number(term, size, pool.weights[at, 0] / first_weight, ADD)
     return size, merged
 
 
 @inlined
-def _edit(kit: Kit, bench: Bench, size: int, gift: Tokens, at_root: bool) -> int:
-    stream, term = bench.stream, bench.term
+def _edit(
+    operator_set: OperatorSet, scratch: Scratch, size: int, donor: Tokens, at_root: bool
+) -> int:
+    stream, term = scratch.stream, scratch.term
     kind = EXTEND if at_root else weighted(stream, EDIT_SHARES, -1)
     node = size - 1 if at_root or uniform(stream) < 0.2 else below(stream, size)
     if kind == EXTEND:
-        return extend(kit, bench, size, node, gift)
-    if kind == GRAFT and len(gift):
-        return splice(term, term[:size], (subtree_start(term, node), node + 1), gift)
-    if kind == JOLT:
-        jolt(stream, term[:size])
+        return extend(operator_set, scratch, size, node, donor)
+    if kind == GRAFT and len(donor):
+        return splice(term, term[:size], (subtree_start(term, node), node + 1), donor)
+    if kind == PERTURB:
+        perturb(stream, term[:size])
         return size
-    size = mutate(stream, kit.grammar, kit.mutation_weights, term, size, bench.room, bench.stack)
-    return settle(stream, kit.grammar, kit.types, term, size, bench.stack)
+    size = mutate(
+        stream,
+        operator_set.grammar,
+        operator_set.mutation_weights,
+        term,
+        size,
+        scratch.buffer,
+        scratch.stack,
+    )
+    return repair_tree(stream, operator_set.grammar, operator_set.types, term, size, scratch.stack)

@@ -1,86 +1,134 @@
-"""The last work on a front: fitted to the end, rounded, and scored on every row."""
+"""The last work on a front: fitted to the end, rounded, and scored on every row.
+
+Passing over a formula that earns its extra nodes on a handful of rows.
+"""
+
+from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpu_gp.engine.deadline import overtime
 from gpu_gp.engine.loop import Finalist
-from gpu_gp.methods.formula.front import Candidate, Front
-from gpu_gp.methods.formula.judge import Judge
-from gpu_gp.methods.formula.outliers import sturdiest
+from gpu_gp.losses import LOSSES
+from gpu_gp.methods.formula.candidates import Candidate, CandidateScorer, Front
 from gpu_gp.methods.formula.own_loss import polished
-from gpu_gp.problems.rows import Numbers, rows_of
+from gpu_gp.primitives import evaluate
+from gpu_gp.problems.features import Numbers, rows_of
+from gpu_gp.programs.computing import NUMPY
+
+HANDFUL = 3
+STANDARD_ERRORS = 1.75
+
+
+@np.errstate(all="ignore")
+def most_robust(ranked: Sequence[Candidate], scorer: CandidateScorer) -> int:
+    """The cheapest that the first does not beat significantly, nor at all without a few rows."""
+    best, samples, mdl = ranked[0], scorer.samples, scorer.mdl
+    if best.loss <= scorer.objective.least or samples.size <= 4 * HANDFUL:
+        return 0
+    shares, targets = samples.weights / samples.weights.sum(), samples.targets
+    outputs = scorer.fitter.backend.values(
+        scorer.packed([x.tree for x in ranked]), samples.all_rows
+    )
+
+    def by_row(f: Numbers, y: Numbers) -> Numbers:
+        return np.asarray(evaluate(LOSSES[samples.loss].value, NUMPY, f=f, y=y))
+
+    def score_on(rows: NDArray[np.intp], at: int) -> float:
+        """Scaled again, since the rows left out have pulled on it."""
+        weights = shares[rows] / shares[rows].sum()
+        f, y = (each[rows] - weights @ each[rows] for each in (outputs[at], targets))
+        loss = weights @ by_row(f * np.nan_to_num((weights @ (f * y)) / (weights @ f**2)), y)
+        return float(ranked[at].score - mdl.nll(ranked[at].loss) + mdl.nll(loss))
+
+    for at in sorted(range(len(ranked)), key=lambda at: ranked[at].penalty):
+        gains = by_row(outputs[at], targets) - by_row(outputs[0], targets)
+        gain, usual = shares @ gains, gains.argsort()[:-HANDFUL]
+        error = np.sqrt(shares @ np.square(gains - gain) / samples.effective_size)
+        if gain <= STANDARD_ERRORS * error and score_on(usual, at) <= score_on(usual, 0):
+            return at
+    return 0
+
 
 FIT_STEPS, FIT_ROWS = 30, 2**20  # the second bounds steps times rows times formulas
 LAST_FIT_STEPS, LAST_FIT_VALUES = 1, 2**25
 CONTENDERS = 3
 FITTING_SHARE, ROUNDING_SHARE = 0.6, 0.8  # of the time left, which a slow loss could use up
 FEW_ROWS = 8192
-VALUES_AT_A_TIME = 2**21
+VALUES_AT_PER_TIME = 2**21
 
 
-def finish(front: Front, judge: Judge, rng: np.random.Generator) -> list[Finalist]:
+def finish(front: Front, scorer: CandidateScorer, rng: np.random.Generator) -> list[Finalist]:
     with overtime(FITTING_SHARE):
-        front = front.admitting(_fitted(front, judge, rng))
-    is_exact = front.choice.loss <= judge.objective.least
-    if (judge.samples.is_thinned or is_exact) and not judge.objective.own:
-        front = _with_last_fit(front, judge)
+        front = front.admitting(_fitted(front, scorer, rng))
+    is_exact = front.choice.loss <= scorer.objective.least
+    if (scorer.samples.is_thinned or is_exact) and not scorer.objective.own:
+        front = _with_last_fit(front, scorer)
     with overtime(ROUNDING_SHARE):
-        front = _rounded(front, judge)
-    losses, scores = _on_every_row(front, judge), np.array([each.score for each in front])
-    if judge.samples.is_thinned:  # a formula may fail on a row that the search never saw
-        seen = judge.occam.misfit(np.array([each.loss for each in front]))
-        scores += judge.occam.misfit(losses) - seen
+        front = _rounded(front, scorer)
+    losses, scores = _on_every_row(front, scorer), np.array([each.score for each in front])
+    if scorer.samples.is_thinned:  # a formula may fail on a row that the search never saw
+        seen = scorer.mdl.nll(np.array([each.loss for each in front]))
+        scores += scorer.mdl.nll(losses) - seen
     order = [at for at in scores.argsort(kind="stable").tolist() if losses[at] < np.inf]
     ranked = [front[at] for at in order]
-    if not (judge.objective.own or judge.samples.is_class) and judge.samples.size <= FEW_ROWS:
-        order.insert(0, order.pop(sturdiest(ranked, judge)))
+    if not (scorer.objective.own or scorer.samples.is_class) and scorer.samples.size <= FEW_ROWS:
+        order.insert(0, order.pop(most_robust(ranked, scorer)))
     return [Finalist(front[at].tree, float(losses[at])) for at in order]
 
 
-def _fitted(front: Front, judge: Judge, rng: np.random.Generator) -> list[Candidate]:
-    rows, contenders = judge.samples.all_rows, sorted(front, key=lambda x: x.score)[:CONTENDERS]
-    if judge.objective.own:
-        return judge.candidates([polished(each.tree, judge, rng) for each in contenders])
+def _fitted(front: Front, scorer: CandidateScorer, rng: np.random.Generator) -> list[Candidate]:
+    rows, contenders = scorer.samples.all_rows, sorted(front, key=lambda x: x.score)[:CONTENDERS]
+    if scorer.objective.own:
+        return scorer.candidates([polished(each.tree, scorer, rng) for each in contenders])
     fitted = front if rows.size * len(front) < FIT_ROWS / 8 else contenders
     steps = min(FIT_STEPS, FIT_ROWS // (rows.size * len(fitted)))
-    return judge.candidates(judge.simplified(judge.refitted([x.tree for x in fitted], rows, steps)))
+    return scorer.candidates(
+        scorer.simplified(scorer.refitted([x.tree for x in fitted], rows, steps))
+    )
 
 
-def _with_last_fit(front: Front, judge: Judge) -> Front:
+def _with_last_fit(front: Front, scorer: CandidateScorer) -> Front:
     """The choice is fitted again: to as many rows as there is room for, and to the last digit."""
-    objective, choice = judge.objective, front.choice
+    objective, choice = scorer.objective, front.choice
     problem = objective.problem
     part = slice(None, None, problem.size * len(problem.features) // LAST_FIT_VALUES + 1)
     features, targets = problem.features.take(part), problem.targets(objective.output)[None, part]
     rows = rows_of(features, targets, problem.weights[part], objective.built_in, "float64")
-    trees = judge.simplified(judge.refitted([choice.tree], rows, LAST_FIT_STEPS))
-    found = judge.candidates(trees, choice.link, choice.price)
-    is_sound = found and found[0].score < choice.score + choice.price  # as chance alone would cost
+    trees = scorer.simplified(scorer.refitted([choice.tree], rows, LAST_FIT_STEPS))
+    found = scorer.candidates(trees, choice.transform, choice.penalty)
+    is_sound = (
+        found and found[0].score < choice.score + choice.penalty
+    )  # as chance alone would cost
     return Front(found[0] if each is choice and is_sound else each for each in front)
 
 
-def _rounded(front: Front, judge: Judge) -> Front:
+def _rounded(front: Front, scorer: CandidateScorer) -> Front:
     """Except where that costs more on all rows than it seemed to on a few."""
-    trees, leeway = judge.tidied([each.tree for each in front]), 1 + judge.samples.worth / 2000
-    found = {each.tree: each for each in judge.candidates(trees)}
+    trees, leeway = (
+        scorer.tidied([each.tree for each in front]),
+        1 + scorer.samples.effective_size / 2000,
+    )
+    found = {each.tree: each for each in scorer.candidates(trees)}
     rounded = []
     for old, tree in zip(front, trees, strict=True):
         new = found.get(tree, old)
-        new = new._replace(price=min(new.price, old.price))
+        new = new._replace(penalty=min(new.penalty, old.penalty))
         rounded.append(new if new.score <= old.score + leeway else old)
     return Front().admitting(rounded)
 
 
-def _on_every_row(front: Front, judge: Judge) -> Numbers:
-    objective, problem = judge.samples.whole, judge.samples.whole.problem
+def _on_every_row(front: Front, scorer: CandidateScorer) -> Numbers:
+    objective, problem = scorer.samples.whole, scorer.samples.whole.problem
     if objective.own:
         return np.array([objective.of_tree(each.tree) for each in front])
-    programs, losses = judge.packed([each.tree for each in front]), np.zeros(len(front))
+    programs, losses = scorer.packed([each.tree for each in front]), np.zeros(len(front))
     targets, shares = problem.targets(objective.output), problem.shares
-    step = max(1024, VALUES_AT_A_TIME // len(problem.features))
+    step = max(1024, VALUES_AT_PER_TIME // len(problem.features))
     for first in range(0, problem.size, step):
         part = slice(first, first + step)
         features = problem.features.take(part)
         rows = rows_of(features, targets[None, part], shares[part], objective.built_in, "float64")
-        losses += shares[part].sum() * judge.losses(programs, rows)
+        losses += shares[part].sum() * scorer.losses(programs, rows)
     return losses

@@ -7,31 +7,30 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_gp.engine.progress import Statistics
+from gpu_gp.engine.loop import Statistics
+from gpu_gp.fitting.description_length import NODE_PENALTY, DescriptionLength
+from gpu_gp.fitting.fitter import FitOptions
+from gpu_gp.fitting.objective import OwnLoss
+from gpu_gp.fitting.samples import TargetTransform
+from gpu_gp.fitting.sums import Sums
 from gpu_gp.methods.formula.breeding import LONGEST_TERM, breed
-from gpu_gp.methods.formula.edits import Kit
-from gpu_gp.methods.formula.fitting import Goal
-from gpu_gp.methods.formula.judge import Judge
-from gpu_gp.methods.formula.links import Link
-from gpu_gp.methods.formula.occam import NODE_PRICE, Occam
-from gpu_gp.methods.formula.own_loss import shaken
-from gpu_gp.methods.formula.own_operators import own_children, own_parents
-from gpu_gp.methods.formula.pool import Pool
-from gpu_gp.methods.formula.sums import Sums
-from gpu_gp.methods.scoring import OwnLoss
-from gpu_gp.methods.tree.mutation import mutation_weights
-from gpu_gp.methods.tree.numbers import Types
+from gpu_gp.methods.formula.candidates import CandidateScorer
+from gpu_gp.methods.formula.edits import OperatorSet
+from gpu_gp.methods.formula.own_loss import with_perturbed_weights
+from gpu_gp.methods.formula.pool import Pool, own_children, own_parents
 from gpu_gp.methods.tree.settings import TreeSettings
 from gpu_gp.native.streams import draw_key
+from gpu_gp.operators.mutation import mutation_weights
+from gpu_gp.operators.types import Types
 from gpu_gp.primitives import DIV, FUNCTIONS, MUL
-from gpu_gp.problems.rows import Numbers, Rows
+from gpu_gp.problems.features import Numbers, Rows
 from gpu_gp.programs.tokens import FIRST_INPUT
 from gpu_gp.storable import storable
 
 CHILDREN, FEWEST_CHILDREN, OWN_CHILDREN = 2000, 32, 200
 CHILD_ROWS = 2**21  # a generation's work, at most, where the population adapts
 FIT_STEPS = 4
-PRUNING_PRICE = 0.5
+PRUNING_PENALTY = 0.5
 SLACK_NODES = 6  # that simplifying may take off
 LARGEST = 256
 EXAMPLES = 256
@@ -55,17 +54,17 @@ class Island:
 
 
 @dataclass(frozen=True)
-class Breeder:
+class IslandBreeder:
     """What stays."""
 
     number: int
-    link: Link
-    judge: Judge
+    transform: TargetTransform
+    scorer: CandidateScorer
     settings: TreeSettings
 
     @cached_property
-    def kit(self) -> Kit:
-        samples, grammar = self.judge.samples, self.judge.grammar
+    def operator_set(self) -> OperatorSet:
+        samples, grammar = self.scorer.samples, self.scorer.grammar
         inputs = FIRST_INPUT + samples.useful
         mix = {} if callable(self.settings.mutation) else self.settings.mutation
 
@@ -73,7 +72,7 @@ class Breeder:
             return np.array([token for token in tokens if token in grammar.primitives], np.uint16)
 
         products = np.append(np.uint16(MUL), allowed(MUL, DIV)[-1:])
-        return Kit(
+        return OperatorSet(
             grammar._replace(max_nodes=4 * LONGEST_TERM, max_depth=4 * LONGEST_TERM),
             Types.of(grammar),
             np.array(inputs if len(inputs) else [FIRST_INPUT], np.uint16),
@@ -81,40 +80,40 @@ class Breeder:
             allowed(*(FUNCTIONS[name] for name in ("gt", "lt", "ge", "le"))),
             mutation_weights(mix),
             np.ascontiguousarray(samples.all_rows.leaves[:, : min(samples.size, EXAMPLES)].T),
-            self.link.wrapper,
+            self.transform.wrapper,
         )
 
     def rows(self, island: Island) -> Rows:
-        return self.judge.samples.rows(island.rows, island.precision, self.link)
+        return self.scorer.samples.rows(island.rows, island.precision, self.transform)
 
-    def occam(self, island: Island) -> Occam:
-        whole = self.judge.occam
-        least = self.resolution(island) if not self.judge.objective.own else 0.0
-        worth = whole.worth * island.rows / self.judge.samples.size
-        return replace(whole, worth=worth, least=least, fine=0.0)
+    def mdl(self, island: Island) -> DescriptionLength:
+        whole = self.scorer.mdl
+        least = self.resolution(island) if not self.scorer.objective.own else 0.0
+        effective_size = whole.effective_size * island.rows / self.scorer.samples.size
+        return replace(whole, effective_size=effective_size, least=least, fine=0.0)
 
     @cached_property
     def _spread(self) -> float:
-        return float(np.std(self.link.forward(self.judge.samples.targets)))
+        return float(np.std(self.transform.forward(self.scorer.samples.targets)))
 
     def resolution(self, island: Island) -> float:
         """The least loss that this island's precision can tell."""
         error = self._spread * (1e-6 if island.precision == "float32" else 1e-13)
-        return {"mse": error**2, "mae": error}.get(self.judge.objective.built_in, 0.0)
+        return {"mse": error**2, "mae": error}.get(self.scorer.objective.built_in, 0.0)
 
     def unexplained(self, island: Island) -> float:
         return self.share_of_variance(island.pool.losses.min())
 
     def share_of_variance(self, loss: float) -> float:
         """1 under a loss that is no distance."""
-        if self.judge.objective.own or self.judge.samples.is_class:
+        if self.scorer.objective.own or self.scorer.samples.is_class:
             return 1.0
-        distance = loss if self.judge.objective.built_in == "mae" else math.sqrt(loss)
+        distance = loss if self.scorer.objective.built_in == "mae" else math.sqrt(loss)
         return min(1.0, float(distance) / (self._spread + 1e-300)) ** 2
 
     def scores(self, island: Island) -> Numbers:
         return np.asarray(
-            self.occam(island).misfit(island.pool.losses) + NODE_PRICE * island.pool.sizes
+            self.mdl(island).nll(island.pool.losses) + NODE_PENALTY * island.pool.sizes
         )
 
     def largest(self, island: Island) -> int:
@@ -126,23 +125,27 @@ class Breeder:
         self, island: Island, largest: int, rng: np.random.Generator
     ) -> tuple[Island, int, Statistics]:
         """With the children's number and statistics."""
-        settings, pool, own = self.settings, island.pool, self.judge.objective.own
+        settings, pool, own = self.settings, island.pool, self.scorer.objective.own
         is_slow = own or callable(settings.mutation)
         count = settings.population or max(
             FEWEST_CHILDREN, min(OWN_CHILDREN if is_slow else CHILDREN, CHILD_ROWS // island.rows)
         )
         if callable(settings.selection):
-            parents = own_parents(settings.selection, pool, count, self.judge, rng)
+            parents = own_parents(settings.selection, pool, count, self.scorer, rng)
         else:
             parents = pool.parents(count, settings.tournament_size, rng)
         if callable(settings.mutation) and len(pool.losses) > 1:
-            children = own_children(settings.mutation, pool, parents, self.judge, rng)
+            children = own_children(settings.mutation, pool, parents, self.scorer, rng)
         else:
-            children = breed(pool.sums, parents, self.kit, draw_key(rng), self.judge.fitter.threads)
+            children = breed(
+                pool.sums, parents, self.operator_set, draw_key(rng), self.scorer.fitter.threads
+            )
         bars = pool.bars(largest)
         losses = self._fit(children, island, None if own else bars)
         if own:
-            children = children.joined(shaken(pool.sums.only(parents[::2]), self._spread, rng))
+            children = children.joined(
+                with_perturbed_weights(pool.sums.only(parents[::2]), self._spread, rng)
+            )
             losses = self._own_losses(own, children, island)
         sizes = children.sizes
         entrants = np.flatnonzero(losses < bars.take(sizes, mode="clip"))
@@ -151,19 +154,21 @@ class Breeder:
 
     def admitting(self, island: Island, sums: Sums, losses: Numbers, largest: int) -> Island:
         """Only those that would stay are tried on the probes."""
-        occam, pool = self.occam(island), island.pool
-        losses = np.maximum(losses, occam.least)
+        mdl, pool = self.mdl(island), island.pool
+        losses = np.maximum(losses, mdl.least)
         staying = pool.staying(sums.sizes, losses, largest)[0] - len(pool.losses)
         sums, losses = sums.only(staying[staying >= 0]), losses[staying[staying >= 0]]
         if self.unexplained(island) > CLEAN:
-            probes = self.judge.samples.probes(island.precision, self.link)
-            losses = occam.doubted(losses, self.judge.fitter.outputs(sums, probes), probes)
+            probes = self.scorer.samples.probes(island.precision, self.transform)
+            losses = mdl.with_extrapolation_penalty(
+                losses, self.scorer.fitter.outputs(sums, probes), probes
+            )
         return replace(island, pool=pool.admitting(sums, losses, largest))
 
     def refitted(self, island: Island, sums: Sums) -> Island:
         """With these in place of its pool."""
         losses = self._fit(sums, island, None)
-        if own := self.judge.objective.own:
+        if own := self.scorer.objective.own:
             losses = self._own_losses(own, sums, island)
         fresh = replace(island, pool=Pool.bare(), mark=np.inf)
         valid = np.flatnonzero(losses < np.inf)
@@ -172,15 +177,15 @@ class Breeder:
     def _own_losses(self, own: OwnLoss, sums: Sums, island: Island) -> Numbers:
         count, rows = len(sums.counts), self.rows(island)
         batches = np.array_split(np.arange(count), min(count, count * rows.size // CHILD_ROWS + 1))
-        outputs = (self.judge.fitter.outputs(sums.only(batch), rows) for batch in batches)
+        outputs = (self.scorer.fitter.outputs(sums.only(batch), rows) for batch in batches)
         losses = own.of_batches(outputs, heeds_time=True)
         return np.pad(losses, (0, count - len(losses)), constant_values=np.inf)
 
     def _fit(self, sums: Sums, island: Island, bars: Numbers | None) -> Numbers:
-        occam = replace(self.occam(island), loss=self.judge.objective.built_in)
-        share, amount = occam.savings(PRUNING_PRICE)
-        gain = min(0.003, 0.3 / occam.worth)
-        goal = Goal(
+        mdl = replace(self.mdl(island), loss=self.scorer.objective.built_in)
+        share, amount = mdl.savings(PRUNING_PENALTY)
+        gain = min(0.003, 0.3 / mdl.effective_size)
+        goal = FitOptions(
             FIT_STEPS, gain, share, amount + self.resolution(island) / 10, bars, heeds_time=True
         )
-        return self.judge.fitter.fit(sums, self.rows(island), goal)
+        return self.scorer.fitter.fit(sums, self.rows(island), goal)

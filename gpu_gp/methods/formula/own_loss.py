@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from gpu_gp.engine.deadline import is_overdue
-from gpu_gp.methods.formula.judge import Judge
-from gpu_gp.methods.formula.rounding import with_numbers
-from gpu_gp.methods.formula.samples import Samples
-from gpu_gp.methods.formula.sums import Sums
-from gpu_gp.methods.scoring import Objective
+from gpu_gp.fitting.objective import Objective
+from gpu_gp.fitting.rounding import with_numbers
+from gpu_gp.fitting.samples import Samples
+from gpu_gp.fitting.sums import Sums
+from gpu_gp.methods.formula.candidates import CandidateScorer
 from gpu_gp.native.compiler import clock
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.programs.tokens import FIRST_NUMBER
@@ -30,7 +30,7 @@ def finishing_seconds(loss: Callable[..., Any], problem: NumericProblem) -> floa
     return min(calls) * FINISHING_CALLS * len(problem.outputs)
 
 
-def shaken(sums: Sums, spread: float, rng: np.random.Generator) -> Sums:
+def with_perturbed_weights(sums: Sums, spread: float, rng: np.random.Generator) -> Sums:
     """In place: some weights move, by anything from a thousandth to a half."""
     shape = sums.weights.shape
     steps = rng.normal(size=shape) * 10 ** rng.uniform(-3, -0.3, (shape[0], 1))
@@ -42,24 +42,24 @@ def shaken(sums: Sums, spread: float, rng: np.random.Generator) -> Sums:
     return sums
 
 
-def polished(tree: Tree, judge: Judge, rng: np.random.Generator) -> Tree:
+def polished(tree: Tree, scorer: CandidateScorer, rng: np.random.Generator) -> Tree:
     """By differential evolution from a cloud around its numbers."""
     count = sum(token >= FIRST_NUMBER for token in tree.tokens)
     if not 0 < count <= MOST_NUMBERS:
         return tree
-    programs, rows = judge.packed([tree] * TRIALS), judge.samples.all_rows
+    programs, rows = scorer.packed([tree] * TRIALS), scorer.samples.all_rows
     trials = programs.constants[:, :count]
     trials[1:] *= 1 + rng.normal(size=(TRIALS - 1, count)) * 10 ** rng.uniform(
         -2, 0, (TRIALS - 1, 1)
     )
-    cloud, losses = trials.copy(), judge.losses(programs, rows, heeds_time=True)
+    cloud, losses = trials.copy(), scorer.losses(programs, rows, heeds_time=True)
     for _ in range(ROUNDS):
         if is_overdue():
             break
         one, other = (cloud[rng.permutation(TRIALS)] for _ in range(2))
         pulls = rng.uniform(0.4, 1, (TRIALS, 1))
         trials[:] = cloud + pulls * (cloud[losses.argmin()] - cloud + one - other)
-        found = judge.losses(programs, rows, heeds_time=True)
+        found = scorer.losses(programs, rows, heeds_time=True)
         is_better = found < losses
         cloud[is_better], losses[is_better] = trials[is_better], found[is_better]
     return with_numbers(tree, cloud[losses.argmin()])

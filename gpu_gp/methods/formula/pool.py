@@ -1,12 +1,20 @@
-"""The sums that survive: the best few of each size, so that small ones are never crowded out."""
+"""A user's own selection and mutation, which see sums as trees.
 
-from typing import NamedTuple
+The sums that survive: the best few of each size, so that small ones are never crowded out.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_gp.methods.formula.sums import Sum, Sums
-from gpu_gp.problems.rows import Numbers
+from gpu_gp.fitting.sums import MOST_TERMS, Sum, Sums
+from gpu_gp.methods.formula.candidates import CandidateScorer
+from gpu_gp.operators import custom
+from gpu_gp.operators.grammar import Population
+from gpu_gp.problems.features import Numbers
+from gpu_gp.programs.tokens import stack_trees
 from gpu_gp.storable import storable
 
 PLACES = 8  # for each size
@@ -66,3 +74,37 @@ class Pool(NamedTuple):
             behind = (self.losses + 1e-300) / (np.minimum.accumulate(self.losses) + 1e-300)
         entrants = rng.integers(len(behind), size=(size, count))
         return np.asarray(entrants[behind[entrants].argmin(axis=0), np.arange(count)])
+
+
+def _population(pool: Pool, scorer: CandidateScorer) -> Population:
+    trees = [pool.sums.one(at).tokens() for at in range(len(pool.losses))]
+    vocabulary = scorer.fitter.vocabulary
+    return Population(stack_trees(trees, np.uint64), pool.losses, vocabulary, scorer.grammar)
+
+
+def own_parents(
+    selection: Callable[..., Any],
+    pool: Pool,
+    count: int,
+    scorer: CandidateScorer,
+    rng: np.random.Generator,
+) -> NDArray[np.intp]:
+    if len(pool.losses) == 1:
+        return np.zeros(count, np.intp)
+    return custom.select(selection, _population(pool, scorer), count, rng)
+
+
+def own_children(
+    mutation: Callable[..., Any],
+    pool: Pool,
+    parents: NDArray[np.intp],
+    scorer: CandidateScorer,
+    rng: np.random.Generator,
+) -> Sums:
+    population, children = _population(pool, scorer), []
+    for parent in parents.tolist():
+        mutant = custom.mutant(mutation, population[parent], rng)
+        child = Sum.of(mutant.tokens)
+        is_allowed = scorer.grammar.admits(mutant) and len(child.terms) <= MOST_TERMS
+        children.append(child if is_allowed else pool.sums.one(parent))
+    return Sums.of(children)

@@ -1,31 +1,118 @@
-"""The search for one formula. Islands, one for each link, take turns and feed one front."""
+"""The search for one formula. Islands, one for each link, take turns and feed one front.
 
+How islands share the search, and when one takes more rows or starts over.
+
+All of it follows from counts and losses, never from the clock.
+
+From an island's pool to candidates for the front.
+"""
+
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
 from gpu_gp.engine.deadline import is_overdue, overtime
-from gpu_gp.engine.loop import Finalist, Generation
-from gpu_gp.engine.progress import NO_STATISTICS
+from gpu_gp.engine.loop import NO_STATISTICS, Finalist, Generation
+from gpu_gp.engine.outputs import is_late
 from gpu_gp.errors import InputError
-from gpu_gp.methods.each_output import is_late
-from gpu_gp.methods.formula import turns
+from gpu_gp.fitting.fitter import Fitter
+from gpu_gp.fitting.objective import Objective
+from gpu_gp.fitting.samples import IDENTITY, OTHER_TRANSFORMS, Samples
+from gpu_gp.fitting.sums import MOST_TERMS, Sum, Sums
+from gpu_gp.methods.formula.candidates import Candidate, CandidateScorer, Front
 from gpu_gp.methods.formula.finishing import finish
-from gpu_gp.methods.formula.fitting import Fitter
-from gpu_gp.methods.formula.front import Candidate, Front
-from gpu_gp.methods.formula.harvest import harvest
-from gpu_gp.methods.formula.island import CLEAN, Breeder, Island
-from gpu_gp.methods.formula.judge import Judge
-from gpu_gp.methods.formula.links import IDENTITY, OTHER_LINKS
-from gpu_gp.methods.formula.samples import Samples
-from gpu_gp.methods.formula.sums import MOST_TERMS, Sum, Sums
-from gpu_gp.methods.formula.turns import TURN
-from gpu_gp.methods.scoring import Objective
+from gpu_gp.methods.formula.island import CLEAN, Island, IslandBreeder
+from gpu_gp.methods.formula.pool import PLACES, Pool
+from gpu_gp.methods.formula.pruning import pruned
 from gpu_gp.methods.tree.search import OutputSearch
 from gpu_gp.problems.numeric import NumericProblem
+from gpu_gp.programs.computing import compute
 from gpu_gp.programs.tokens import FIRST_LEAF, FIRST_NUMBER, number_token
 from gpu_gp.programs.tree import Tree
 from gpu_gp.storable import storable
+
+CANDIDATE_FIT_STEPS, EXACT_FIT_STEPS = 3, 12
+
+
+def front_candidates(
+    breeder: IslandBreeder, island: Island, choice: Candidate
+) -> tuple[Island, list[Candidate]]:
+    """Those of the pool's front that are new, as formulas for the target itself."""
+    scorer, transform, pool = breeder.scorer, breeder.transform, island.pool
+    leaders, first_row = pool.front(), scorer.samples.features[:, :1]
+    new = [at for at in leaders.tolist() if pool.losses[at] not in island.seen]
+
+    def is_negative(tokens: tuple[int, ...]) -> bool:
+        return bool(compute(scorer.tree(tokens), first_row, 1) < 0)
+
+    formulas = (
+        tokens for at in new for tokens in transform.formulas(pool.sums.one(at), is_negative)
+    )
+    trees = scorer.simplified([scorer.tree(tokens) for tokens in dict.fromkeys(formulas)])
+    if transform is not IDENTITY or island.is_nearly_exact:
+        steps = EXACT_FIT_STEPS if island.is_nearly_exact else CANDIDATE_FIT_STEPS
+        trees += scorer.simplified(scorer.refitted(trees, scorer.quick_rows, steps))
+    found = scorer.candidates(trees, breeder.number)
+    if island.is_nearly_exact and found:
+        best = min(found, key=lambda each: each.score)
+        if best.score < choice.score or best.loss <= scorer.objective.least:
+            found += pruned(best, scorer)
+    return replace(island, seen=frozenset(pool.losses[leaders].tolist())), found
+
+
+TURN = 8  # generations
+AMPLE_ROWS = 4096  # past these, an island takes more only when it has to
+CLEAN_SIZES = 44, 64, 36, 52, 256  # by epoch: without noise, size has no bound of its own
+PATIENCE, CLEAN_PATIENCE = 40, 12  # idle generations before a restart
+HEADWAY, CLEAN_HEADWAY = 0.5, 0.05  # in nats; without noise, in nats a row
+
+
+def size_limit(breeder: IslandBreeder, island: Island, is_clean: bool) -> int:
+    size = breeder.largest(island)
+    return min(size, CLEAN_SIZES[island.epoch % len(CLEAN_SIZES)]) if is_clean else size
+
+
+def with_stagnation(breeder: IslandBreeder, island: Island, is_clean: bool) -> Island:
+    progress_measure = float(breeder.scores(island).min())
+    needed = CLEAN_HEADWAY * breeder.mdl(island).effective_size if is_clean else HEADWAY
+    if progress_measure < island.mark - needed:
+        return replace(island, mark=progress_measure, idle=0)
+    return replace(island, idle=island.idle + 1)
+
+
+def renewed(breeder: IslandBreeder, island: Island, is_clean: bool, precision: str) -> Island:
+    """Noise calls for more rows. With all of them, or no noise, an idle island starts over."""
+    size = breeder.scorer.samples.size
+    wants_rows = not is_clean and island.idle >= (2 if island.rows < AMPLE_ROWS else PATIENCE // 4)
+    if island.rows < size and wants_rows:
+        rows = size if size < 3 * island.rows else 2 * island.rows
+        moving = np.flatnonzero(island.pool.ranks <= PLACES * AMPLE_ROWS // (2 * rows))
+        return breeder.refitted(replace(island, rows=rows), island.pool.sums.only(moving))
+    is_exact = island.pool.losses.min() <= breeder.resolution(island)
+    if is_exact or island.idle >= (CLEAN_PATIENCE if is_clean else PATIENCE):
+        epoch = island.epoch + 1
+        is_largest = CLEAN_SIZES[epoch % len(CLEAN_SIZES)] == max(CLEAN_SIZES)
+        rows = min(size, island.rows * (2 if is_clean and is_largest else 1))
+        return Island(rows, precision, Pool.bare(), epoch, credit=island.credit)
+    return island
+
+
+def next_turn(
+    breeders: Sequence[IslandBreeder], islands: Sequence[Island], leader: int | None
+) -> tuple[tuple[Island, ...], int]:
+    """Each island earns its share, and the richest goes next. The first and a leader earn most."""
+    shares = np.array([breeder.transform.share for breeder in breeders])
+    if leader is not None:
+        shares[0] += 4
+        shares[leader] += 3
+    credits = np.array([island.credit for island in islands]) + shares / shares.sum()
+    credits[current := int(credits.argmax())] -= 1
+    pairs = zip(islands, credits.tolist(), strict=True)
+    return tuple(replace(island, credit=credit) for island, credit in pairs), current
+
 
 FIRST_ROWS, FIRST_CLASS_ROWS = 256, 1024
 NEARLY_EXACT = 1e-9  # of the variance: float32 has little more to tell
@@ -34,7 +121,7 @@ PARTING = range(2**32, 2**32 + 6 * TURN)  # generations that look for a neater e
 
 
 @storable("formula search")
-class Memory(NamedTuple):
+class FormulaState(NamedTuple):
     islands: tuple[Island, ...]
     current: int
     front: Front
@@ -44,24 +131,28 @@ class FormulaSearch(OutputSearch[NumericProblem]):
     _baseline: list[Candidate] | None = None
 
     @cached_property
-    def judge(self) -> Judge:
-        return self.judge_of(self.problem)
+    def scorer(self) -> CandidateScorer:
+        return self.scorer_of(self.problem)
 
-    def judge_of(self, problem: NumericProblem) -> Judge:
+    def scorer_of(self, problem: NumericProblem) -> CandidateScorer:
         samples = Samples(Objective.of(self.settings.loss, problem, self.output))
         fitter = Fitter(problem.vocabulary, self.backend, self.threads)
-        return Judge(samples, fitter, self.grammar, self.settings.function_names)
+        return CandidateScorer(samples, fitter, self.grammar, self.settings.function_names)
 
     @cached_property
-    def breeders(self) -> list[Breeder]:
-        samples, settings = self.judge.samples, self.settings
+    def breeders(self) -> list[IslandBreeder]:
+        samples, settings = self.scorer.samples, self.settings
         is_plain = not any(map(callable, (settings.loss, settings.selection, settings.mutation)))
-        others = OTHER_LINKS if is_plain and not samples.is_class else ()
-        links = [
+        others = OTHER_TRANSFORMS if is_plain and not samples.is_class else ()
+        transforms = [
             IDENTITY,
-            *(link for link in others if link.suits(samples.targets, self.judge.functions)),
+            *(
+                transform
+                for transform in others
+                if transform.suits(samples.targets, self.scorer.functions)
+            ),
         ]
-        return [Breeder(*pair, self.judge, settings) for pair in enumerate(links)]
+        return [IslandBreeder(*pair, self.scorer, settings) for pair in enumerate(transforms)]
 
     @cached_property
     def _precision(self) -> str:
@@ -70,47 +161,47 @@ class FormulaSearch(OutputSearch[NumericProblem]):
     def fit_baseline(self) -> list[Candidate]:
         """Fit a constant and linear models, and score the formula to start from."""
         if self._baseline is None:
-            self._baseline = self.judge.plain_fits()
+            self._baseline = self.scorer.plain_fits()
             if self.start_from:
-                self._baseline += self.judge.candidates([self.start_from])
+                self._baseline += self.scorer.candidates([self.start_from])
         return self._baseline
 
-    def start(self) -> Generation[Memory]:
+    def start(self) -> Generation[FormulaState]:
         if is_late(self.output):
             return self._unbred()
-        judge, samples = self.judge, self.judge.samples
+        scorer, samples = self.scorer, self.scorer.samples
         rows = FIRST_CLASS_ROWS if samples.is_class else FIRST_ROWS
-        rows = samples.size if judge.objective.own else min(samples.size, rows)
+        rows = samples.size if scorer.objective.own else min(samples.size, rows)
         islands = [Island(rows, self._precision)] * len(self.breeders)
         found = self.fit_baseline()
         if self.start_from and len((start := Sum.of(self.start_from.tokens)).terms) <= MOST_TERMS:
             islands[0] = self.breeders[0].refitted(islands[0], Sums.of([start]))
         if not found:
             raise InputError("loss is not finite for a constant or for a linear fit")
-        return self._advance(Memory(tuple(islands), 0, Front().admitting(found)), 0)
+        return self._advance(FormulaState(tuple(islands), 0, Front().admitting(found)), 0)
 
-    def step(self, previous: Generation[Memory], number: int) -> Generation[Memory]:
-        return self._advance(previous.memory, number)
+    def step(self, previous: Generation[FormulaState], number: int) -> Generation[FormulaState]:
+        return self._advance(previous.search_state, number)
 
-    def finish(self, last: Generation[Memory]) -> list[list[Finalist]]:
-        memory = last.memory
+    def finish(self, last: Generation[FormulaState]) -> list[list[Finalist]]:
+        search_state = last.search_state
         with overtime():
-            if not memory.front or is_late(self.output):
+            if not search_state.front or is_late(self.output):
                 return [[Finalist(last.best.trees[0], last.loss)]]
-        for number in PARTING if memory.islands else ():
-            choice = memory.front.choice
+        for number in PARTING if search_state.islands else ():
+            choice = search_state.front.choice
             inputs = [token for token in choice.tree.tokens if FIRST_LEAF <= token < FIRST_NUMBER]
             is_neat = len(set(inputs)) == len(inputs)
-            if is_neat or choice.loss > self.judge.objective.least or is_overdue():
+            if is_neat or choice.loss > self.scorer.objective.least or is_overdue():
                 break
-            memory = self._advance(memory, number).memory
-        islands, current, front = memory
+            search_state = self._advance(search_state, number).search_state
+        islands, current, front = search_state
         if islands:
-            _, found = harvest(self.breeders[current], islands[current], front.choice)
+            _, found = front_candidates(self.breeders[current], islands[current], front.choice)
             front = front.admitting(found)
-        return [finish(front, self.judge, self.rng(PARTING.stop))]
+        return [finish(front, self.scorer, self.rng(PARTING.stop))]
 
-    def _unbred(self) -> Generation[Memory]:
+    def _unbred(self) -> Generation[FormulaState]:
         """Make do for a class that time did not reach: with its baseline, or else its log-odds."""
         if front := Front().admitting(self._baseline or []):
             tree, loss = front.choice.tree, front.choice.loss
@@ -118,32 +209,32 @@ class FormulaSearch(OutputSearch[NumericProblem]):
             objective = Objective.of(self.settings.loss, self.problem, self.output)
             prior = Tree((number_token(objective.prior_log_odds()),), self.problem.vocabulary)
             loss = objective.of_tree(tree := self.start_from or prior)
-        return Generation(Memory((), 0, front), 0, self.circuit(tree), loss, NO_STATISTICS)
+        return Generation(FormulaState((), 0, front), 0, self.forest(tree), loss, NO_STATISTICS)
 
-    def _advance(self, memory: Memory, number: int) -> Generation[Memory]:
-        (islands, current, front), rng = memory, self.rng(number)
+    def _advance(self, search_state: FormulaState, number: int) -> Generation[FormulaState]:
+        (islands, current, front), rng = search_state, self.rng(number)
         breeder, island = self.breeders[current], islands[current]
-        is_clean = min(map(Breeder.unexplained, self.breeders, islands)) < CLEAN
+        is_clean = min(map(IslandBreeder.unexplained, self.breeders, islands)) < CLEAN
         is_clean |= self.breeders[0].share_of_variance(front.choice.loss) < CLEAN
-        largest = turns.largest(breeder, island, is_clean)
+        largest = size_limit(breeder, island, is_clean)
         island, evaluations, statistics = breeder.advance(island, largest, rng)
         turns_exact = breeder.unexplained(island) < NEARLY_EXACT and not island.is_nearly_exact
         if turns_exact:
             precision = self.settings.precision or "float64"
             island = replace(island, precision=precision, is_nearly_exact=True)
             island = breeder.refitted(island, island.pool.sums)
-        island = turns.noting_headway(breeder, island, is_clean)
+        island = with_stagnation(breeder, island, is_clean)
         ends_turn = (number + 1) % TURN == 0
         if ends_turn or turns_exact or number < TURN:
-            island, found = harvest(breeder, island, front.choice)
+            island, found = front_candidates(breeder, island, front.choice)
             front = front.admitting(found)
         if ends_turn:
-            island = turns.renewed(breeder, island, is_clean, self._precision)
+            island = renewed(breeder, island, is_clean, self._precision)
         islands = (*islands[:current], island, *islands[current + 1 :])
         if ends_turn:
-            leader = None if is_clean or number < OPENING else front.choice.link
-            islands, current = turns.next_turn(self.breeders, islands, leader)
-        best = self.circuit(front.choice.tree)
+            leader = None if is_clean or number < OPENING else front.choice.transform
+            islands, current = next_turn(self.breeders, islands, leader)
+        best = self.forest(front.choice.tree)
         return Generation(
-            Memory(islands, current, front), evaluations, best, front.choice.loss, statistics
+            FormulaState(islands, current, front), evaluations, best, front.choice.loss, statistics
         )

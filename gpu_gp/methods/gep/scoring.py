@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.backends.base import Backend
+from gpu_gp.fitting.objective import Objective, values_in_batches
 from gpu_gp.methods.gep.settings import GepSettings
-from gpu_gp.methods.scoring import Objective, values_in_batches
 from gpu_gp.native.compiler import compiled
 from gpu_gp.problems.boolean import BooleanProblem
 from gpu_gp.problems.cases import Cases
+from gpu_gp.problems.features import Numbers, Rows
 from gpu_gp.problems.numeric import NumericProblem
-from gpu_gp.problems.rows import Numbers, Rows
 from gpu_gp.programs.karva import Chromosome, Chromosomes, express
 from gpu_gp.programs.numeric import pack_numeric
 from gpu_gp.programs.pack import pack
@@ -120,7 +120,7 @@ class OnNumbers(Scorer):
         return Scores(losses, 1 / (1 + losses), trees.sizes)
 
     def champion(self, chromosomes: Chromosomes, scores: Scores, row: int) -> Champion:
-        return judged(
+        return champion_of(
             Chromosome(chromosomes.only(row), self.linking),
             self.objective,
             float(scores.costs[row]),
@@ -145,7 +145,7 @@ class OnNumbers(Scorer):
         return objective.problem.rows(objective.built_in, "float64", [objective.output])
 
 
-def judged(chromosome: Chromosome, objective: Objective, cost: float) -> Champion:
+def champion_of(chromosome: Chromosome, objective: Objective, cost: float) -> Champion:
     tree = chromosome.tree(objective.problem.vocabulary)
     return Champion(chromosome, tree, objective.of_tree(tree), cost)
 

@@ -8,25 +8,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.engine.deadline import overtime
-from gpu_gp.engine.loop import Generation
-from gpu_gp.engine.progress import NO_STATISTICS, Statistics
-from gpu_gp.methods.each_output import first_population, is_late
+from gpu_gp.engine.loop import NO_STATISTICS, Generation, Statistics
+from gpu_gp.engine.outputs import first_population, is_late
 from gpu_gp.methods.gep.scoring import Champion, Scorer, Scores
 from gpu_gp.methods.gep.settings import GepSettings
 from gpu_gp.methods.gep.variation import Breeder
-from gpu_gp.methods.selection import tournament
 from gpu_gp.native.compiler import compiled
 from gpu_gp.native.streams import Stream, draw_key, generator, new_stream, restart, uniform
-from gpu_gp.problems.rows import Numbers
-from gpu_gp.programs.circuit import Circuit
+from gpu_gp.operators.tournament import tournament
+from gpu_gp.problems.features import Numbers
 from gpu_gp.programs.karva import Chromosomes
+from gpu_gp.programs.tree import Forest
 from gpu_gp.storable import storable
 
 KEY_STEP = 0x2545F4914F6CDD1D  # from one generation's key to the next; any large odd number
 
 
 @storable("gep search")
-class Memory(NamedTuple):
+class GepState(NamedTuple):
     chromosomes: Chromosomes
     scores: Scores
     record: float  # the lowest cost since the last start
@@ -45,20 +44,20 @@ class GepSearch:
     start_from: Chromosomes | None
     seed: int
 
-    def start(self) -> Generation[Memory]:
+    def start(self) -> Generation[GepState]:
         count = first_population(self.settings.population, self.output)
         chromosomes = self.breeder.first(self._key(0), count)
         if self.start_from:
             chromosomes.genes[:1], chromosomes.constants[:1] = self.start_from[:2]
         elif is_late(self.output) and (best := self.scorer.constant(chromosomes.only(0))):
             unscored = Scores(np.full(count, np.inf), np.zeros(count), np.zeros(count, np.int32))
-            memory = Memory(chromosomes, unscored, np.inf, 0, best, 0)
-            circuit = Circuit((self.name,), (best.tree,))
-            return Generation(memory, 0, circuit, best.loss, NO_STATISTICS)
+            search_state = GepState(chromosomes, unscored, np.inf, 0, best, 0)
+            forest = Forest((self.name,), (best.tree,))
+            return Generation(search_state, 0, forest, best.loss, NO_STATISTICS)
         return self._scored(chromosomes, None, np.inf, 0)
 
-    def step(self, previous: Generation[Memory], number: int) -> Generation[Memory]:
-        (parents, scores, record, stalled, *_), settings = previous.memory, self.settings
+    def step(self, previous: Generation[GepState], number: int) -> Generation[GepState]:
+        (parents, scores, record, stalled, *_), settings = previous.search_state, self.settings
         if stalled == settings.restart_after:
             return self._scored(self.breeder.first(self._key(number)), previous, np.inf, 0)
         picks, key = np.empty(settings.population, np.intp), self._key(number)
@@ -66,11 +65,11 @@ class GepSearch:
         _pick(scores.costs, scores.fitness.cumsum(dtype=float), entrants, key, new_stream(), picks)
         return self._scored(self.breeder.children(parents, picks, key), previous, record, stalled)
 
-    def finish(self, last: Generation[Memory]) -> list[Champion]:
+    def finish(self, last: Generation[GepState]) -> list[Champion]:
         with overtime():
             if is_late(self.output):
-                return [last.memory.best]
-        return [self.scorer.polished(last.memory.best)]
+                return [last.search_state.best]
+        return [self.scorer.polished(last.search_state.best)]
 
     def _key(self, number: int) -> int:
         """A generator for each generation would take longer than a small generation does."""
@@ -83,10 +82,10 @@ class GepSearch:
     def _scored(
         self,
         chromosomes: Chromosomes,
-        previous: Generation[Memory] | None,
+        previous: Generation[GepState] | None,
         record: float,
         stalled: int,
-    ) -> Generation[Memory]:
+    ) -> Generation[GepState]:
         scores, least = self.scorer.scores(chromosomes), self.scorer.least_progress
         if self.settings.max_nodes:
             is_large = scores.sizes > self.settings.max_nodes
@@ -94,19 +93,23 @@ class GepSearch:
         cost = float(scores.costs[leader := int(scores.costs.argmin())])
         record, stalled = (cost, 0) if cost < record - least else (record, stalled + 1)
         statistics, count = Statistics.of(scores.costs, scores.sizes), len(scores.costs)
-        if not previous or cost < previous.standing - least:
+        if not previous or cost < previous.progress_measure - least:
             best = self.scorer.champion(chromosomes, scores, leader)
-            if not previous or best.cost < previous.standing - least:
-                memory = Memory(chromosomes, scores, record, stalled, best, 0)
-                circuit, is_done = (
-                    Circuit((self.name,), (best.tree,)),
+            if not previous or best.cost < previous.progress_measure - least:
+                search_state = GepState(chromosomes, scores, record, stalled, best, 0)
+                forest, is_done = (
+                    Forest((self.name,), (best.tree,)),
                     self.scorer.is_perfect(best, 0),
                 )
-                return Generation(memory, count, circuit, best.loss, statistics, best.cost, is_done)
-        *_, best, idle = previous.memory
-        memory = Memory(chromosomes, scores, record, stalled, best, idle + 1)
+                return Generation(
+                    search_state, count, forest, best.loss, statistics, best.cost, is_done
+                )
+        *_, best, idle = previous.search_state
+        search_state = GepState(chromosomes, scores, record, stalled, best, idle + 1)
         is_done = self.scorer.is_perfect(best, idle + 1)
-        return Generation(memory, count, previous.best, best.loss, statistics, best.cost, is_done)
+        return Generation(
+            search_state, count, previous.best, best.loss, statistics, best.cost, is_done
+        )
 
 
 @compiled

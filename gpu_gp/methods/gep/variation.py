@@ -9,8 +9,8 @@ from gpu_gp.methods.gep.settings import GepSettings
 from gpu_gp.native.compiler import compiled, inlined
 from gpu_gp.native.intrinsics import move
 from gpu_gp.native.streams import Stream, below, new_stream, restart, uniform
-from gpu_gp.problems.rows import Numbers
-from gpu_gp.programs.karva import CONSTANTS_A_GENE, QUESTION, Chromosomes
+from gpu_gp.problems.features import Numbers
+from gpu_gp.programs.karva import CONSTANTS_PER_GENE, QUESTION, Chromosomes
 from gpu_gp.programs.tokens import ARITIES, FIRST_INPUT, FIRST_LEAF
 from gpu_gp.programs.vocabulary import Vocabulary
 
@@ -61,7 +61,7 @@ class Breeder:
         constants = self.settings.constants
         blank = Chromosomes(
             np.zeros((*shape, self.width), np.uint16),
-            np.zeros((*shape, CONSTANTS_A_GENE * constants)),
+            np.zeros((*shape, CONSTANTS_PER_GENE * constants)),
             self.length,
         )
         genetics = self.genetics._replace(mutation_rate=1.0, constant_mutation_rate=1.0)
@@ -103,7 +103,7 @@ def _mutate(
         for place in range(genes.shape[1]):
             if uniform(stream) < genetics.mutation_rate:
                 if place >= head + genetics.tail_length:
-                    genes[at, place] = below(stream, CONSTANTS_A_GENE)
+                    genes[at, place] = below(stream, CONSTANTS_PER_GENE)
                 elif place < head and uniform(stream) < genetics.function_rate:
                     genes[at, place] = symbols[below(stream, functions)]
                 else:

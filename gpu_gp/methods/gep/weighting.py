@@ -6,19 +6,17 @@ from functools import cached_property
 import numpy as np
 
 from gpu_gp.backends.base import Backend
-from gpu_gp.methods.formula.fitting import Fitter, Goal
-from gpu_gp.methods.formula.links import IDENTITY
-from gpu_gp.methods.formula.lowering import lower, outputs
-from gpu_gp.methods.formula.occam import NODE_PRICE, Occam
-from gpu_gp.methods.formula.samples import Samples
-from gpu_gp.methods.formula.sums import TERM_NODES, Sums
-from gpu_gp.methods.gep.scoring import Champion, Scorer, Scores, judged
+from gpu_gp.fitting.description_length import NODE_PENALTY, DescriptionLength
+from gpu_gp.fitting.fitter import FitOptions, Fitter
+from gpu_gp.fitting.objective import Objective
+from gpu_gp.fitting.samples import IDENTITY, Samples
+from gpu_gp.fitting.sums import TERM_NODES, Sums, outputs_of_sums, pack_sums
+from gpu_gp.methods.gep.scoring import Champion, Scorer, Scores, champion_of
 from gpu_gp.methods.gep.settings import GepSettings
-from gpu_gp.methods.scoring import Objective
 from gpu_gp.native.compiler import compiled
 from gpu_gp.primitives import ADD
 from gpu_gp.programs.karva import UNLINKED, Chromosome, Chromosomes, Expressed, express
-from gpu_gp.programs.sums import PackedSums
+from gpu_gp.programs.packed import PackedSums
 from gpu_gp.programs.tokens import FIRST_NUMBER, to_number
 from gpu_gp.simplify.algebra import simplify_formula
 
@@ -55,24 +53,26 @@ class Weighted(Scorer):
         sums, _ = _sums(strand := chromosomes.only(row))
         cost = float(self._fitted(sums, self._lowered(sums).frozen(), LAST_STEPS).costs[0])
         weights = np.nan_to_num(sums.weights[0], nan=0, posinf=0, neginf=0)
-        return judged(Chromosome(strand, ADD, tuple(weights.tolist())), self.objective, cost)
+        return champion_of(Chromosome(strand, ADD, tuple(weights.tolist())), self.objective, cost)
 
     def constant(self, strand: Chromosomes) -> Champion:
         weights = (self.objective.prior_log_odds(), *[0.0] * self.settings.genes)
-        return judged(Chromosome(strand, ADD, weights), self.objective, np.inf)
+        return champion_of(Chromosome(strand, ADD, weights), self.objective, np.inf)
 
     def _fitted(self, sums: Sums, trial: PackedSums, steps: int) -> Scores:
-        samples, occam = self._samples, self._occam
+        samples, mdl = self._samples, self._mdl
         rows = samples.rows(min(samples.size, MOST_ROWS), "float64", IDENTITY)
-        share, amount = occam.savings(NODE_PRICE)
-        goal = Goal(steps, 1e-4, share, amount + self.objective.least / 100)
+        share, amount = mdl.savings(NODE_PENALTY)
+        goal = FitOptions(steps, 1e-4, share, amount + self.objective.least / 100)
         self._fitter.fit_in_place(sums, trial, rows, goal)
         losses = self._fitter.losses(fitted := self._lowered(sums), rows)
         is_used, probes = sums.weights[:, 1:] != 0, samples.probes("float64", IDENTITY)
         sizes = (1 + ((np.diff(sums.ends) + TERM_NODES) * is_used).sum(axis=1)).astype(np.int32)
         numbers = 1 + ((1 + trial.free) * is_used).sum(axis=1)
-        losses = occam.doubted(losses, outputs(fitted, probes, self.backend), probes)
-        costs = occam.misfit(losses) + DISCOUNT * NODE_PRICE * sizes * occam.crowding(numbers)
+        losses = mdl.with_extrapolation_penalty(
+            losses, outputs_of_sums(fitted, probes, self.backend), probes
+        )
+        costs = mdl.nll(losses) + DISCOUNT * NODE_PENALTY * sizes * mdl.crowding(numbers)
         costs[~np.isfinite(costs) | (sizes > (self.settings.max_nodes or np.inf))] = np.inf
         ranks = costs.argsort(kind="stable").argsort()
         return Scores(costs, (len(ranks) - ranks) * (costs < np.inf), sizes)
@@ -83,14 +83,14 @@ class Weighted(Scorer):
 
     def _rounded(self, best: Champion) -> Champion:
         """With the fewest digits that fit about as well."""
-        share, amount = self._occam.savings(0.01)
+        share, amount = self._mdl.savings(0.01)
         bar, old = max(best.loss * (1 + share) + amount, self.objective.least), best.chromosome
         for digits in DIGITS:
             shorten = np.vectorize(lambda x, digits=digits: float(f"{x:.{digits}g}"), [float])
             strand = old.strand._replace(constants=shorten(old.strand.constants))
             intercept, *weights = shorten(old.weights).tolist()
             for first in 0.0, intercept:
-                found = judged(
+                found = champion_of(
                     Chromosome(strand, ADD, (first, *weights)), self.objective, best.cost
                 )
                 if found.loss <= bar:
@@ -98,17 +98,19 @@ class Weighted(Scorer):
         return best
 
     def _lowered(self, sums: Sums) -> PackedSums:
-        return lower(sums, self.objective.problem.vocabulary, self.threads)
+        return pack_sums(sums, self.objective.problem.vocabulary, self.threads)
 
     @cached_property
     def _samples(self) -> Samples:
         return Samples(self.objective)
 
     @cached_property
-    def _occam(self) -> Occam:
+    def _mdl(self) -> DescriptionLength:
         samples = self._samples
-        worth = samples.worth * min(1, MOST_ROWS / samples.size)
-        return Occam(samples.loss, worth, len(samples.features), self.objective.least, samples.fine)
+        effective_size = samples.effective_size * min(1, MOST_ROWS / samples.size)
+        return DescriptionLength(
+            samples.loss, effective_size, len(samples.features), self.objective.least, samples.fine
+        )
 
     @cached_property
     def _fitter(self) -> Fitter:

@@ -5,7 +5,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_gp.methods.linear.genome import FORM_BITS, REGISTER_BITS, SIZES, Population, form_of, lower
+from gpu_gp.methods.linear.genome import (
+    FORM_BITS,
+    REGISTER_BITS,
+    SIZES,
+    LinearPopulation,
+    form_of,
+    lower,
+)
 from gpu_gp.methods.linear.settings import LinearSettings
 from gpu_gp.native.compiler import compiled, inlined
 from gpu_gp.native.intrinsics import move, prefetch
@@ -15,8 +22,8 @@ from gpu_gp.programs.listing import FORMS
 from gpu_gp.programs.packed import Programs
 
 Groups = NDArray[np.intp]  # (fights, 4): rows of the population
-FIGHTS_A_TICKET = 128
-NANOSECONDS_A_FIGHT = 300
+FIGHTS_PER_TICKET = 128
+NANOSECONDS_PER_FIGHT = 300
 CHANGE, INSERT, REMOVE = range(3)
 MOST_TRIES = 20
 
@@ -37,12 +44,12 @@ class Machine(NamedTuple):
         registers = inputs + 1 + settings.spare_registers
         return cls(forms, inputs, registers, settings.max_size, settings.max_nodes)
 
-    def room(self) -> NDArray[np.int64]:
+    def buffer(self) -> NDArray[np.int64]:
         return np.empty((2, self.registers + 2), np.int64)
 
 
 @compiled
-def draw_programs(population: Population, machine: Machine, key: int, stream: Stream) -> None:
+def draw_programs(population: LinearPopulation, machine: Machine, key: int, stream: Stream) -> None:
     """Each fills a size that is drawn evenly up to the limit."""
     for row in range(len(population.counts)):
         restart(stream, key, row)
@@ -58,43 +65,43 @@ def draw_programs(population: Population, machine: Machine, key: int, stream: St
 
 @compiled
 def lower_all(
-    population: Population, machine: Machine, room: NDArray[np.int64], programs: Programs
+    population: LinearPopulation, machine: Machine, buffer: NDArray[np.int64], programs: Programs
 ) -> None:
     for row in range(len(population.counts)):
-        _lower_row(population, row, machine, room, programs)
+        _lower_row(population, row, machine, buffer, programs)
 
 
-def challenge(
-    population: Population,
+def breed_winners(
+    population: LinearPopulation,
     groups: Groups,
     machine: Machine,
     key: int,
-    mutants: Population,
+    mutants: LinearPopulation,
     programs: Programs,
     threads: int,
 ) -> None:
     """Ranks each group, and writes and packs mutants of its best two, as two rows of `mutants`."""
     plan = population, groups, machine, key, mutants, programs
     share(
-        lambda tickets: _challenge(tickets, *plan, new_stream(), machine.room()),
+        lambda tickets: _breed_winners(tickets, *plan, new_stream(), machine.buffer()),
         threads,
-        len(groups) * NANOSECONDS_A_FIGHT,
+        len(groups) * NANOSECONDS_PER_FIGHT,
     )
 
 
 @compiled
-def _challenge(
+def _breed_winners(
     tickets: Tickets,
-    population: Population,
+    population: LinearPopulation,
     groups: Groups,
     machine: Machine,
     key: int,
-    mutants: Population,
+    mutants: LinearPopulation,
     programs: Programs,
     stream: Stream,
-    room: NDArray[np.int64],
+    buffer: NDArray[np.int64],
 ) -> None:
-    for fight in claimed(tickets, len(groups), FIGHTS_A_TICKET):
+    for fight in claimed(tickets, len(groups), FIGHTS_PER_TICKET):
         group = groups[fight]
         for row in groups[min(fight + 2, len(groups) - 1)]:
             prefetch(population.code[row], False)
@@ -106,11 +113,11 @@ def _challenge(
         for rank in range(2):
             _copy(population, group[rank], mutants, 2 * fight + rank)
             _mutate(stream, mutants, 2 * fight + rank, machine)
-            _lower_row(mutants, 2 * fight + rank, machine, room, programs)
+            _lower_row(mutants, 2 * fight + rank, machine, buffer, programs)
 
 
 @compiled
-def settle(population: Population, groups: Groups, mutants: Population) -> None:
+def replace_losers(population: LinearPopulation, groups: Groups, mutants: LinearPopulation) -> None:
     """The best's mutant may take the third's place, and the second's mutant the worst's."""
     for fight in range(len(groups)):
         for rank in range(2):
@@ -119,13 +126,13 @@ def settle(population: Population, groups: Groups, mutants: Population) -> None:
 
 
 @inlined
-def _beats(these: Population, this: int, those: Population, that: int) -> bool:
+def _beats(these: LinearPopulation, this: int, those: LinearPopulation, that: int) -> bool:
     loss, rival = these.losses[this], those.losses[that]
     return bool(loss < rival or (loss == rival and these.sizes[this] < those.sizes[that]))
 
 
 @inlined
-def _copy(source: Population, row: int, target: Population, into: int) -> None:
+def _copy(source: LinearPopulation, row: int, target: LinearPopulation, into: int) -> None:
     move(target.code[into], 0, source.code[row], 0, source.counts[row])
     target.counts[into], target.sizes[into] = source.counts[row], source.sizes[row]
     target.losses[into] = source.losses[row]
@@ -133,11 +140,15 @@ def _copy(source: Population, row: int, target: Population, into: int) -> None:
 
 @inlined
 def _lower_row(
-    population: Population, row: int, machine: Machine, room: NDArray[np.int64], programs: Programs
+    population: LinearPopulation,
+    row: int,
+    machine: Machine,
+    buffer: NDArray[np.int64],
+    programs: Programs,
 ) -> None:
     code = population.code[row][: population.counts[row]]
     programs.lengths[row] = lower(
-        code, machine.inputs, machine.max_nodes, room, programs.entries[row]
+        code, machine.inputs, machine.max_nodes, buffer, programs.entries[row]
     )
 
 
@@ -150,7 +161,7 @@ def _instruction(stream: Stream, machine: Machine) -> np.uint32:
 
 
 @inlined
-def _mutate(stream: Stream, population: Population, row: int, machine: Machine) -> None:
+def _mutate(stream: Stream, population: LinearPopulation, row: int, machine: Machine) -> None:
     """Changes, inserts or removes an instruction. One that cannot apply is drawn again."""
     code, count = population.code[row], population.counts[row]
     for _ in range(MOST_TRIES):

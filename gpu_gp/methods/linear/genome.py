@@ -29,14 +29,14 @@ _SOURCES = np.array([[*form.sources, *form.sources, 0, 1][:2] for form in FORMS]
 
 
 @storable("linear population", code=lambda population: population.counts)
-class Population(NamedTuple):
+class LinearPopulation(NamedTuple):
     code: NDArray[np.uint32]  # (programs, the most instructions), padded
     counts: NDArray[np.int32]  # (programs,): instructions
     sizes: NDArray[np.int32]  # (programs,), the last `ret` included
     losses: NDArray[np.float64]
 
     @classmethod
-    def empty(cls, count: int, max_size: int) -> "Population":
+    def empty(cls, count: int, max_size: int) -> "LinearPopulation":
         counts, sizes = np.zeros(count, np.int32), np.ones(count, np.int32)
         return cls(np.zeros((count, max_size), np.uint32), counts, sizes, np.full(count, np.inf))
 
@@ -69,14 +69,14 @@ def _register(word: np.uint32, place: int) -> int:
 
 @inlined
 def lower(
-    code: Code, inputs: int, max_nodes: int, room: NDArray[np.int64], entries: Entries
+    code: Code, inputs: int, max_nodes: int, buffer: NDArray[np.int64], entries: Entries
 ) -> int:
     """Returns the length; 0 if a formula would outgrow `max_nodes`, or values the slots.
 
     A register only names where its value is, so moving one costs no entry. `room` has a row for
     those places and one for their formulas' sizes, each with two more columns than registers.
     """
-    places, nodes, registers = room[0], room[1], room.shape[1] - 2
+    places, nodes, registers = buffer[0], buffer[1], buffer.shape[1] - 2
     for at in range(registers + 2):
         places[at], nodes[at] = FIRST_INPUT + at if at < inputs else FALSE, 1
     places[ONE], length, free = TRUE, 0, (1 << SLOTS) - 2

@@ -5,23 +5,19 @@ from functools import cached_property
 
 import numpy as np
 
+from gpu_gp.fitting.fitter import FitOptions, Fitter
+from gpu_gp.fitting.objective import Objective
+from gpu_gp.fitting.samples import IDENTITY, Samples
+from gpu_gp.fitting.sums import Sum, Sums, pack_sums
 from gpu_gp.losses import LOSS_CODES
-from gpu_gp.methods.formula.fitting import Fitter, Goal
-from gpu_gp.methods.formula.links import IDENTITY
-from gpu_gp.methods.formula.lowering import lower
-from gpu_gp.methods.formula.samples import Samples
-from gpu_gp.methods.formula.sums import Sum, Sums
 from gpu_gp.methods.linear.scoring import Scorer, without_last_digits
-from gpu_gp.methods.scoring import Objective
-from gpu_gp.problems.rows import Numbers, Rows
-from gpu_gp.programs.listing import Listing
-from gpu_gp.programs.packed import Programs
-from gpu_gp.programs.sums import PackedSums
+from gpu_gp.problems.features import Numbers, Rows
+from gpu_gp.programs.listing import Listing, unfold
+from gpu_gp.programs.packed import PackedSums, Programs
 from gpu_gp.programs.tree import Tree
-from gpu_gp.programs.unfolding import unfold
 
 MOST_ROWS, LAST_STEPS = 2048, 30
-NATS_AN_ENTRY = 2.0
+NATS_PER_ENTRY = 2.0
 DIGITS = 3, 6, 10, 14
 
 
@@ -31,16 +27,16 @@ class ScaledScorer(Scorer):
 
     threads: int
 
-    def judged(self, listing: Listing) -> tuple[Listing, Tree, float]:
+    def with_formula(self, listing: Listing) -> tuple[Listing, Tree, float]:
         vocabulary = self.objective.problem.vocabulary
         sums = Sums.of([Sum(0, [(0, unfold(listing, vocabulary).tokens)])])
-        trial = lower(sums, vocabulary, 1).frozen()
-        self._fitter.fit_in_place(sums, trial, self._samples.all_rows, Goal(LAST_STEPS))
+        trial = pack_sums(sums, vocabulary, 1).frozen()
+        self._fitter.fit_in_place(sums, trial, self._samples.all_rows, FitOptions(LAST_STEPS))
         intercept, slope = np.nan_to_num(sums.weights[0, :2], nan=0, posinf=0, neginf=0).tolist()
-        exact = Scorer.judged(self, listing._replace(scaling=(slope, intercept)))
+        exact = Scorer.with_formula(self, listing._replace(scaling=(slope, intercept)))
         for digits in DIGITS if exact[2] <= 1e6 * self.objective.least else ():
             short = float(f"{slope:.{digits}g}"), round(intercept, digits - 1) + 0.0
-            if (found := Scorer.judged(self, listing._replace(scaling=short)))[2] <= exact[2]:
+            if (found := Scorer.with_formula(self, listing._replace(scaling=short)))[2] <= exact[2]:
                 return found
         return exact
 
@@ -49,9 +45,13 @@ class ScaledScorer(Scorer):
         ones, weights = np.ones(count, np.int32), np.zeros((count, 2))
         sums = Sums(np.empty((count, 0), np.uint64), np.zeros((count, 2), np.int32), ones, weights)
         trial = PackedSums(programs, np.zeros((count, 1), np.int32), ones, 3 * ones, weights.copy())
-        losses = without_last_digits(self._fitter.fit_in_place(sums, trial, self._rows, Goal(0)))
-        worth = max(10, samples.worth * self._rows.size / samples.size)
-        return losses * np.exp(2 * NATS_AN_ENTRY / worth * np.minimum(programs.lengths, 1000))
+        losses = without_last_digits(
+            self._fitter.fit_in_place(sums, trial, self._rows, FitOptions(0))
+        )
+        effective_size = max(10, samples.effective_size * self._rows.size / samples.size)
+        return losses * np.exp(
+            2 * NATS_PER_ENTRY / effective_size * np.minimum(programs.lengths, 1000)
+        )
 
     @cached_property
     def _samples(self) -> Samples:

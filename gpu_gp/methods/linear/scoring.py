@@ -6,12 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from gpu_gp.backends.base import Backend
-from gpu_gp.methods.scoring import Objective
-from gpu_gp.problems.rows import Numbers, Rows
-from gpu_gp.programs.listing import Listing
+from gpu_gp.fitting.objective import Objective
+from gpu_gp.problems.features import Numbers, Rows
+from gpu_gp.programs.listing import Listing, unfold
 from gpu_gp.programs.packed import Programs
 from gpu_gp.programs.tree import Tree
-from gpu_gp.programs.unfolding import unfold
 
 EXACT_SUMS = 2**53
 
@@ -25,7 +24,7 @@ class Scorer:
         """A program that could not be packed is invalid."""
         return np.where(programs.lengths, self._losses(programs), np.inf)
 
-    def judged(self, listing: Listing) -> tuple[Listing, Tree, float]:
+    def with_formula(self, listing: Listing) -> tuple[Listing, Tree, float]:
         """With its formula, and the loss of that."""
         tree = unfold(listing, self.objective.problem.vocabulary)
         return listing, tree, self.objective.of_tree(tree)

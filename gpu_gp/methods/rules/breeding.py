@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_gp.methods.rules.coding import UNUSED, Genomes
+from gpu_gp.methods.rules.conditions import UNUSED, Genomes
 from gpu_gp.native.compiler import compiled, inlined
 from gpu_gp.native.streams import Stream, below, new_stream, restart, uniform
 from gpu_gp.native.threads import Tickets, claimed, share
@@ -14,20 +14,20 @@ from gpu_gp.problems.cases import Words
 from gpu_gp.programs.packed import RUNNING, A, B, C, Entries, Programs
 from gpu_gp.programs.tokens import FIRST_INPUT, TRUE
 
-NANOSECONDS_A_RULE = 100
+NANOSECONDS_PER_RULE = 100
 TRANSFER_RATE, BORROWING_RATE, SECOND_EDIT_RATE = 0.3, 0.5, 0.25
-DRAWS_A_CONDITION = 5  # enough to meet nearly every attribute
+DRAWS_PER_CONDITION = 5  # enough to meet nearly every attribute
 CROSSOVER_SHARES = 0.75, 0.5  # of each parent's conditions
 Genome = NDArray[np.int32]
 
 
-class Stock(NamedTuple):
+class BreedingInputs(NamedTuple):
     """What breeding draws on."""
 
     leaves: Words
     starts: NDArray[np.intp]  # these two as in Menu
     attribute_of: NDArray[np.intp]
-    lottery: NDArray[np.int32]  # attributes, each as often as its prior weight says
+    attribute_draws: NDArray[np.int32]  # attributes, each as often as its prior weight says
     genomes: Genomes
     owners: NDArray[np.int32]  # (tastes, rows), among `genomes`
     rows: NDArray[np.intp]  # those that have a niche
@@ -37,10 +37,10 @@ class Stock(NamedTuple):
 
 
 def breed(
-    stock: Stock, rows: NDArray[np.intp], output: int, key: int, threads: int
+    inputs: BreedingInputs, rows: NDArray[np.intp], output: int, key: int, threads: int
 ) -> tuple[Genomes, Programs]:
     """A child for each of `rows`, and the same packed."""
-    count, width = len(rows), stock.genomes.shape[1]
+    count, width = len(rows), inputs.genomes.shape[1]
     children = np.empty((count, width), np.int32)
     programs = Programs(
         np.empty((count, width), np.int64),
@@ -49,9 +49,9 @@ def breed(
         np.empty((count, 0)),
     )
     share(
-        lambda tickets: _breed(tickets, stock, rows, key, new_stream(), children, programs),
+        lambda tickets: _breed(tickets, inputs, rows, key, new_stream(), children, programs),
         threads,
-        count * NANOSECONDS_A_RULE,
+        count * NANOSECONDS_PER_RULE,
     )
     return children, programs
 
@@ -59,7 +59,7 @@ def breed(
 @compiled
 def _breed(
     tickets: Tickets,
-    stock: Stock,
+    inputs: BreedingInputs,
     rows: NDArray[np.intp],
     key: int,
     stream: Stream,
@@ -71,114 +71,114 @@ def _breed(
         child, row = children[at], rows[at]
         for place in range(len(child)):
             child[place] = UNUSED
-        if uniform(stream) < stock.covering_rate:
-            length = _cover(stream, stock, row, child)
+        if uniform(stream) < inputs.covering_rate:
+            length = _cover(stream, inputs, row, child)
         else:
-            length = _vary(stream, stock, row, child)
+            length = _vary(stream, inputs, row, child)
         programs.lengths[at] = _pack(child, length, programs.entries[at])
 
 
 @inlined
-def _cover(stream: Stream, stock: Stock, row: int, child: Genome) -> int:
+def _cover(stream: Stream, inputs: BreedingInputs, row: int, child: Genome) -> int:
     """Two conditions most often, as few attributes that interact are quickest to stumble on."""
     length, wanted = 0, 1 if below(stream, 16) == 0 else 2
     while below(stream, 4) == 0:
         wanted += 1
-    if stock.specific_rate and uniform(stream) < stock.specific_rate:
-        wanted = DRAWS_A_CONDITION * len(child)
+    if inputs.specific_rate and uniform(stream) < inputs.specific_rate:
+        wanted = DRAWS_PER_CONDITION * len(child)
     for _ in range(wanted):
-        length = _insert(child, length, _new_condition(stream, stock, row))
+        length = _insert(child, length, _new_condition(stream, inputs, row))
     return length
 
 
 @inlined
-def _vary(stream: Stream, stock: Stock, row: int, child: Genome) -> int:
+def _vary(stream: Stream, inputs: BreedingInputs, row: int, child: Genome) -> int:
     """Parents come from the row's own niche, or from another's."""
-    is_crossed, length, home = uniform(stream) < stock.crossover_rate, 0, row
+    is_crossed, length, home = uniform(stream) < inputs.crossover_rate, 0, row
     for rate in CROSSOVER_SHARES if is_crossed else (1.0, 0.0):
         if rate:
-            home = _any_row(stream, stock) if uniform(stream) < TRANSFER_RATE else row
-            for condition in stock.genomes[_owner(stream, stock, home)]:
+            home = _any_row(stream, inputs) if uniform(stream) < TRANSFER_RATE else row
+            for condition in inputs.genomes[_owner(stream, inputs, home)]:
                 if condition == UNUSED:
                     break
                 if rate == 1 or uniform(stream) < rate:
-                    inherited = _adapted(stream, stock, int(np.intp(condition)), row)
+                    inherited = _adapted(stream, inputs, int(np.intp(condition)), row)
                     length = _insert(child, length, inherited)
     edits = not is_crossed and (home == row or below(stream, 4) > 0)
     for _ in range(edits + (uniform(stream) < SECOND_EDIT_RATE)):
-        length = _mutate(stream, stock, row, child, length)
+        length = _mutate(stream, inputs, row, child, length)
     return length
 
 
 @inlined
-def _mutate(stream: Stream, stock: Stock, row: int, child: Genome, length: int) -> int:
+def _mutate(stream: Stream, inputs: BreedingInputs, row: int, child: Genome, length: int) -> int:
     """Adds, swaps, drops or shifts a condition."""
     kind = below(stream, 4) if length else 0
     if kind:
         old = _remove(child, length, below(stream, length))
         length -= 1
-        attribute = stock.attribute_of[old]
-        first, stop = stock.starts[attribute], stock.starts[attribute + 1]
+        attribute = inputs.attribute_of[old]
+        first, stop = inputs.starts[attribute], inputs.starts[attribute + 1]
         if kind == 3 and stop - first > 2:
             step = (1 + below(stream, 1 << below(stream, 7))) * (2 * below(stream, 2) - 1)
             shifted = min(max(old + step, first), stop - 1)
-            return _insert(child, length, _next_holding(stock, attribute, shifted, row))
+            return _insert(child, length, _next_holding(inputs, attribute, shifted, row))
         if kind == 2:
             return length
     if uniform(stream) < BORROWING_RATE:
-        lender = stock.genomes[_owner(stream, stock, _any_row(stream, stock))]
+        lender = inputs.genomes[_owner(stream, inputs, _any_row(stream, inputs))]
         if lender[0] != UNUSED:
             lent = int(np.intp(lender[below(stream, _length(lender))]))
-            return _insert(child, length, _adapted(stream, stock, lent, row))
-    return _insert(child, length, _new_condition(stream, stock, row))
+            return _insert(child, length, _adapted(stream, inputs, lent, row))
+    return _insert(child, length, _new_condition(stream, inputs, row))
 
 
 @inlined
-def _any_row(stream: Stream, stock: Stock) -> int:
-    return int(stock.rows[below(stream, len(stock.rows))])
+def _any_row(stream: Stream, inputs: BreedingInputs) -> int:
+    return int(inputs.rows[below(stream, len(inputs.rows))])
 
 
 @inlined
-def _owner(stream: Stream, stock: Stock, row: int) -> int:
-    return int(stock.owners[below(stream, len(stock.owners)), row])
+def _owner(stream: Stream, inputs: BreedingInputs, row: int) -> int:
+    return int(inputs.owners[below(stream, len(inputs.owners)), row])
 
 
 @inlined
-def _holds(stock: Stock, condition: int, row: int) -> Any:
-    return stock.leaves[2 + condition, row >> 6] >> np.uint64(row & 63) & np.uint64(1)
+def _holds(inputs: BreedingInputs, condition: int, row: int) -> Any:
+    return inputs.leaves[2 + condition, row >> 6] >> np.uint64(row & 63) & np.uint64(1)
 
 
 @inlined
-def _new_condition(stream: Stream, stock: Stock, row: int) -> int:
-    attribute = int(np.intp(stock.lottery[below(stream, len(stock.lottery))]))
-    return _any_holding(stream, stock, attribute, row)
+def _new_condition(stream: Stream, inputs: BreedingInputs, row: int) -> int:
+    attribute = int(np.intp(inputs.attribute_draws[below(stream, len(inputs.attribute_draws))]))
+    return _any_holding(stream, inputs, attribute, row)
 
 
 @inlined
-def _adapted(stream: Stream, stock: Stock, condition: int, row: int) -> int:
+def _adapted(stream: Stream, inputs: BreedingInputs, condition: int, row: int) -> int:
     """A condition that the row fails gives way to another on its attribute."""
-    if _holds(stock, condition, row):
+    if _holds(inputs, condition, row):
         return condition
-    attribute = stock.attribute_of[condition]
+    attribute = inputs.attribute_of[condition]
     if below(stream, 2):
-        return _any_holding(stream, stock, attribute, row)
-    opposite = stock.starts[attribute] + stock.starts[attribute + 1] - 1 - condition
-    return _next_holding(stock, attribute, opposite, row)
+        return _any_holding(stream, inputs, attribute, row)
+    opposite = inputs.starts[attribute] + inputs.starts[attribute + 1] - 1 - condition
+    return _next_holding(inputs, attribute, opposite, row)
 
 
 @inlined
-def _any_holding(stream: Stream, stock: Stock, attribute: int, row: int) -> int:
-    first, stop = stock.starts[attribute], stock.starts[attribute + 1]
-    return _next_holding(stock, attribute, first + below(stream, stop - first), row)
+def _any_holding(stream: Stream, inputs: BreedingInputs, attribute: int, row: int) -> int:
+    first, stop = inputs.starts[attribute], inputs.starts[attribute + 1]
+    return _next_holding(inputs, attribute, first + below(stream, stop - first), row)
 
 
 @inlined
-def _next_holding(stock: Stock, attribute: int, condition: int, row: int) -> int:
+def _next_holding(inputs: BreedingInputs, attribute: int, condition: int, row: int) -> int:
     """There is one, as the menu has each condition's opposite, and a test for empty cells."""
-    while not _holds(stock, condition, row):
+    while not _holds(inputs, condition, row):
         condition += 1
-        if condition == stock.starts[attribute + 1]:
-            condition = stock.starts[attribute]
+        if condition == inputs.starts[attribute + 1]:
+            condition = inputs.starts[attribute]
     return condition
 
 

@@ -1,6 +1,13 @@
-"""The conditions that rules may use."""
+"""What rules cost to describe, in nats. A rule earns its place by saving more on the rows.
+
+An attribute gets cheaper each time that it is used, as in a Polya urn. So rules that share their
+attributes are preferred to ones that each bring their own, as lucky ones do.
+
+The conditions that rules may use.
+"""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
@@ -9,8 +16,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.errors import InputError
-from gpu_gp.problems.features import Cells
-from gpu_gp.problems.rows import Numbers
+from gpu_gp.methods.rules.settings import MOST_CONDITIONS
+from gpu_gp.native.compiler import compiled, inlined
+from gpu_gp.problems.features import Cells, Numbers
 from gpu_gp.programs.rules import Condition
 from gpu_gp.programs.tokens import MOST_INPUTS
 
@@ -23,7 +31,7 @@ OPPOSITES = {">": "<=", "=": "!=", "is empty": "is not empty"}
 
 
 @dataclass(frozen=True)
-class Menu:
+class ConditionTable:
     """An attribute's conditions lie together, and mirrored: the last is the first's opposite."""
 
     conditions: list[Condition]
@@ -34,7 +42,7 @@ class Menu:
     is_discrete: NDArray[np.bool_]  # (attributes,): it has categories, or few values
 
     @classmethod
-    def of(cls, offered: list[list[Condition]], priors: Numbers) -> "Menu":
+    def of(cls, offered: list[list[Condition]], priors: Numbers) -> "ConditionTable":
         """An input that offers nothing is no attribute."""
         priors, offered = priors[[bool(each) for each in offered]], list(filter(None, offered))
         sizes = np.array([len(each) for each in offered], np.intp)
@@ -54,7 +62,7 @@ class Menu:
         )
 
     @cached_property
-    def lottery(self) -> NDArray[np.int32]:
+    def attribute_draws(self) -> NDArray[np.int32]:
         """The attributes, each at least once, and as often as its prior says."""
         tickets = np.ceil(self.priors / self.priors.max() * MOST_TICKETS).astype(np.intp)
         return np.arange(len(tickets), dtype=np.int32).repeat(tickets // np.gcd.reduce(tickets))
@@ -106,3 +114,72 @@ def round_number(low: float, high: float) -> float:
         return low
     rounded = (round(middle, digits) for digits in count(-math.ceil(math.log10(half))))
     return next(x for x in rounded if abs(x - middle) <= half / 2 and x < high) + 0.0
+
+
+Genome = tuple[int, ...]  # a rule's conditions, as rising positions in the menu
+Genomes = NDArray[np.int32]  # (rules, most conditions), each padded with UNUSED
+UNUSED = -1
+RULE_PENALTY = 1.0
+NOVELTY = 8.0  # uses after which a new attribute is as likely as an old one
+LEAST_PER_CONDITION = 0.5
+_LOGS = np.log(np.arange(1, MOST_CONDITIONS + 1))
+
+
+Penalties = Numbers  # (conditions,)
+
+
+def penalties_given(model: Sequence[Genome], condition_table: ConditionTable) -> Penalties:
+    """For one more rule. One use is left out, so that an attribute cannot make itself cheap."""
+    uses = np.maximum(_uses(model, condition_table) - 1, 0)
+    chances = (uses + NOVELTY * condition_table.priors) / (uses.sum() + NOVELTY)
+    return np.asarray(np.log(condition_table.choices / chances)[condition_table.attribute_of])
+
+
+@inlined
+def penalty(genome: NDArray[np.int32], penalties: Penalties) -> float:
+    nats, length = 0.0, 0
+    while length < len(genome) and genome[length] != UNUSED:
+        nats += penalties[genome[length]] - _LOGS[length]  # their order does not matter
+        length += 1
+    return RULE_PENALTY + max(nats, LEAST_PER_CONDITION * length) if length else 0.0
+
+
+def penalty_list(genomes: Genomes, penalties: Penalties) -> Numbers:
+    nats = np.empty(len(genomes))
+    _penalty_all(genomes, penalties, nats)
+    return nats
+
+
+@compiled
+def _penalty_all(genomes: Genomes, penalties: Penalties, nats: Numbers) -> None:
+    for rule in range(len(genomes)):
+        nats[rule] = penalty(genomes[rule], penalties)
+
+
+def description_length(model: Sequence[Genome], condition_table: ConditionTable) -> float:
+    uses = _uses(model, condition_table)
+    used, total = np.flatnonzero(uses), int(uses.sum())
+    nats = math.lgamma(NOVELTY + total) - math.lgamma(NOVELTY)
+    for times, seeds in zip(
+        uses[used].tolist(), NOVELTY * condition_table.priors[used], strict=True
+    ):
+        nats -= math.lgamma(seeds + times) - math.lgamma(seeds)
+    nats += float((uses[used] * np.log(condition_table.choices[used])).sum())
+    nats -= sum(math.lgamma(len(rule) + 1) for rule in model)
+    return RULE_PENALTY * len(model) + max(nats, LEAST_PER_CONDITION * total)
+
+
+def _uses(model: Sequence[Genome], condition_table: ConditionTable) -> NDArray[np.intp]:
+    conditions = np.array([at for rule in model for at in rule], np.intp)
+    return np.bincount(
+        condition_table.attribute_of[conditions], minlength=len(condition_table.priors)
+    )
+
+
+def padded(rules: Sequence[Genome], width: int) -> Genomes:
+    rows = [(*rule, *[UNUSED] * (width - len(rule))) for rule in rules]
+    return np.array(rows, np.int32).reshape(-1, width)
+
+
+def unpadded(genomes: Genomes) -> list[Genome]:
+    return [tuple(at for at in row if at != UNUSED) for row in genomes.tolist()]

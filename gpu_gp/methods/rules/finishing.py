@@ -6,12 +6,11 @@ from functools import reduce
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_gp.methods.rules.coding import description_length, padded
-from gpu_gp.methods.rules.conditions import round_number
+from gpu_gp.methods.rules.conditions import description_length, padded, round_number
 from gpu_gp.methods.rules.goal import Goal, RuleSet
 from gpu_gp.methods.rules.matching import overlaps
+from gpu_gp.problems.features import Numbers
 from gpu_gp.problems.numeric import NumericProblem
-from gpu_gp.problems.rows import Numbers
 from gpu_gp.programs.rules import Condition, Rule, Rules
 
 DIGITS = 3  # of a weight, after the point
@@ -20,15 +19,20 @@ DIGITS = 3  # of a weight, after the point
 def is_luck(goal: Goal, found: RuleSet, default: RuleSet) -> bool:
     """Whether a list that leaves most errors would not pay for its whole description."""
     unpaid = goal.nat * (goal.pruning - goal.list_pruning)
-    cost = found.cost + unpaid * description_length(found.genomes[1:], goal.examples.menu)
+    cost = found.cost + unpaid * description_length(
+        found.genomes[1:], goal.training.condition_table
+    )
     return found.loss > default.loss / 2 and cost > default.cost
 
 
 def spelled_out(goal: Goal, found: RuleSet) -> Rules:
-    bits, conditions = goal.bits(padded(found.genomes, goal.width)), goal.examples.menu.conditions
-    if not goal.examples.is_vote:
+    bits, conditions = (
+        goal.bits(padded(found.genomes, goal.width)),
+        goal.training.condition_table.conditions,
+    )
+    if not goal.training.is_vote:
         bits[0] &= ~np.bitwise_or.reduce(bits[1:])
-    matched = overlaps(bits, goal.classes, goal.worth, goal.threads).tolist()
+    matched = overlaps(bits, goal.classes, goal.row_weights, goal.threads).tolist()
     parts = zip(found.genomes, found.weights.tolist(), matched, strict=True)
     default, *rules = (
         Rule(tuple(conditions[at] for at in genome), weight, (false, true))

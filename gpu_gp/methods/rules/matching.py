@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_gp.methods.rules.coding import UNUSED, Genomes
+from gpu_gp.methods.rules.conditions import UNUSED, Genomes
 from gpu_gp.native.compiler import compiled, inlined
 from gpu_gp.native.threads import Tickets, claimed, share
 from gpu_gp.problems.cases import Words
-from gpu_gp.problems.rows import Numbers
+from gpu_gp.problems.features import Numbers
 
-NANOSECONDS_A_WORD = 2
+NANOSECONDS_PER_WORD = 2
 MOST_PARTS = 8
 
 
@@ -54,7 +54,7 @@ def overlaps(these: Words, those: Words | None, values: Numbers, threads: int) -
         scratch = np.empty(len(these), np.uint64), np.empty((8, 256))
         _overlaps(tickets, these, others, those is None, values, sums, *scratch)
 
-    share(job, threads, these.size * len(others) * NANOSECONDS_A_WORD)
+    share(job, threads, these.size * len(others) * NANOSECONDS_PER_WORD)
     total = sums.sum(axis=0)
     return np.asarray(total + np.tril(total, -1).T if those is None else total.T)
 

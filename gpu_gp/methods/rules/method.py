@@ -1,23 +1,32 @@
-"""Rule learning for a whole problem."""
+"""`--method rules`.
+
+Rule learning for a whole problem.
+"""
 
 import math
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 
 from gpu_gp.backends.base import Backend
-from gpu_gp.engine.loop import Search
+from gpu_gp.engine.loop import Generation, Search
+from gpu_gp.engine.outputs import together
 from gpu_gp.errors import InputError
-from gpu_gp.methods.each_output import together
-from gpu_gp.methods.rules.examples import Examples
-from gpu_gp.methods.rules.goal import Goal
+from gpu_gp.methods.base import Method, Request, Reserve
+from gpu_gp.methods.rules.goal import Goal, TrainingRows
 from gpu_gp.methods.rules.search import RuleSearch
-from gpu_gp.methods.rules.settings import MOST_CONDITIONS, RuleSettings
+from gpu_gp.methods.rules.settings import MOST_CONDITIONS, RuleSettings, default_stops
+from gpu_gp.models.explanation import explained
+from gpu_gp.models.rules import RuleList, RuleVote
 from gpu_gp.names import match_names
+from gpu_gp.problems.features import Numbers
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.problem import Problem
-from gpu_gp.problems.rows import Numbers
 from gpu_gp.problems.splits import AnyProblem
+from gpu_gp.programs.rules import forest_of
+from gpu_gp.scores.evaluation import Conclusion, Trial, of_forest, of_formulas
 
 HANDFUL = 64
 
@@ -25,14 +34,14 @@ HANDFUL = 64
 def rule_search(
     problem: AnyProblem, settings: RuleSettings, backend: Backend, threads: int, seed: int
 ) -> Search[Any]:
-    examples = Examples.of(problem, priors(problem, settings))
+    training = TrainingRows.of(problem, priors(problem, settings))
     # Past this many conditions, a rule on bits would match less than one row of a sample.
-    usual = math.ceil(math.log2(examples.cases.size + 1))
-    usual = min(len(problem.inputs), MOST_CONDITIONS) if examples.is_complete else usual
+    usual = math.ceil(math.log2(training.cases.size + 1))
+    usual = min(len(problem.inputs), MOST_CONDITIONS) if training.is_complete else usual
     width = settings.max_conditions or usual
     # A handful of rows can pay for nothing, yet they are all that there is to go on.
-    pruning = settings.pruning * min(1, examples.weights.sum() / HANDFUL)
-    goals = [Goal(examples, at, width, pruning, threads) for at in range(len(problem.outputs))]
+    pruning = settings.pruning * min(1, training.weights.sum() / HANDFUL)
+    goals = [Goal(training, at, width, pruning, threads) for at in range(len(problem.outputs))]
     searches: list[Search[Any]] = [
         RuleSearch(problem, goal, settings, backend, seed) for goal in goals
     ]
@@ -54,3 +63,62 @@ def priors(problem: Problem, settings: RuleSettings) -> Numbers:
     if not weights.any():
         raise InputError("attribute_weights are all 0")
     return weights
+
+
+FINISHING_SECONDS, LIST_SECONDS_PER_ROW = 0.03, 1e-6
+VOTE_SECONDS_PER_ROW_AND_NODE = 3e-9
+
+
+@dataclass(frozen=True)
+class RuleMethod(Method):
+    rules: RuleSettings
+
+    name, prefers_classes = "rules", True
+
+    @classmethod
+    def prepared(cls, problem: AnyProblem, request: Request) -> Self:
+        if request.start_from is not None:
+            raise InputError("start_from has no effect under method rules")
+        if problem.task == "regression":
+            raise InputError(
+                f"rules predict classes, and {problem.name} is a regression; "
+                "if its target's numbers are labels, set task to classification"
+            )
+        if isinstance(problem, NumericProblem):
+            problem = replace(problem, fills_gaps=False)
+        rules = RuleSettings(**request.options)
+        priors(problem, rules)
+        return cls(problem, "auto", rules)
+
+    def default_stops(self) -> dict[str, Any]:
+        return default_stops(len(self.problem.inputs) * (self.problem.task == "boolean"))
+
+    def reserve(self, trial: Trial) -> Reserve:
+        rows, outputs = self.problem.size, len(self.problem.outputs)
+        if self.problem.task == "boolean":
+            return Reserve(FINISHING_SECONDS + LIST_SECONDS_PER_ROW * rows * math.sqrt(outputs))
+        concluding = 3 * super().reserve(trial).concluding  # as rules are explained, too
+        return Reserve(FINISHING_SECONDS, concluding, VOTE_SECONDS_PER_ROW_AND_NODE * rows)
+
+    def settings(self) -> dict[str, Any]:
+        return vars(self.rules)
+
+    def summary(self) -> str:
+        return "a list of rules" if self.problem.task == "boolean" else "rules that vote"
+
+    def search(self, trial: Trial) -> Search[Any]:
+        return rule_search(trial.training, self.rules, trial.backend, trial.threads, trial.seed)
+
+    def conclude(
+        self, trial: Trial, last: Generation[Any], finished: list[Any], seconds: float
+    ) -> Conclusion:
+        training = trial.training
+        forest = forest_of(finished, training.outputs, training.vocabulary)
+        rulebook = explained(tuple(finished), training)
+        if not isinstance(training, NumericProblem):
+            return of_forest(trial, forest, partial(RuleList, rulebook=rulebook))
+        model = RuleVote(forest, training.target, training.classes, rulebook=rulebook)
+        return of_formulas(trial, model, "log_loss")
+
+
+METHOD = RuleMethod

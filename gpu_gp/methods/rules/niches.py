@@ -11,53 +11,53 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_gp.methods.rules.coding import UNUSED, Genomes, Prices, price
+from gpu_gp.methods.rules.conditions import UNUSED, Genomes, Penalties, penalty
 from gpu_gp.methods.rules.matching import match
 from gpu_gp.native.compiler import compiled, inlined
 from gpu_gp.native.intrinsics import lowest_bit
 from gpu_gp.native.threads import Tickets, claimed, share
 from gpu_gp.problems.cases import Words, distinct_rows
-from gpu_gp.problems.rows import Numbers
+from gpu_gp.problems.features import Numbers
 from gpu_gp.storable import storable
 
-LENIENT, STRICT, CAREFUL = range(TASTES := 3)
+LENIENT, STRICT, CAREFUL = range(CRITERIA := 3)
 LENIENCY = 0.15  # the part of a rule's price that the lenient taste charges
 CAUTION = 0.25  # errors that a rule is suspected of, for each nat of its price
-WORDS_A_TICKET = 64
-NANOSECONDS_A_RULE, NANOSECONDS_A_HIT = 40, 2
+WORDS_PER_TICKET = 64
+NANOSECONDS_PER_RULE, NANOSECONDS_PER_HIT = 40, 2
 Counts = NDArray[np.int64]  # (rules, 2): the matched rows where the output is false, and true
 
 
 @storable("rule pool")
-class Pool(NamedTuple):
+class RulePool(NamedTuple):
     genomes: Genomes
     says: NDArray[np.uint8]  # (rules,): the class that each predicts
     counts: Counts
 
-    def only(self, rules: NDArray[np.intp]) -> "Pool":
-        return Pool(self.genomes[rules], self.says[rules], self.counts[rules])
+    def only(self, rules: NDArray[np.intp]) -> "RulePool":
+        return RulePool(self.genomes[rules], self.says[rules], self.counts[rules])
 
-    def joined(self, more: "Pool") -> "Pool":
+    def joined(self, more: "RulePool") -> "RulePool":
         pairs: Any = zip(self, more, strict=True)
-        return Pool(*map(np.concatenate, pairs))
+        return RulePool(*map(np.concatenate, pairs))
 
     def distinct(self) -> NDArray[np.intp]:
         whole = np.column_stack([self.genomes, self.says])
         return np.sort(distinct_rows(whole.view(np.uint8))[0])
 
 
-class Tastes(NamedTuple):
-    prices: Prices
+class Criteria(NamedTuple):
+    penalties: Penalties
     shares: Numbers  # of false and true among all rows
     caution: float
 
-    def merits(self, pool: Pool, threads: int) -> Numbers:
+    def merits(self, pool: RulePool, threads: int) -> Numbers:
         """(rules, tastes); higher is better."""
-        merits = np.empty((len(pool.says), TASTES))
+        merits = np.empty((len(pool.says), CRITERIA))
         share(
             lambda tickets: _merits(tickets, pool, self, merits),
             threads,
-            len(merits) * NANOSECONDS_A_RULE,
+            len(merits) * NANOSECONDS_PER_RULE,
         )
         return merits
 
@@ -72,28 +72,30 @@ def evidence(hits: int, misses: int, expected: float) -> float:
 
 
 @compiled
-def _merits(tickets: Tickets, pool: Pool, tastes: Tastes, merits: Numbers) -> None:
+def _merits(tickets: Tickets, pool: RulePool, criteria: Criteria, merits: Numbers) -> None:
     for rule in claimed(tickets, len(merits), 256):
-        says, cost = pool.says[rule], price(pool.genomes[rule], tastes.prices)
+        says, cost = pool.says[rule], penalty(pool.genomes[rule], criteria.penalties)
         hits, misses = pool.counts[rule, says], pool.counts[rule, 1 - says]
-        nats = evidence(hits, misses, tastes.shares[says])
+        nats = evidence(hits, misses, criteria.shares[says])
         merits[rule, LENIENT] = nats - LENIENCY * cost if cost else -math.inf
         merits[rule, STRICT] = nats - cost
-        merits[rule, CAREFUL] = -(misses + tastes.caution * cost) / (hits + misses)
+        merits[rule, CAREFUL] = -(misses + criteria.caution * cost) / (hits + misses)
 
 
 @storable("niches")
 class Niches(NamedTuple):
-    pool: Pool  # the rules that own a row. The first two, one for each class, have no conditions.
+    pool: (
+        RulePool  # the rules that own a row. The first two, one for each class, have no conditions.
+    )
     owners: NDArray[np.int32]  # (tastes, rows), in the pool
 
     @classmethod
     def empty(cls, truth: NDArray[np.uint8], totals: Counts, width: int) -> "Niches":
         genomes = np.full((2, width), UNUSED, np.int32)
-        pool = Pool(genomes, np.arange(2, dtype=np.uint8), np.array([totals, totals]))
-        return cls(pool, np.tile(truth.astype(np.int32), (TASTES, 1)))
+        pool = RulePool(genomes, np.arange(2, dtype=np.uint8), np.array([totals, totals]))
+        return cls(pool, np.tile(truth.astype(np.int32), (CRITERIA, 1)))
 
-    def a_row_of_each_rule(self, rows: NDArray[np.intp], first: int) -> NDArray[np.intp]:
+    def one_row_per_rule(self, rows: NDArray[np.intp], first: int) -> NDArray[np.intp]:
         """Among `rows`, of the rules that own any. Which one depends on `first`."""
         found = np.full(len(self.pool.says), -1, np.intp)
         _last_owned(self.owners, rows[first:], found)
@@ -102,9 +104,9 @@ class Niches(NamedTuple):
 
     def contested(
         self,
-        children: Pool,
+        children: RulePool,
         rows: NDArray[np.intp],
-        tastes: Tastes,
+        criteria: Criteria,
         leaves: Words,
         classes: Words,
         threads: int,
@@ -113,7 +115,7 @@ class Niches(NamedTuple):
 
         `classes` are the rows where the output is false, and true.
         """
-        held, offered = tastes.merits(self.pool, threads), tastes.merits(children, threads)
+        held, offered = criteria.merits(self.pool, threads), criteria.merits(children, threads)
         _drop_losers(offered, rows, held, self.owners)
         winners = np.flatnonzero(
             np.fmax(np.fmax(offered[:, 0], offered[:, 1]), offered[:, 2]) > -np.inf
@@ -125,10 +127,16 @@ class Niches(NamedTuple):
         merits = np.concatenate([held, offered[winners]])
         share(
             lambda tickets: _claim(
-                tickets, newcomers, merits, leaves, classes, np.empty(WORDS_A_TICKET, "u8"), owners
+                tickets,
+                newcomers,
+                merits,
+                leaves,
+                classes,
+                np.empty(WORDS_PER_TICKET, "u8"),
+                owners,
             ),
             threads,
-            (newcomers.counts.sum() + len(winners) * leaves.shape[1]) * NANOSECONDS_A_HIT,
+            (newcomers.counts.sum() + len(winners) * leaves.shape[1]) * NANOSECONDS_PER_HIT,
         )
         is_kept = np.bincount(owners.ravel(), minlength=len(merits)) > 0
         is_kept[:2] = True
@@ -141,8 +149,8 @@ class Niches(NamedTuple):
 @compiled
 def _last_owned(owners: NDArray[np.int32], rows: NDArray[np.intp], found: NDArray[np.intp]) -> None:
     for row in rows:
-        for taste in range(TASTES):
-            found[np.uint32(owners[taste, np.uintp(row)])] = row
+        for criterion in range(CRITERIA):
+            found[np.uint32(owners[criterion, np.uintp(row)])] = row
 
 
 @compiled
@@ -150,31 +158,34 @@ def _drop_losers(
     offered: Numbers, rows: NDArray[np.intp], held: Numbers, owners: NDArray[np.int32]
 ) -> None:
     for child, row in enumerate(rows):
-        for taste in range(TASTES):
-            if offered[child, taste] <= held[owners[taste, row], taste]:
-                offered[child, taste] = -math.inf
+        for criterion in range(CRITERIA):
+            if offered[child, criterion] <= held[owners[criterion, row], criterion]:
+                offered[child, criterion] = -math.inf
 
 
 @compiled
 def _claim(
     tickets: Tickets,
-    newcomers: Pool,
+    newcomers: RulePool,
     merits: Numbers,
     leaves: Words,
     classes: Words,
-    room: Words,
+    buffer: Words,
     owners: NDArray[np.int32],
 ) -> None:
     words, first_newcomer = leaves.shape[1], len(merits) - len(newcomers.says)
-    for ticket in claimed(tickets, -(-words // WORDS_A_TICKET), 1):
-        first = ticket * WORDS_A_TICKET
-        hits = room[: words - first]
+    for ticket in claimed(tickets, -(-words // WORDS_PER_TICKET), 1):
+        first = ticket * WORDS_PER_TICKET
+        hits = buffer[: words - first]
         for at in range(len(newcomers.says)):
             match(newcomers.genomes[at], leaves, classes[newcomers.says[at]], first, hits)
-            for taste in range(TASTES):
-                if merits[first_newcomer + at, taste] > -math.inf:
+            for criterion in range(CRITERIA):
+                if merits[first_newcomer + at, criterion] > -math.inf:
                     _take_over(
-                        first_newcomer + at, hits, merits[:, taste], owners[taste, 64 * first :]
+                        first_newcomer + at,
+                        hits,
+                        merits[:, criterion],
+                        owners[criterion, 64 * first :],
                     )
 
 

@@ -6,22 +6,22 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_gp.methods.rules.coding import Prices, description_length, price_list, unpadded
+from gpu_gp.methods.rules.conditions import Penalties, description_length, penalty_list, unpadded
 from gpu_gp.methods.rules.goal import Goal, RuleSet
-from gpu_gp.methods.rules.niches import CAUTION, Counts, Pool, evidence
+from gpu_gp.methods.rules.niches import CAUTION, Counts, RulePool, evidence
 from gpu_gp.native.compiler import compiled, inlined
 from gpu_gp.native.intrinsics import count_bits
 from gpu_gp.problems.cases import Words
-from gpu_gp.problems.rows import Numbers
+from gpu_gp.problems.features import Numbers
 
 PROMISE = 0.5  # the part of its price that a rule must earn to enter the list, before pruning
 LOG_PI = math.log(math.pi)
 
 
-class Candidates(NamedTuple):
+class ListCandidates(NamedTuple):
     bits: Words  # (words, rules)
     says: NDArray[np.uint8]
-    prices: Numbers
+    penalties: Numbers
     left: Counts  # (2, rules): the false and true rows that each matches, and no chosen rule does
 
 
@@ -36,12 +36,14 @@ class Chain(NamedTuple):
     gained: Counts  # (rules, 2): how many more they would be without some rule
 
 
-def best_list(goal: Goal, pool: Pool, prices: Prices) -> RuleSet:
+def best_list(goal: Goal, pool: RulePool, penalties: Penalties) -> RuleSet:
     """A greedy cover, pruned twice: with each class in turn left to the default, if it can be."""
-    nat, is_complete = goal.nat * goal.list_pruning, goal.examples.is_complete
+    nat, is_complete = goal.nat * goal.list_pruning, goal.training.is_complete
     bits, order = goal.bits(pool.genomes), np.empty(len(pool.says), np.intp)
-    costs = goal.nat * price_list(pool.genomes, prices)
-    candidates = Candidates(np.ascontiguousarray(bits.T), pool.says, costs, pool.counts.T.copy())
+    costs = goal.nat * penalty_list(pool.genomes, penalties)
+    candidates = ListCandidates(
+        np.ascontiguousarray(bits.T), pool.says, costs, pool.counts.T.copy()
+    )
     needs = PROMISE * goal.list_pruning
     order = order[: _cover(candidates, goal.classes.copy(), goal.shares, needs, is_complete, order)]
     bits, lists = np.vstack([bits[order], goal.care]), []
@@ -51,12 +53,12 @@ def best_list(goal: Goal, pool: Pool, prices: Prices) -> RuleSet:
         chain = Chain(
             by_word, goal.classes, np.ones(len(bits), np.bool_), np.zeros_like(bits), *counts
         )
-        misfit = _prune(
+        nll = _prune(
             chain, goal.list_pruning * costs[order], pool.says[order] == default, is_complete
         )
         genomes = unpadded(pool.genomes[order[chain.is_kept[:-1]]])
         decided = np.roll(chain.decided[chain.is_kept], 1, axis=0)
-        cost = misfit + nat * description_length(genomes, goal.examples.menu)
+        cost = nll + nat * description_length(genomes, goal.training.condition_table)
         weights, errors = np.diff(np.log(decided + 0.5))[:, 0], int(decided.min(axis=1).sum())
         lists.append(RuleSet([(), *genomes], weights, errors, cost))
     return min(lists, key=lambda each: each.cost)
@@ -64,7 +66,7 @@ def best_list(goal: Goal, pool: Pool, prices: Prices) -> RuleSet:
 
 @compiled
 def _cover(
-    candidates: Candidates,
+    candidates: ListCandidates,
     unmatched: Words,
     shares: Numbers,
     needs: float,
@@ -75,7 +77,7 @@ def _cover(
     for length in range(len(order)):
         best, least = -1, math.inf
         for rule in range(len(order)):
-            says, cost = candidates.says[rule], candidates.prices[rule]
+            says, cost = candidates.says[rule], candidates.penalties[rule]
             hits, misses = candidates.left[says, rule], candidates.left[1 - says, rule]
             if misses + CAUTION * cost < least * (hits + misses) and (
                 hits > misses
@@ -98,7 +100,7 @@ def _cover(
 
 
 @inlined
-def _misfit(false: int, true: int, is_complete: bool) -> float:
+def _nll(false: int, true: int, is_complete: bool) -> float:
     """The nats that tell which rows are which (Krichevsky and Trofimov); or just the errors."""
     if is_complete:
         return min(false, true)
@@ -109,7 +111,7 @@ def _misfit(false: int, true: int, is_complete: bool) -> float:
 
 @compiled
 def _prune(
-    chain: Chain, prices: Numbers, tried_first: NDArray[np.bool_], is_complete: bool
+    chain: Chain, penalties: Numbers, tried_first: NDArray[np.bool_], is_complete: bool
 ) -> float:
     """Drops each rule that saves less than its price, from the last up. Returns the misfit."""
     for word in range(len(chain.bits)):
@@ -117,18 +119,18 @@ def _prune(
     passes, has_dropped = 0, True
     while has_dropped or passes < 2:
         has_dropped = False
-        for rule in range(len(prices) - 1, -1, -1):
+        for rule in range(len(penalties) - 1, -1, -1):
             is_tried = chain.is_kept[rule] and (passes > 0 or tried_first[rule])
-            if is_tried and _saving(chain, rule, is_complete) <= prices[rule]:
+            if is_tried and _saving(chain, rule, is_complete) <= penalties[rule]:
                 for word in range(len(chain.bits)):
                     _hand_down(chain, rule + 1, word, chain.own[rule, word], chain.decided, True)
                 chain.is_kept[rule], has_dropped = False, True
         passes += 1
-    misfit = 0.0
+    nll = 0.0
     for rule in range(len(chain.own)):
         if chain.is_kept[rule]:
-            misfit += _misfit(chain.decided[rule, 0], chain.decided[rule, 1], is_complete)
-    return misfit
+            nll += _nll(chain.decided[rule, 0], chain.decided[rule, 1], is_complete)
+    return nll
 
 
 @inlined
@@ -153,11 +155,11 @@ def _saving(chain: Chain, rule: int, is_complete: bool) -> float:
     decided, gained = chain.decided, chain.gained
     for word in range(len(chain.bits)):
         _hand_down(chain, rule + 1, word, chain.own[rule, word], gained, False)
-    growth = -_misfit(decided[rule, 0], decided[rule, 1], is_complete)
+    growth = -_nll(decided[rule, 0], decided[rule, 1], is_complete)
     for heir in range(rule + 1, len(decided)):
         if gained[heir, 0] or gained[heir, 1]:
             false, true = decided[heir, 0], decided[heir, 1]
-            growth += _misfit(false + gained[heir, 0], true + gained[heir, 1], is_complete)
-            growth -= _misfit(false, true, is_complete)
+            growth += _nll(false + gained[heir, 0], true + gained[heir, 1], is_complete)
+            growth -= _nll(false, true, is_complete)
             gained[heir, 0] = gained[heir, 1] = 0
     return growth

@@ -1,4 +1,7 @@
-"""The search for one output's rules. A generation breeds in rounds, then compacts what it has."""
+"""The search for one output's rules. A generation breeds in rounds, then compacts what it has.
+
+From the niches' many rules to the few that describe an output in the fewest nats.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,25 +12,91 @@ from numpy.typing import NDArray
 
 from gpu_gp.backends.base import Backend
 from gpu_gp.engine.deadline import is_overdue
-from gpu_gp.engine.loop import Generation
-from gpu_gp.engine.progress import NO_STATISTICS, Statistics
-from gpu_gp.methods.rules.breeding import Stock, breed
-from gpu_gp.methods.rules.coding import UNUSED, prices_given
-from gpu_gp.methods.rules.compaction import compacted, no_rules
+from gpu_gp.engine.loop import NO_STATISTICS, Generation, Statistics
+from gpu_gp.engine.outputs import is_late
+from gpu_gp.methods.rules.breeding import BreedingInputs, breed
+from gpu_gp.methods.rules.conditions import UNUSED, Genomes, padded, penalties_given, penalty_list
 from gpu_gp.methods.rules.finishing import is_luck, polished, spelled_out
 from gpu_gp.methods.rules.goal import Goal, RuleSet
-from gpu_gp.methods.rules.niches import CAUTION, Niches, Pool, Tastes
+from gpu_gp.methods.rules.niches import CAUTION, STRICT, Criteria, Niches, RulePool
+from gpu_gp.methods.rules.ordering import PROMISE, best_list
 from gpu_gp.methods.rules.settings import RuleSettings
+from gpu_gp.methods.rules.voting import StepwiseRegression
 from gpu_gp.native.streams import draw_key, generator
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.problem import Problem
-from gpu_gp.programs.circuit import Circuit
-from gpu_gp.programs.rules import Rules, circuit_of
+from gpu_gp.programs.rules import Rules, forest_of
+from gpu_gp.programs.tree import Forest
 from gpu_gp.storable import storable
 
+LEAST_CANDIDATES, MOST_CANDIDATES, AMPLE_WORDS = 2**11, 2**14, 2**23
+SINGLES_PER_ATTRIBUTE = 40
+ROUNDING = 1e-7
+
+
+def no_rules(goal: Goal) -> RuleSet:
+    """The default alone."""
+    if goal.training.is_vote:
+        stepwise = StepwiseRegression(goal)
+        return stepwise.prior_vote() if is_late(goal.output) else stepwise.fitted([()], np.zeros(1))
+    nobody = RulePool(padded([], goal.width), np.empty(0, np.uint8), np.empty((0, 2), np.int64))
+    return best_list(goal, nobody, np.empty(0))
+
+
+def compacted(
+    goal: Goal, best: RuleSet, niches: Niches, criteria: Criteria, rng: np.random.Generator
+) -> RuleSet:
+    """`best` itself, unless a better set is found."""
+    pool = _candidates(goal, best, niches, criteria)
+    if not goal.training.is_vote:
+        return _better(best, best_list(goal, pool, criteria.penalties))
+    # Rules with no threshold to misplace may be the whole truth, and a list finds few of those.
+    stepwise, condition_table = StepwiseRegression(goal), goal.training.condition_table
+    is_discrete = np.append(condition_table.is_discrete[condition_table.attribute_of], True)[
+        pool.genomes
+    ].all(axis=1)
+    listed = best_list(goal, pool.only(np.flatnonzero(is_discrete)), criteria.penalties)
+    if listed.loss == 0 or listed.cost < best.loss * goal.training.cases.size:
+        vote = stepwise.fitted(listed.genomes, np.zeros(len(listed.genomes)))
+        is_exact = listed.loss == 0 and stepwise.is_right(vote)
+        best = _better(best, vote._replace(cost=listed.cost, is_exact=True) if is_exact else vote)
+    if best.is_exact:
+        return best
+    return stepwise.improved(best, np.vstack([pool.genomes, _singles(goal, rng)]), rng)
+
+
+def _better(old: RuleSet, new: RuleSet) -> RuleSet:
+    is_better = new.is_exact if new.is_exact != old.is_exact else new.cost < old.cost - ROUNDING
+    return new if is_better else old
+
+
+def _singles(goal: Goal, rng: np.random.Generator) -> Genomes:
+    """Rules of one condition. In a vote a weak one can count, though it wins no niche."""
+    condition_table = goal.training.condition_table
+    sizes = np.diff(condition_table.starts)[condition_table.attribute_of]
+    conditions = np.flatnonzero(rng.random(len(sizes)) * sizes < SINGLES_PER_ATTRIBUTE)
+    genomes = np.full((len(conditions), goal.width), UNUSED, np.int32)
+    genomes[:, 0] = conditions
+    return genomes
+
+
+def _candidates(goal: Goal, best: RuleSet, niches: Niches, criteria: Criteria) -> RulePool:
+    """The best set's rules, and those of the niches that could pay their way."""
+    genomes, pool = padded(best.genomes[1:], goal.width), niches.pool
+    kept = RulePool(genomes, (best.weights[1:] > 0).view(np.uint8), goal.counts(goal.bits(genomes)))
+    penalties = penalty_list(pool.genomes, criteria.penalties)
+    evidence = criteria.merits(pool, goal.threads)[:, STRICT] + penalties
+    needed = PROMISE * goal.list_pruning * penalties
+    chosen = np.flatnonzero(((evidence > needed) | goal.training.is_complete) & (penalties > 0))
+    owned = np.bincount(niches.owners.ravel(), minlength=len(penalties))
+    most = min(max(AMPLE_WORDS // len(goal.care), LEAST_CANDIDATES), MOST_CANDIDATES)
+    pool = kept.joined(pool.only(chosen[np.argsort(-owned[chosen], kind="stable")[:most]]))
+    return pool.only(pool.distinct())
+
+
 LEAST_ROUND, MOST_ROUND, ROUNDS = 2**12, 2**16, 16
-LEAST_POPULATION, MOST_POPULATION, RULES_A_PAIR = 2**15, 2**18, 4
-FIRST_RULES_A_PAIR, MOST_FIRST_RULES, MOST_FIRST_WORDS = 16, 2**25, 2**29
+LEAST_POPULATION, MOST_POPULATION, RULES_PER_PAIR = 2**15, 2**18, 4
+FIRST_RULES_PER_PAIR, MOST_FIRST_RULES, MOST_FIRST_WORDS = 16, 2**25, 2**29
 EAGER, IDLE_INTERVAL = 3, 5  # compaction is dear, so after these idle generations it is rarer
 SPECIFIC_RATE = 0.5  # on a complete table, where even a row unlike all others needs its rule
 SETTLING = 10  # idle generations after which a perfect set is taken to be small enough
@@ -36,7 +105,7 @@ LEAST_PROGRESS, LEAST_RELATIVE_PROGRESS = 0.5, 2e-3  # in nats, and as a share
 
 
 @storable("rule search")
-class Memory(NamedTuple):
+class RuleState(NamedTuple):
     niches: Niches
     best: RuleSet
     idle: int  # generations since the last progress
@@ -50,26 +119,28 @@ class RuleSearch:
     backend: Backend
     seed: int
 
-    def start(self) -> Generation[Memory]:
+    def start(self) -> Generation[RuleState]:
         """Covering alone, and enough of it to try each pair of attributes several times."""
         goal, best = self.goal, self._no_rules
-        memory = Memory(Niches.empty(goal.truth, goal.totals, goal.width), best, 0)
-        nothing = Generation(memory, 0, self._circuit(best), best.loss, NO_STATISTICS, best.cost)
+        search_state = RuleState(Niches.empty(goal.truth, goal.totals, goal.width), best, 0)
+        nothing = Generation(
+            search_state, 0, self._forest(best), best.loss, NO_STATISTICS, best.cost
+        )
         affordable = min(MOST_FIRST_WORDS // len(goal.care), MOST_FIRST_RULES)
-        wanted = min(FIRST_RULES_A_PAIR * self._pairs, affordable // len(self.problem.outputs))
+        wanted = min(FIRST_RULES_PER_PAIR * self._pairs, affordable // len(self.problem.outputs))
         return self._generation(nothing, 0, max(wanted, LEAST_ROUND), 1.0)
 
-    def step(self, previous: Generation[Memory], number: int) -> Generation[Memory]:
+    def step(self, previous: Generation[RuleState], number: int) -> Generation[RuleState]:
         """Generations grow while next to nothing is explained: a faint signal takes longer."""
-        usual = min(max(RULES_A_PAIR * self._pairs, LEAST_POPULATION), MOST_POPULATION)
+        usual = min(max(RULES_PER_PAIR * self._pairs, LEAST_POPULATION), MOST_POPULATION)
         count = max(usual // len(self.problem.outputs), 2 * LEAST_ROUND)
-        if previous.memory.best.cost > (1 - LITTLE) * self._no_rules.cost:
+        if previous.search_state.best.cost > (1 - LITTLE) * self._no_rules.cost:
             grown = count * min(GROWTH ** min(number, 100), MOST_GROWTH)
             count = min(int(grown), 2 * MOST_POPULATION)
         return self._generation(previous, number, count, self.settings.covering_rate)
 
-    def finish(self, last: Generation[Memory]) -> list[Rules]:
-        goal, best = self.goal, last.memory.best
+    def finish(self, last: Generation[RuleState]) -> list[Rules]:
+        goal, best = self.goal, last.search_state.best
         if isinstance(self.problem, NumericProblem):
             return [polished(spelled_out(goal, best), self.problem, goal.output)]
         return [spelled_out(goal, self._no_rules if is_luck(goal, best, self._no_rules) else best)]
@@ -80,70 +151,78 @@ class RuleSearch:
 
     @property
     def _pairs(self) -> int:
-        return len(self.goal.examples.menu.priors) ** 2 // 2
+        return len(self.goal.training.condition_table.priors) ** 2 // 2
 
     def _generation(
-        self, previous: Generation[Memory], number: int, usual: int, covering_rate: float
-    ) -> Generation[Memory]:
-        goal, (niches, best, idle) = self.goal, previous.memory
+        self, previous: Generation[RuleState], number: int, usual: int, covering_rate: float
+    ) -> Generation[RuleState]:
+        goal, (niches, best, idle) = self.goal, previous.search_state
         if not len(goal.rows) or is_overdue():
             return previous._replace(evaluations=0, is_done=not len(goal.rows))
         count, bred = self.settings.population or usual, 0
         a_round = min(max(count // ROUNDS, LEAST_ROUND), MOST_ROUND)
-        rng, prices = (
+        rng, penalties = (
             generator(self.seed, goal.output, number),
-            prices_given(best.genomes, goal.examples.menu),
+            penalties_given(best.genomes, goal.training.condition_table),
         )
-        tastes = Tastes(prices, goal.shares, CAUTION * goal.nat)
+        criteria = Criteria(penalties, goal.shares, CAUTION * goal.nat)
         while bred < count and not (bred and is_overdue()):
             # Empty niches take any rule, at a cost in rows, so the first rounds are small.
             size = min(count - bred, a_round if number else min(max(bred, 256), a_round))
-            niches = self._round(niches, tastes, size, covering_rate, rng)
+            niches = self._round(niches, criteria, size, covering_rate, rng)
             bred += size
         is_due = idle < EAGER or (idle + 1) % IDLE_INTERVAL == 0
         is_due = is_due and not (number and is_overdue())
-        found = compacted(goal, best, niches, tastes, rng) if is_due else best
-        standing = previous.standing
-        at_stake = 0 if goal.examples.is_complete else min(standing, self._no_rules.cost - standing)
-        is_progress = abs(found.cost - standing) > max(
+        found = compacted(goal, best, niches, criteria, rng) if is_due else best
+        progress_measure = previous.progress_measure
+        at_stake = (
+            0
+            if goal.training.is_complete
+            else min(progress_measure, self._no_rules.cost - progress_measure)
+        )
+        is_progress = abs(found.cost - progress_measure) > max(
             LEAST_PROGRESS * goal.nat, LEAST_RELATIVE_PROGRESS * at_stake
         )
         idle = 0 if is_progress else idle + 1
         return Generation(
-            Memory(niches, found, idle),
+            RuleState(niches, found, idle),
             bred,
-            previous.best if found is best else self._circuit(found),
+            previous.best if found is best else self._forest(found),
             found.loss,
             _statistics(niches.pool),
-            found.cost if is_progress else standing,
+            found.cost if is_progress else progress_measure,
             is_done=(found.is_exact or found.loss == 0) and idle >= SETTLING,
         )
 
     def _round(
         self,
         niches: Niches,
-        tastes: Tastes,
+        criteria: Criteria,
         size: int,
         covering_rate: float,
         rng: np.random.Generator,
     ) -> Niches:
-        goal, cases, menu = self.goal, self.goal.examples.cases, self.goal.examples.menu
-        stock = Stock(
+        goal, cases, condition_table = (
+            self.goal,
+            self.goal.training.cases,
+            self.goal.training.condition_table,
+        )
+        inputs = BreedingInputs(
             leaves=cases.leaves,
-            starts=menu.starts,
-            attribute_of=menu.attribute_of,
-            lottery=menu.lottery,
+            starts=condition_table.starts,
+            attribute_of=condition_table.attribute_of,
+            attribute_draws=condition_table.attribute_draws,
             genomes=niches.pool.genomes,
             owners=niches.owners,
             rows=goal.rows,
             covering_rate=covering_rate,
-            specific_rate=SPECIFIC_RATE * goal.examples.is_complete,
+            specific_rate=SPECIFIC_RATE * goal.training.is_complete,
             crossover_rate=self.settings.crossover_rate,
         )
         rows = self._rows_to_breed_for(niches, size, rng)
-        genomes, programs = breed(stock, rows, goal.output, draw_key(rng), goal.threads)
-        children = Pool(genomes, goal.truth[rows], self.backend.matches(programs, cases))
-        return niches.contested(children, rows, tastes, cases.leaves, goal.classes, goal.threads)
+        genomes, programs = breed(inputs, rows, goal.output, draw_key(rng), goal.threads)
+        children = RulePool(genomes, goal.truth[rows], self.backend.matches(programs, cases))
+        return niches.contested(children, rows, criteria, cases.leaves, goal.classes, goal.threads)
 
     def _rows_to_breed_for(
         self, niches: Niches, size: int, rng: np.random.Generator
@@ -151,16 +230,16 @@ class RuleSearch:
         """Half at random. For the others each rule is as likely, however few rows it owns."""
         every = self.goal.rows
         rows = every[rng.integers(len(every), size=size)]
-        owned = niches.a_row_of_each_rule(every, int(rng.integers(len(every))))
+        owned = niches.one_row_per_rule(every, int(rng.integers(len(every))))
         rows[: size // 2] = owned[rng.integers(len(owned), size=size // 2)]
         return rows
 
-    def _circuit(self, found: RuleSet) -> Circuit:
+    def _forest(self, found: RuleSet) -> Forest:
         name = self.problem.outputs[self.goal.output]
-        return circuit_of([spelled_out(self.goal, found)], [name], self.problem.vocabulary)
+        return forest_of([spelled_out(self.goal, found)], [name], self.problem.vocabulary)
 
 
-def _statistics(pool: Pool) -> Statistics:
+def _statistics(pool: RulePool) -> Statistics:
     """Of the niches' rules: the share of its rows that each gets wrong, and its conditions."""
     misses = pool.counts[np.arange(len(pool.says)), 1 - pool.says]
     return Statistics.of(misses / pool.counts.sum(axis=1), (pool.genomes != UNUSED).sum(axis=1))

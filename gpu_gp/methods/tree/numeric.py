@@ -4,16 +4,15 @@ from functools import cached_property
 
 import numpy as np
 
-from gpu_gp.engine.loop import Generation
-from gpu_gp.engine.progress import Statistics
-from gpu_gp.methods.each_output import first_population
-from gpu_gp.methods.scoring import Objective
-from gpu_gp.methods.tree.breeding import NEW, Children
-from gpu_gp.methods.tree.numbers import settle_trees
-from gpu_gp.methods.tree.population import Population
+from gpu_gp.engine.loop import Generation, Statistics
+from gpu_gp.engine.outputs import first_population
+from gpu_gp.fitting.objective import Objective
 from gpu_gp.methods.tree.search import TreeSearch
+from gpu_gp.operators.breeding import NEW, Children
+from gpu_gp.operators.grammar import Population
+from gpu_gp.operators.types import repair_trees
+from gpu_gp.problems.features import Rows
 from gpu_gp.problems.numeric import NumericProblem
-from gpu_gp.problems.rows import Rows
 from gpu_gp.programs.numeric import pack_numeric
 from gpu_gp.programs.tokens import Trees
 
@@ -33,11 +32,11 @@ class NumericSearch(TreeSearch[NumericProblem]):
         return self._score(self.first_trees(count, self.rng(0)), None)
 
     def step(self, previous: Generation[Population], number: int) -> Generation[Population]:
-        population = previous.memory
+        population = previous.search_state
         return self._score(self.children(population, len(population), self.rng(number)), previous)
 
-    def settle(self, trees: Trees, rng: np.random.Generator) -> None:
-        settle_trees(trees, self.grammar, rng)
+    def repair(self, trees: Trees, rng: np.random.Generator) -> None:
+        repair_trees(trees, self.grammar, rng)
 
     def _score(
         self, children: Children, previous: Generation[Population] | None
@@ -47,10 +46,10 @@ class NumericSearch(TreeSearch[NumericProblem]):
         programs = pack_numeric(Trees(trees.tokens, trees.sizes * is_new), vocabulary, self.threads)
         losses = self.objective.losses(programs, self.rows, self.backend, heeds_time=True)
         if previous:
-            losses[~is_new] = previous.memory.losses[children.twins[~is_new]]
+            losses[~is_new] = previous.search_state.losses[children.twins[~is_new]]
         population = Population(trees, losses, vocabulary, self.grammar)
         leader = int(losses.argmin())
-        best, loss = self.circuit(population[leader]), np.inf
+        best, loss = self.forest(population[leader]), np.inf
         if not previous or (is_new[leader] and losses[leader] < previous.loss * 1.001 + 1e-6):
             loss = self.objective.of_outputs(self.problem.features.outputs(best)[0])
         if previous and previous.loss <= loss:

@@ -1,4 +1,7 @@
-"""Finding a generation's best trees on few cases: most drop out before the samples get large."""
+"""Finding a generation's best trees on few cases: most drop out before the samples get large.
+
+Mistakes too rare for a random sample to show, kept so that every probe holds them.
+"""
 
 from typing import NamedTuple
 
@@ -6,13 +9,56 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.backends.base import Backend
-from gpu_gp.methods.selection import Indices
-from gpu_gp.methods.tree.hard_cases import HardCases
 from gpu_gp.native.compiler import compiled
 from gpu_gp.native.intrinsics import count_bits
 from gpu_gp.native.streams import mix
-from gpu_gp.problems.cases import Cases, Words
+from gpu_gp.operators.tournament import Indices
+from gpu_gp.problems.cases import Cases, Words, to_bits
+from gpu_gp.programs.pack import pack
 from gpu_gp.programs.packed import Programs
+from gpu_gp.programs.tokens import stack_trees
+from gpu_gp.programs.tree import Tree
+from gpu_gp.storable import storable
+
+MOST_WORDS = 16
+
+
+@storable("hard cases")
+class HardCases(NamedTuple):
+    cases: Cases  # each word is drawn, with replacement, from one tree's mistakes
+    missed: Words  # (words,): those that the leader gets wrong
+
+
+def refreshed(
+    hard: HardCases | None,
+    leader: Tree,
+    repair: Tree | None,
+    reference: Cases,
+    backend: Backend,
+    rng: np.random.Generator,
+) -> HardCases:
+    """Adds a word for each of the two trees that has none of its own mistakes there yet."""
+
+    pair = pack(stack_trees([leader.tokens, (repair or leader).tokens]))
+
+    def missed_and_broken(cases: Cases) -> tuple[Words, Words]:
+        """The leader's mistakes, and those that only the mender makes."""
+        missed, also = cases.wrong(backend.outputs(pair, cases))
+        return missed, also & ~missed
+
+    def extended(cases: Cases | None, mistakes: Words) -> Cases:
+        word = reference.take(rng.choice(to_bits(mistakes, reference.size).nonzero()[0], 64))
+        cases = cases.joined(word) if cases else word
+        return cases.take_words(np.arange(cases.words)[-MOST_WORDS:])
+
+    cases = hard.cases if hard else None
+    if cases and repair and not missed_and_broken(cases)[1].any():
+        _, broken = missed_and_broken(reference)
+        cases = extended(cases, broken) if broken.any() else cases
+    if not cases or not missed_and_broken(cases)[0].any():
+        cases = extended(cases, missed_and_broken(reference)[0])
+    return HardCases(cases, missed_and_broken(cases)[0])
+
 
 ROUND_RATIO = 4
 LEAST_ROUND = 4096
@@ -24,7 +70,7 @@ class Finalists(NamedTuple):
     errors: NDArray[np.int64]  # (finalists,), over the probe and all rounds
     cases: int  # how many those were
     wrong: Words  # (finalists, words), on the probe and the hard cases
-    mender: int | None  # the first finalist that is right on a hard case which the leader missed
+    repair: int | None  # the first finalist that is right on a hard case which the leader missed
 
 
 def round_sizes(last: int) -> list[int]:
@@ -40,7 +86,7 @@ def race(
     hard: HardCases | None,
     rounds: list[Cases],
     places: int,
-    price: float,
+    penalty: float,
     pins_first: bool,
 ) -> Finalists:
     """Of trees that answer the probe alike only the smallest runs: clones would fill every place.
@@ -69,17 +115,17 @@ def race(
             errors += backend.errors(programs._replace(lengths=lengths), cases)
             seen += cases.cared
         staying = round(len(rows) * min(1, places / len(rows)) ** (1 / (len(rounds) + 1 - done)))
-        costs = errors + hard_errors + sizes * (price * seen)
+        costs = errors + hard_errors + sizes * (penalty * seen)
         rows = rows[np.argsort(costs[rows], kind="stable")]
-        menders = rows[staying:][mended[rows[staying:]] > 0]
-        harm = (costs[menders] - costs[rows[0]] + 1) / mended[menders]
+        repairs = rows[staying:][mended[rows[staying:]] > 0]
+        harm = (costs[repairs] - costs[rows[0]] + 1) / mended[repairs]
         rows = np.concatenate(
-            [rows[:staying], menders[np.argsort(harm, kind="stable")[: staying // 2]]]
+            [rows[:staying], repairs[np.argsort(harm, kind="stable")[: staying // 2]]]
         )
         if pins_first and 0 not in rows:
             rows = np.append(rows, 0)
-    mender = next(iter(mended[rows].nonzero()[0].tolist()), None)
-    return Finalists(rows, errors[rows], seen, wrong[rows], mender)
+    repair = next(iter(mended[rows].nonzero()[0].tolist()), None)
+    return Finalists(rows, errors[rows], seen, wrong[rows], repair)
 
 
 @compiled

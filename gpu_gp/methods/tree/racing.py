@@ -8,17 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpu_gp.engine.loop import Generation
-from gpu_gp.engine.progress import Statistics
-from gpu_gp.methods.selection import Indices
-from gpu_gp.methods.tree.breeding import NEW, Children
-from gpu_gp.methods.tree.hard_cases import HardCases, refreshed
-from gpu_gp.methods.tree.occam import Fit, Occam
-from gpu_gp.methods.tree.pace import Pace
-from gpu_gp.methods.tree.population import Population
-from gpu_gp.methods.tree.race import Finalists, race, round_sizes
+from gpu_gp.engine.loop import Generation, Statistics
+from gpu_gp.methods.tree.race import Finalists, HardCases, race, refreshed, round_sizes
+from gpu_gp.methods.tree.schedule import ErrorsAndSize, SampleDescriptionLength, Schedule
 from gpu_gp.methods.tree.search import PROBE_CASES, BooleanSearch
 from gpu_gp.methods.tree.settings import FIRST_POPULATION
+from gpu_gp.operators.breeding import NEW, Children
+from gpu_gp.operators.grammar import Population
+from gpu_gp.operators.tournament import Indices
 from gpu_gp.problems.cases import Cases
 from gpu_gp.programs.tree import Tree
 from gpu_gp.storable import storable
@@ -30,26 +27,30 @@ FRONT_RUNNERS = 4
 
 
 @storable("racing search")
-class Memory(NamedTuple):
+class RacingState(NamedTuple):
     finalists: Population
-    pace: Pace
-    refutations: Cases | None  # the counterexamples that proofs have found
+    schedule: Schedule
+    counterexamples: Cases | None  # the counterexamples that proofs have found
     hard: HardCases | None
 
 
 class RacingSearch(BooleanSearch):
-    def start(self) -> Generation[Memory]:
-        rng, pace = self.rng(0), Pace()
-        return self._judge(self.first_trees(self._population(pace), rng), pace, None, 0, rng)
+    def start(self) -> Generation[RacingState]:
+        rng, schedule = self.rng(0), Schedule()
+        return self._score(
+            self.first_trees(self._population(schedule), rng), schedule, None, 0, rng
+        )
 
-    def step(self, previous: Generation[Memory], number: int) -> Generation[Memory]:
-        rng, pace = self.rng(number), previous.memory.pace
-        if pace.has_given_up(number):
-            pace = pace.fresh_start(number)
-            children = self.first_trees(self._population(pace), rng)
+    def step(self, previous: Generation[RacingState], number: int) -> Generation[RacingState]:
+        rng, schedule = self.rng(number), previous.search_state.schedule
+        if schedule.has_given_up(number):
+            schedule = schedule.fresh_start(number)
+            children = self.first_trees(self._population(schedule), rng)
         else:
-            children = self.children(previous.memory.finalists, self._population(pace), rng)
-        return self._judge(children, pace, previous, number, rng)
+            children = self.children(
+                previous.search_state.finalists, self._population(schedule), rng
+            )
+        return self._score(children, schedule, previous, number, rng)
 
     def select(self, population: Population, count: int, rng: np.random.Generator) -> Indices:
         """Lexicase alone spreads its picks too thinly to finish a tree that is nearly right."""
@@ -61,9 +62,9 @@ class RacingSearch(BooleanSearch):
         return parents
 
     @cached_property
-    def _occam(self) -> Occam:
+    def _mdl(self) -> SampleDescriptionLength:
         ones = int(np.bitwise_count(self.cases.targets & self.cases.care).sum())
-        return Occam(self.cases.cared, ones, len(self.grammar.primitives))
+        return SampleDescriptionLength(self.cases.cared, ones, len(self.grammar.primitives))
 
     @property
     def _floor(self) -> int:
@@ -73,25 +74,29 @@ class RacingSearch(BooleanSearch):
     def _is_whole(self) -> bool:
         return self.cases.size < 2 * PROBE_CASES
 
-    def _population(self, pace: Pace) -> int:
-        return self.settings.population or pace.population(FIRST_POPULATION // (1 + self._is_whole))
+    def _population(self, schedule: Schedule) -> int:
+        return self.settings.population or schedule.population(
+            FIRST_POPULATION // (1 + self._is_whole)
+        )
 
-    def _judge(
+    def _score(
         self,
         children: Children,
-        pace: Pace,
-        previous: Generation[Memory] | None,
+        schedule: Schedule,
+        previous: Generation[RacingState] | None,
         number: int,
         rng: np.random.Generator,
-    ) -> Generation[Memory]:
-        refutations, hard = previous.memory[2:] if previous else (None, None)
-        reference = self.reference(refutations)
+    ) -> Generation[RacingState]:
+        counterexamples, hard = previous.search_state[2:] if previous else (None, None)
+        reference = self.reference(counterexamples)
         # A copy of a parent sits out, unless it is the elite or nobody else would run.
         if self.settings.elitism or NEW not in children.twins:
             children.twins[0] = NEW
             children = Children.packing(children.trees, children.twins, self.threads)
-        pins_first = self.settings.elitism or (bool(self.start_from) and number == pace.started_at)
-        final = self._race(children, pace, hard, pins_first, rng)
+        pins_first = self.settings.elitism or (
+            bool(self.start_from) and number == schedule.started_at
+        )
+        final = self._race(children, schedule, hard, pins_first, rng)
         trees, vocabulary = children.trees.only(final.rows), self.problem.vocabulary
         finalists = Population(trees, final.errors, vocabulary, self.grammar, final.wrong)
 
@@ -100,58 +105,62 @@ class RacingSearch(BooleanSearch):
         if pins_first:
             places = np.union1d(places, np.flatnonzero(final.rows == 0))
         errors = self.backend.errors(children.programs.only(final.rows[places]), reference)
-        fits = list(map(Fit, errors.tolist(), trees.sizes[places].tolist()))
+        fits = list(map(ErrorsAndSize, errors.tolist(), trees.sizes[places].tolist()))
         lead = min(fits)
         leader: Tree = finalists[places[fits.index(lead)]]
-        best, loss = (previous.best, previous.loss) if previous else (self.circuit(leader), lead[0])
+        best, loss = (previous.best, previous.loss) if previous else (self.forest(leader), lead[0])
         for place, fit in zip(places.tolist(), fits, strict=True):
-            if self._prefers(fit, Fit(int(loss), best.size)):
-                best, loss = self.circuit(finalists[place]), fit.errors
+            if self._prefers(fit, ErrorsAndSize(int(loss), best.size)):
+                best, loss = self.forest(finalists[place]), fit.errors
 
-        if loss == 0 and (found := self.counterexamples(best.trees[0], rng)):
-            refutations = refutations.joined(found) if refutations else found
-            reference, pace = self.reference(refutations), pace.restated(number)
+        if loss == 0 and (found := self.find_counterexamples(best.trees[0], rng)):
+            counterexamples = counterexamples.joined(found) if counterexamples else found
+            reference, schedule = self.reference(counterexamples), schedule.restated(number)
             leader, loss = best.trees[0], found.size
-            lead = Fit(int(loss), best.size)
-        if pace.needs_hard_cases(self._rate(lead.errors)) and not self._floor:
-            mender = None if final.mender is None else finalists[final.mender]
-            hard = refreshed(hard, leader, mender, reference, self.backend, rng)
+            lead = ErrorsAndSize(int(loss), best.size)
+        if schedule.needs_hard_cases(self._rate(lead.errors)) and not self._floor:
+            repair = None if final.repair is None else finalists[final.repair]
+            hard = refreshed(hard, leader, repair, reference, self.backend, rng)
         else:
             hard = None
-        memory = Memory(finalists, self._adapted(pace, number, lead), refutations, hard)
-        estimates = final.errors * (self._occam.rows / max(final.cases, 1))
+        search_state = RacingState(
+            finalists, self._adapted(schedule, number, lead), counterexamples, hard
+        )
+        estimates = final.errors * (self._mdl.rows / max(final.cases, 1))
         evaluations = int(np.count_nonzero(children.programs.lengths))
-        return Generation(memory, evaluations, best, loss, Statistics.of(estimates, trees.sizes))
+        return Generation(
+            search_state, evaluations, best, loss, Statistics.of(estimates, trees.sizes)
+        )
 
     def _rate(self, errors: int) -> float:
         """Of the errors that can be avoided."""
-        return (errors - self._floor) / max(self._occam.rows, 1)
+        return (errors - self._floor) / max(self._mdl.rows, 1)
 
-    def _adapted(self, pace: Pace, generation: int, lead: Fit) -> Pace:
-        rows, ones, _ = self._occam
-        worth = self._occam.node_worth(lead.errors) if self.problem.is_sample and rows else 0
+    def _adapted(self, schedule: Schedule, generation: int, lead: ErrorsAndSize) -> Schedule:
+        rows, ones, _ = self._mdl
+        least_gain = self._mdl.node_gain(lead.errors) if self.problem.is_sample and rows else 0
         chance = self._rate(min(ones, rows - ones))
-        return pace.after(generation, self._rate(lead.errors), lead.size, chance, worth)
+        return schedule.after(generation, self._rate(lead.errors), lead.size, chance, least_gain)
 
     def _race(
         self,
         children: Children,
-        pace: Pace,
+        schedule: Schedule,
         hard: HardCases | None,
         pins_first: bool,
         rng: np.random.Generator,
     ) -> Finalists:
         probe, rounds = self.problem.sample(PROBE_CASES, self.output, rng), []
         if not self._is_whole:
-            last = self.settings.sample_size or pace.sample
+            last = self.settings.sample_size or schedule.sample
             sizes = round_sizes(last if self.problem.wide else min(last, self.cases.size))
             rounds = [self.problem.sample(size, self.output, rng) for size in sizes]
         entrants = len(children.twins)
         places = max(LEAST_PLACES, entrants // (WHOLE_FIELD if self._is_whole else SAMPLED_FIELD))
         field = children.programs, children.trees.sizes, probe, hard
-        return race(self.backend, *field, rounds, places, pace.price, pins_first)
+        return race(self.backend, *field, rounds, places, schedule.penalty, pins_first)
 
-    def _prefers(self, challenger: Fit, holder: Fit) -> bool:
+    def _prefers(self, challenger: ErrorsAndSize, holder: ErrorsAndSize) -> bool:
         if self.problem.is_sample and holder.errors > self._floor:
-            return self._occam.prefers(challenger, holder, challenger.errors == self._floor)
+            return self._mdl.prefers(challenger, holder, challenger.errors == self._floor)
         return challenger < holder

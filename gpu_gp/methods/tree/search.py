@@ -1,28 +1,31 @@
-"""What the tree searches share: their setting, the first trees, and each generation's children."""
+"""Textbook tree GP: every tree is scored on the same cases.
+
+What the tree searches share: their setting, the first trees, and each generation's children.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpu_gp.backends.base import Backend
-from gpu_gp.engine.loop import Finalist, Generation
-from gpu_gp.methods.lexicase import lexicase
-from gpu_gp.methods.selection import Indices, double_tournament
-from gpu_gp.methods.tree import custom
-from gpu_gp.methods.tree.breeding import NEW, Children, Variation, breed
-from gpu_gp.methods.tree.grammar import Grammar
-from gpu_gp.methods.tree.initial import half_and_half
-from gpu_gp.methods.tree.population import Population
+from gpu_gp.engine.loop import Finalist, Generation, Statistics
 from gpu_gp.methods.tree.settings import TreeSettings
 from gpu_gp.native.streams import draw_key, generator
+from gpu_gp.operators import custom
+from gpu_gp.operators.breeding import NEW, Children, Variation, breed
+from gpu_gp.operators.grammar import Grammar, Population
+from gpu_gp.operators.initial import half_and_half
+from gpu_gp.operators.lexicase import lexicase
+from gpu_gp.operators.tournament import Indices, double_tournament
 from gpu_gp.problems.boolean import BooleanProblem
 from gpu_gp.problems.cases import Cases
 from gpu_gp.problems.problem import Problem
-from gpu_gp.programs.circuit import Circuit
+from gpu_gp.programs.pack import pack
 from gpu_gp.programs.tokens import Trees, replace_rows
-from gpu_gp.programs.tree import Tree
+from gpu_gp.programs.tree import Forest, Tree
+from gpu_gp.storable import storable
 
 PROBE_CASES = 2048  # those that lexicase sees
 COUNTEREXAMPLES = 64
@@ -47,8 +50,8 @@ class OutputSearch[Task: Problem]:
     def rng(self, generation: int) -> np.random.Generator:
         return generator(self.seed, self.output, generation)
 
-    def circuit(self, tree: Tree) -> Circuit:
-        return Circuit((self.problem.outputs[self.output],), (tree,))
+    def forest(self, tree: Tree) -> Forest:
+        return Forest((self.problem.outputs[self.output],), (tree,))
 
 
 class TreeSearch[Task: Problem](OutputSearch[Task]):
@@ -63,7 +66,7 @@ class TreeSearch[Task: Problem](OutputSearch[Task]):
         trees = trees._replace(
             tokens=trees.tokens.astype(self.problem.vocabulary.token_type, copy=False)
         )
-        self.settle(trees, rng)
+        self.repair(trees, rng)
         if self.start_from:
             trees = replace_rows(trees, {0: self.start_from.tokens})
         return Children.packing(trees, np.full(count, NEW), self.threads)
@@ -72,9 +75,9 @@ class TreeSearch[Task: Problem](OutputSearch[Task]):
         parents, mutation = self.select(population, count + count % 2, rng), self.settings.mutation
         plan = self.grammar, self.variation, draw_key(rng), self.threads
         children = breed(population.trees, parents, count, *plan)
-        self.settle(children.trees, rng)
+        self.repair(children.trees, rng)
         if callable(mutation):
-            children = custom.mutate(mutation, children, parents, population, rng)
+            children = custom.mutate_children(mutation, children, parents, population, rng)
         if self.settings.elitism:  # in the first row, where it wins any tie for the best
             children.twins[0] = elite = int(population.losses.argmin())
             children.programs.lengths[0] = 0
@@ -82,7 +85,7 @@ class TreeSearch[Task: Problem](OutputSearch[Task]):
             children = children._replace(trees=trees)
         return children
 
-    def settle(self, trees: Trees, rng: np.random.Generator) -> None:
+    def repair(self, trees: Trees, rng: np.random.Generator) -> None:
         """Any mending that varied trees need."""
 
     def finish(self, last: Generation[Any]) -> list[list[Finalist]]:
@@ -107,18 +110,74 @@ class BooleanSearch(TreeSearch[BooleanProblem]):
     def cases(self) -> Cases:
         return self.problem.cases.of_output(self.output)
 
-    def reference(self, refutations: Cases | None) -> Cases:
+    def reference(self, counterexamples: Cases | None) -> Cases:
         """What the loss counts. The last is kept, so that a GPU need not be sent it again."""
-        if refutations is None:
+        if counterexamples is None:
             return self.cases
-        if self._joined is None or self._joined[0] is not refutations:
-            self._joined = refutations, self.cases.joined(refutations)
+        if self._joined is None or self._joined[0] is not counterexamples:
+            self._joined = counterexamples, self.cases.joined(counterexamples)
         return self._joined[1]
 
-    def counterexamples(self, tree: Tree, rng: np.random.Generator) -> Cases | None:
+    def find_counterexamples(self, tree: Tree, rng: np.random.Generator) -> Cases | None:
         """For a tree that is right on all cases scored so far."""
         if not self.problem.wide:
             return None
         from gpu_gp.problems.proof import prove
 
         return prove(tree, self.problem.wide, self.output, COUNTEREXAMPLES, rng).counterexamples
+
+
+@storable("fixed search")
+class FixedState(NamedTuple):
+    population: Population
+    counterexamples: Cases | None  # the counterexamples that proofs have found
+
+
+class FixedSearch(BooleanSearch):
+    def start(self) -> Generation[FixedState]:
+        rng = self.rng(0)
+        children = self.first_trees(self.settings.population or 0, rng)
+        return self._score(children, None, None, rng)
+
+    def step(self, previous: Generation[FixedState], number: int) -> Generation[FixedState]:
+        (population, counterexamples), rng = previous.search_state, self.rng(number)
+        children = self.children(population, len(population), rng)
+        return self._score(children, counterexamples, previous, rng)
+
+    def _score(
+        self,
+        children: Children,
+        counterexamples: Cases | None,
+        previous: Generation[FixedState] | None,
+        rng: np.random.Generator,
+    ) -> Generation[FixedState]:
+        """A child that equals a parent inherits its loss, and is no evaluation."""
+        trees, is_new = children.trees, children.twins == NEW
+        losses, wrong = (
+            self.backend.errors(children.programs, self.reference(counterexamples)),
+            None,
+        )
+        if previous:
+            losses += previous.search_state.population.losses[children.twins] * ~is_new
+        if self.settings.selection == "lexicase":
+            probe = self.problem.sample(PROBE_CASES, self.output, rng)
+            wrong = probe.wrong(self.backend.outputs(pack(trees, self.threads), probe))
+        population = Population(trees, losses, self.problem.vocabulary, self.grammar, wrong)
+
+        while losses.min() == 0:
+            found = self.find_counterexamples(population[int(losses.argmin())], rng)
+            if found is None:
+                break
+            counterexamples = counterexamples.joined(found) if counterexamples else found
+            previous = None  # an older best's loss is out of date
+            losses += self.backend.errors(pack(trees, self.threads), found)
+
+        leader = int(losses.argmin())
+        if previous and previous.loss <= losses[leader]:
+            best, loss = previous.best, previous.loss
+        else:
+            best, loss = self.forest(population[leader]), int(losses[leader])
+        evaluations, statistics = int(np.count_nonzero(is_new)), Statistics.of(losses, trees.sizes)
+        return Generation(
+            FixedState(population, counterexamples), evaluations, best, loss, statistics
+        )

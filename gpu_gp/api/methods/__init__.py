@@ -1,1 +1,0 @@
-"""Each method of search, as a run sees it: its settings, its search and its conclusion."""

@@ -1,1 +1,0 @@
-"""Carrying runs out: one seed, its folder, and many seeds here or elsewhere."""

@@ -1,0 +1,1 @@
+"""Finished models: predicting with them, saving them and exporting them."""

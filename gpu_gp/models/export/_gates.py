@@ -1,0 +1,82 @@
+"""What the exporters share: a circuit's gates, over the names that a language can take."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from gpu_gp.errors import InputError
+from gpu_gp.primitives import ON_INTEGERS, OPERANDS, OPERATIONS, Operation
+from gpu_gp.programs.text.infix import Text
+from gpu_gp.programs.tokens import FIRST_INPUT, token_number
+from gpu_gp.programs.tree import Forest
+from gpu_gp.programs.vocabulary import Feature
+
+MOST_CHARACTERS = 1_000_000
+_OPERAND = re.compile(rf"\b[{''.join(OPERANDS)}]\b")
+
+
+class Gate(NamedTuple):
+    name: str
+    operation: Operation
+    operands: list[str]
+    template: str
+
+    @property
+    def may_fail(self) -> bool:
+        """It divides integers, so its last operand must not be 0."""
+        return self.template == ON_INTEGERS["div"]
+
+    @property
+    def formula(self) -> str:
+        return _OPERAND.sub(lambda x: self.operands[OPERANDS.index(x[0])], self.template)
+
+
+def wire(
+    forest: Forest, leaves: Sequence[str], prefix: str = "t", number: str = "({!r})"
+) -> tuple[list[Gate], list[str]]:
+    """The shared gates and each output's signal, given names for false, true and the features."""
+    (gates, roots), wired = forest.netlist(), []
+    names = [*leaves, *(f"{prefix}{at}" for at in range(len(gates)))]
+
+    def name(signal: int) -> str:
+        return number.format(token_number(-signal)) if signal < 0 else names[signal]
+
+    for at, (opcode, operands) in enumerate(gates, len(leaves)):
+        operation = OPERATIONS[opcode]
+        template = operation.in_terms_of(forest.vocabulary.value_type)
+        wired.append(Gate(names[at], operation, list(map(name, operands)), template))
+    return wired, list(map(name, roots))
+
+
+def used_features(forest: Forest) -> list[tuple[int, Feature]]:
+    tokens = {token for tree in forest.trees for token in tree.tokens}
+    return [
+        pair for pair in enumerate(forest.vocabulary.features) if FIRST_INPUT + pair[0] in tokens
+    ]
+
+
+def within_length(text: Text) -> Text:
+    """For formats with no temporaries, where an operand that is used twice is written twice."""
+    if len(text) > MOST_CHARACTERS:
+        raise InputError("this model is too long to write as one formula; export it as python")
+    return text
+
+
+def port_names(forest: Forest) -> tuple[list[str], list[str], str]:
+    """Distinct names for the inputs and the outputs, and a prefix that none of them starts with.
+
+    A name is kept if netlist tools can read it; otherwise it gets `_` for each odd character.
+    """
+    given = [*forest.inputs, *forest.outputs]
+    cleaned = [re.sub(r"[^\w$<>\[\].:+-]|^[.$]|^$", "_", name, flags=re.ASCII) for name in given]
+    reserved, ports = set(given), dict[str, None]()
+    for original, name in zip(given, cleaned, strict=True):
+        while name in ports or (name != original and name in reserved):
+            name += "_"
+        ports[name] = None
+    names = list(ports)
+    return names[: len(forest.inputs)], names[len(forest.inputs) :], _free_prefix(names)
+
+
+def _free_prefix(names: Iterable[str]) -> str:
+    return "n" + "_" * max(len(name) * name.startswith("n_") for name in names) + "_"

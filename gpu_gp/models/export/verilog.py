@@ -1,0 +1,30 @@
+"""A Verilog module of continuous assignments."""
+
+import re
+
+from gpu_gp.models.export._gates import port_names, wire
+from gpu_gp.models.model_file import StoredForest
+
+# Every keyword of Verilog and SystemVerilog is in lower case, with no digit in second place.
+_SURELY_FREE = re.compile(r"(?![a-z][a-z_][a-z0-9_]*$)[A-Za-z_]\w*")
+
+
+def render(model: StoredForest) -> list[str]:
+    input_names, output_names, prefix = port_names(model.forest)
+    inputs, outputs = (list(map(_identifier, names)) for names in (input_names, output_names))
+    gates, roots = wire(model.forest, ["1'b0", "1'b1", *inputs], prefix)
+    return [
+        "// A Boolean model, exported by gpu-gp.",
+        f"module model({', '.join(inputs + outputs)});",
+        *(f"  input {name};" for name in inputs),
+        *(f"  output {name};" for name in outputs),
+        *(f"  wire {gate.name};" for gate in gates),
+        *(f"  assign {gate.name} = {gate.formula};" for gate in gates),
+        *(f"  assign {name} = {root};" for name, root in zip(outputs, roots, strict=True)),
+        "endmodule",
+    ]
+
+
+def _identifier(name: str) -> str:
+    """An escaped identifier names the same signal as the plain one."""
+    return name if _SURELY_FREE.fullmatch(name) else f"\\{name} "

@@ -1,0 +1,148 @@
+"""A finished set of rules. It predicts and exports as the circuit or the formula that it is."""
+
+from abc import abstractmethod
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from gpu_gp.errors import InputError
+from gpu_gp.models.explanation import Columns, tracking
+from gpu_gp.models.model import BooleanModel, FormulaModel, Model
+from gpu_gp.models.rule_table import rule_table
+from gpu_gp.problems.features import Numbers, probabilities
+from gpu_gp.programs.rules import Rulebook, inputs_of
+from gpu_gp.readers.frames import table_of
+from gpu_gp.readers.like import labels_like, places_among
+from gpu_gp.readers.table import Table
+from gpu_gp.readers.truth_table import input_bits, target_bits
+
+
+class RuleModel(Model):
+    rulebook: Rulebook
+
+    @property
+    def rules(self) -> list[dict[str, Any]]:
+        """The table of rules, as `export csv` has it."""
+        return rule_table(self)
+
+    @property
+    def importance(self) -> dict[str, float]:
+        """The inputs that the rules use, the most important first. The shares sum to 1."""
+        shares = self.rulebook.importance
+        ranked = sorted(inputs_of(self.rulebook.rules), key=lambda at: -shares[at])
+        return {self.inputs[at]: shares[at] for at in ranked}
+
+    @property
+    def subgroups(self) -> list[dict[str, Any]]:
+        """The training rows, by the inputs that explain them."""
+        return [
+            {"inputs": [self.inputs[at] for at in inputs], "share": share}
+            for inputs, share in self.rulebook.subgroups
+        ]
+
+    def explanation(self) -> dict[str, Any]:
+        rules = self.rules
+        return {"rules": len(rules), "rule_table": rules} | {
+            "importance": self.importance,
+            "subgroups": self.subgroups,
+        }
+
+    def tracking(self, X: Any, y: Any = None, **layout: Any) -> Numbers:
+        """(rows, inputs): each input's share in explaining the row's class.
+
+        That is `y`; or else the target's column, if `X` has it; or else the prediction.
+        """
+        table, places = self._table(X, layout)
+        columns = self._columns(table, places)
+        truth = self._predicted(columns, len(table))
+        labels, targets = self._targets(table, y)
+        if targets:
+            given = self._truth(labels, targets)
+            truth = np.where(np.isnan(given), truth, given)
+        shares = np.zeros((len(table), len(self.inputs)))
+        shares[:, inputs_of(self.rulebook.rules)] = tracking(self.rulebook.rules, columns, truth)
+        return shares
+
+    def _targets(self, table: Table, y: Any) -> tuple[Table, list[int]]:
+        """A table, and its columns that hold the true classes, if any do."""
+        if y is None:
+            with suppress(InputError):
+                return table, table.columns(self.outputs)
+            return table, []
+        labels = table_of(y, "y")
+        if (len(labels), len(labels.names)) != (len(table), len(self.outputs)):
+            raise InputError(f"y must have {len(table):,} rows, and a column for each target")
+        return labels, list(range(len(self.outputs)))
+
+    @abstractmethod
+    def _columns(self, table: Table, places: list[int]) -> Columns: ...
+
+    @abstractmethod
+    def _predicted(self, columns: Columns, rows: int) -> Numbers:
+        """(outputs, rows) of 0 and 1."""
+
+    @abstractmethod
+    def _truth(self, table: Table, targets: list[int]) -> Numbers:
+        """The same from a table's target columns, with NaN for an empty cell."""
+
+
+class RuleList(RuleModel, BooleanModel):
+    """For a Boolean problem: the first rule that matches a row decides it."""
+
+    def predict_proba(self, X: Any, **layout: Any) -> Numbers:
+        """(rows, 2), of false and true; or (rows, outputs, 2) for several outputs."""
+        table, places = self._table(X, layout)
+        scores = self._scores(self._columns(table, places), len(table))
+        chances = np.stack([probabilities(each[None]).T for each in scores], axis=1)
+        return chances[:, 0] if len(scores) == 1 else chances
+
+    def _scores(self, columns: Columns, rows: int) -> Numbers:
+        scores = np.empty((len(self.outputs), rows))
+        for output, rules in zip(scores, self.rulebook.rules, strict=True):
+            for rule in reversed(rules):
+                output[rule.matches(columns, rows)] = rule.weight
+        return scores
+
+    def _columns(self, table: Table, places: list[int]) -> Columns:
+        return list(np.ascontiguousarray(input_bits(table, places).T).view(np.uint8))
+
+    def _predicted(self, columns: Columns, rows: int) -> Numbers:
+        return np.asarray(self._scores(columns, rows) > 0, np.float64)
+
+    def _truth(self, table: Table, targets: list[int]) -> Numbers:
+        bits, care = target_bits(table, targets)
+        return np.where(care, bits, np.nan).T
+
+
+class RuleVote(RuleModel, FormulaModel):
+    """For a classification: each rule that matches a row adds its weight to its class."""
+
+    def _columns(self, table: Table, places: list[int]) -> Columns:
+        """An input that had no empty cells to learn from is filled in, as in any formula."""
+        pairs = zip(
+            self._features(table, places).inputs, self.forest.vocabulary.encodings, strict=True
+        )
+        return [
+            cells.values
+            if has_gaps
+            else np.nan_to_num(cells.values, nan=-1 if categories else fill)
+            for cells, (categories, fill, has_gaps, _) in pairs
+        ]
+
+    def _predicted(self, columns: Columns, rows: int) -> Numbers:
+        scores = [
+            sum(rule.weight * rule.matches(columns, rows) for rule in rules)
+            for rules in self.rulebook.rules
+        ]
+        return self._by_output(probabilities(np.array(scores)).argmax(axis=0))
+
+    def _truth(self, table: Table, targets: list[int]) -> Numbers:
+        _, places, labels, _ = labels_like(table, targets[0], self.classes, self.notation)
+        known = np.append(places_among(labels, self.classes, self.notation), -1)
+        classes = known[np.nan_to_num(places, nan=-1).astype(np.intp)]
+        return np.where(classes < 0, np.nan, self._by_output(classes))
+
+    def _by_output(self, classes: Any) -> Numbers:
+        spoken_for = np.arange(len(self.classes) == 2, len(self.classes))
+        return np.asarray(classes == spoken_for[:, None], np.float64)

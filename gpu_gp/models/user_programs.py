@@ -1,0 +1,120 @@
+"""What running and judging a register machine's programs share.
+
+A user's program for a problem: text, a file of text, or a saved model.
+"""
+
+import os
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from gpu_gp.errors import InputError, brief
+from gpu_gp.models.model import FormulaModel, Model
+from gpu_gp.models.model_file import Genomes, load
+from gpu_gp.problems.numeric import NumericProblem
+from gpu_gp.problems.problem import Problem
+from gpu_gp.programs.computing import LARGEST_CELL, are_whole
+from gpu_gp.programs.listing import Listing, is_listing, unfold
+from gpu_gp.programs.text.karva import is_chromosome, read_chromosome
+from gpu_gp.programs.text.parsing import words_of
+from gpu_gp.programs.tree import Forest, Tree, by_output
+from gpu_gp.programs.vocabulary import unspell
+from gpu_gp.readers.files import read_text
+
+_LIKE_PER_PATH = re.compile(r"[^(\"=*^]*(\.[A-Za-z]\w*|/)|(\.{0,2}|~)/[^(\"=*^]*")
+
+
+def read_program(given: object) -> Model | str:
+    """Text that names no file is itself the program, unless only a path could look like it."""
+    if isinstance(given, Model | Tree):
+        return given if isinstance(given, Model) else str(given)
+    if not isinstance(given, str | os.PathLike):
+        raise InputError(f"a program is text, a file, a model or a tree, not {brief(given)}")
+    # Unlike Path's, these take text that is too long for a file name.
+    exists, is_folder = os.path.exists(given), os.path.isdir(given)  # noqa: PTH110, PTH112
+    if isinstance(given, str) and not exists:
+        if is_chromosome(given) and re.search(r"[\n?]|\d +-?\d", given):
+            return given
+        if not _LIKE_PER_PATH.fullmatch(given[:4096]):
+            return given
+    if is_folder or Path(given).suffix.lower() == ".json":
+        return load(given)
+    return read_text(given)
+
+
+def names_in(program: Model | str) -> set[str]:
+    if isinstance(program, Model):
+        return set(program.inputs)
+    names = set()
+    for word in set(words_of(program)):
+        with suppress(InputError):
+            names.add(unspell(word))
+    return names
+
+
+def forest_for(problem: Problem, program: Model | Forest | str) -> Forest:
+    """Inputs and outputs are matched by name."""
+    program = program.forest if isinstance(program, Model) else program
+    if isinstance(program, str) and notation_of(program, problem) == "chromosome":
+        chromosomes = (
+            read_chromosome(x, problem.vocabulary) for x in by_output(program, problem.outputs)
+        )
+        return Forest(problem.outputs, tuple(each.tree(problem.vocabulary) for each in chromosomes))
+    text = program if isinstance(program, str) else "\n".join(program.lines())
+    return Forest.read(text, problem.vocabulary, problem.outputs)
+
+
+def notation_of(text: str, problem: Problem) -> str:
+    """chromosome or listing, if it looks like one and is no ordinary program; else program."""
+    first = by_output(text, problem.outputs)[0]
+    is_empty_listing = not first and problem.method == "linear"
+    found = (
+        "listing" if is_listing(first) or is_empty_listing else "chromosome" * is_chromosome(first)
+    )
+    if found:
+        try:
+            Tree.read(first, problem.vocabulary)
+        except InputError:
+            return found
+    return "program"
+
+
+def genomes_in(program: Model | str, problem: Problem) -> list[str]:
+    """The text of each output's chromosome or listing."""
+    if isinstance(program, str):
+        return by_output(program, problem.outputs)
+    if not program.genomes or (program.inputs, program.forest.outputs) != (
+        problem.inputs,
+        problem.outputs,
+    ):
+        raise InputError("start_from must be a model of this method, with these inputs and outputs")
+    return list(program.genomes.texts)
+
+
+def with_registers(problem: Problem, registers: str | None) -> NumericProblem:
+    """By default integer ones, for a regression on nothing but whole numbers."""
+    if not isinstance(problem, NumericProblem):
+        raise InputError(
+            f"a register machine needs numbers, and {problem.name} is Boolean; see task"
+        )
+    columns = [problem.answers, *(cells.values for cells in problem.cells)]
+    is_whole = not problem.classes and all((each % 1 == 0).all() for each in columns)
+    if registers == "integer" and not is_whole:
+        raise InputError("integer registers are for a regression on whole numbers, with no gaps")
+    if registers != "real" and is_whole and not all(are_whole(each).all() for each in columns):
+        raise InputError(
+            f"a whole number beyond {LARGEST_CELL:,} cannot be read exactly; set registers to real"
+        )
+    return replace(problem, is_integer=is_whole and registers != "real")
+
+
+def loss_for(problem: NumericProblem) -> str:
+    return "log_loss" if problem.classes else "sse"
+
+
+def model_of(listings: Sequence[Listing], problem: NumericProblem) -> FormulaModel:
+    forest = Forest(problem.outputs, tuple(unfold(each, problem.vocabulary) for each in listings))
+    genomes = Genomes("listing", tuple(map(str, listings)))
+    return FormulaModel(forest, problem.target, problem.classes, genomes=genomes)

@@ -1,0 +1,1 @@
+"""Selection, and the variation of trees that several methods share."""

@@ -1,0 +1,139 @@
+"""Making a generation's children from their parents, a pair at a time, on all threads."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_gp.methods.tree.settings import TreeSettings
+from gpu_gp.native.compiler import compiled
+from gpu_gp.native.intrinsics import prefetch
+from gpu_gp.native.streams import Stream, new_stream, restart, uniform
+from gpu_gp.native.threads import Tickets, claimed, share
+from gpu_gp.operators.crossover import fits, koza_cuts, uniform_cuts
+from gpu_gp.operators.grammar import SPARE, Grammar, Stack
+from gpu_gp.operators.mutation import mutate, mutation_weights, splice
+from gpu_gp.programs.pack import operand_stack, pack, pack_lopsided, pack_tree
+from gpu_gp.programs.packed import Programs, empty_programs
+from gpu_gp.programs.tokens import Tokens, Trees, empty_trees, same
+
+PAIRS_PER_TICKET = 32
+NANOSECONDS_PER_CHILD = 100
+NANOSECONDS_PER_NODE = 4
+NEW = -1
+
+
+class Variation(NamedTuple):
+    crossover_rate: float
+    is_uniform: bool
+    function_point_rate: float
+    mutation_rate: float
+    mutate_crossed: bool
+    mutation_weights: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, settings: TreeSettings) -> "Variation":
+        mix = {} if callable(settings.mutation) else settings.mutation
+        return cls(
+            settings.crossover_rate,
+            settings.crossover == "uniform",
+            settings.function_point_rate,
+            settings.mutation_rate,
+            settings.mutate_crossed,
+            mutation_weights(mix),
+        )
+
+
+class Children(NamedTuple):
+    trees: Trees
+    twins: NDArray[np.intp]  # (trees,): the parent that each one equals, or NEW
+    programs: Programs  # the new ones, if Boolean, packed while they were still in the cache
+    mutates: NDArray[np.bool_]  # (trees,): which were drawn to mutate
+
+    @classmethod
+    def packing(cls, trees: Trees, twins: NDArray[np.intp], threads: int = 1) -> "Children":
+        new = Trees(trees.tokens, trees.sizes * (twins == NEW))
+        is_boolean = trees.tokens.itemsize == 2
+        programs = pack(new, threads) if is_boolean else empty_programs(len(twins), 0)
+        return cls(trees, twins, programs, np.zeros(len(twins), np.bool_))
+
+
+def breed(
+    trees: Trees,
+    parents: NDArray[np.intp],
+    count: int,
+    grammar: Grammar,
+    variation: Variation,
+    key: int,
+    threads: int,
+) -> Children:
+    """Parents 2i and 2i + 1 have children 2i and 2i + 1, of which `count` are kept."""
+    grown = grammar.largest_tree(grammar.max_mutation_depth)
+    sizes = trees.sizes[parents]
+    longest = min(grammar.max_nodes, 2 * int(sizes.max()) + grown + 3)
+    twins, mutates = np.empty(count, np.intp), np.empty(count, np.bool_)
+    dtype, is_boolean = trees.tokens.dtype, trees.tokens.itemsize == 2
+    programs = empty_programs(count, longest * is_boolean)
+    children = Children(empty_trees(count, longest, dtype), twins, programs, mutates)
+    plan = trees, parents, children, programs if is_boolean else None, grammar, variation, key
+
+    def job(tickets: Tickets) -> None:
+        scratch = new_stream(), np.empty(longest, dtype), np.empty(longest + SPARE, np.int32)
+        _breed(tickets, *plan, *scratch, operand_stack())
+
+    share(job, threads, count * NANOSECONDS_PER_CHILD + int(sizes.sum()) * NANOSECONDS_PER_NODE)
+    pack_lopsided(children.trees, programs)
+    return children
+
+
+@compiled
+def _breed(
+    tickets: Tickets,
+    trees: Trees,
+    parents: NDArray[np.intp],
+    children: Children,
+    programs: Programs | None,
+    grammar: Grammar,
+    variation: Variation,
+    key: int,
+    stream: Stream,
+    buffer: Tokens,
+    stack: Stack,
+    operands: NDArray[np.int64],
+) -> None:
+    for pair in claimed(tickets, len(parents) // 2, PAIRS_PER_TICKET):
+        for ahead in range(2 * pair + 4, min(2 * pair + 6, len(children.twins))):
+            prefetch(trees.tokens[parents[ahead]], False)
+            prefetch(children.trees.tokens[ahead], True)
+            if programs is not None:
+                prefetch(programs.entries[ahead], True)
+        restart(stream, key, pair)
+        one, other = parents[2 * pair], parents[2 * pair + 1]
+        mother = trees.tokens[one][: trees.sizes[one]]
+        father = trees.tokens[other][: trees.sizes[other]]
+        cut = graft = (0, 0)
+        is_crossed = uniform(stream) < variation.crossover_rate
+        if is_crossed and variation.is_uniform:
+            cut, graft = uniform_cuts(stream, mother, father)
+        elif is_crossed:
+            rate = variation.function_point_rate
+            cut, graft = koza_cuts(stream, grammar, rate, mother, father, stack)
+        for child in range(2 * pair, min(2 * pair + 2, len(children.twins))):
+            row, donor = children.trees.tokens[child], father[graft[0] : graft[1]]
+            if variation.is_uniform and len(donor) and not fits(grammar, mother, cut, donor, stack):
+                size = splice(row, mother if uniform(stream) < 0.5 else father, (0, 0), donor[:0])
+            else:
+                size = splice(row, mother, cut, donor)
+            may_mutate = variation.mutate_crossed or not is_crossed
+            children.mutates[child] = may_mutate and uniform(stream) < variation.mutation_rate
+            if children.mutates[child]:
+                size = mutate(stream, grammar, variation.mutation_weights, row, size, buffer, stack)
+            children.trees.sizes[child] = size
+            twin = one if same(row[:size], mother) else other if same(row[:size], father) else NEW
+            children.twins[child] = twin
+            if programs is not None:  # noqa: SIM102 (Numba prunes only a test that stands alone)
+                if twin == NEW:
+                    programs.lengths[child] = pack_tree(
+                        row[:size], programs.entries[child], operands
+                    )
+            one, mother, cut, other, father, graft = other, father, graft, one, mother, cut

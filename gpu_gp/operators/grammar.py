@@ -1,0 +1,146 @@
+"""A scored generation of trees.
+
+Which trees a run may make, and growing random ones.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_gp.methods.tree.settings import TreeSettings
+from gpu_gp.native.compiler import inlined
+from gpu_gp.native.intrinsics import move
+from gpu_gp.native.streams import Stream, below
+from gpu_gp.problems.cases import Words
+from gpu_gp.problems.numeric import NumericProblem
+from gpu_gp.problems.problem import Problem
+from gpu_gp.programs.tokens import (
+    FIRST_INPUT,
+    FIRST_LEAF,
+    FIRST_NUMBER,
+    Tokens,
+    Trees,
+    arities,
+    arity,
+)
+from gpu_gp.programs.tree import Tree
+from gpu_gp.programs.vocabulary import Vocabulary
+from gpu_gp.storable import storable
+
+Stack = NDArray[np.int32]  # scratch, with room for the longest tree and `SPARE` more
+SPARE = 32
+NEW_NUMBER = FIRST_NUMBER - 1  # a leaf that is yet to get its value
+INPUTS_PER_NUMBER = 4  # among the leaves to draw from
+
+
+class Grammar(NamedTuple):
+    primitives: NDArray[np.uint16]  # tokens: the functions, then the leaves
+    function_count: int
+    max_nodes: int
+    max_depth: int
+    min_mutation_depth: int
+    max_mutation_depth: int
+    flags: NDArray[np.uint16]  # the inputs of a numeric problem that hold only 0 and 1
+
+    @classmethod
+    def of(cls, settings: TreeSettings, problem: Problem) -> "Grammar":
+        known = problem.vocabulary
+        chosen = sorted(known.functions[name] for name in settings.function_names)
+        leaves, flags = list(range(FIRST_INPUT, FIRST_INPUT + len(known.features))), []
+        if isinstance(problem, NumericProblem):
+            leaves += [NEW_NUMBER] * (len(leaves) // INPUTS_PER_NUMBER + 1)
+            flags = [FIRST_INPUT + at for at in problem.flags]
+        return cls(
+            np.array([*chosen, *leaves], np.uint16),
+            sum(token < FIRST_LEAF for token in chosen),
+            settings.max_nodes,
+            settings.max_depth,
+            settings.min_mutation_depth,
+            settings.max_mutation_depth,
+            np.array(flags, np.uint16),
+        )
+
+    def admits(self, tree: Tree) -> bool:
+        is_shallow = len(tree) <= self.max_depth or tree.depth <= self.max_depth
+        return len(tree) <= self.max_nodes and is_shallow
+
+    def largest_tree(self, depth: int) -> int:
+        widest = int(arities(self.primitives[: self.function_count]).max())
+        return min(self.max_nodes, sum(widest**level for level in range(depth + 1)))
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class GrammarTree(Tree):
+    """A tree that knows its run's grammar, so that `mutation(tree, rng)` needs nothing more."""
+
+    grammar: Grammar
+
+
+@inlined
+def random_primitive(stream: Stream, grammar: Grammar, first: int, stop: int) -> int:
+    return int(np.intp(grammar.primitives[first + below(stream, stop - first)]))
+
+
+@inlined
+def random_leaf(stream: Stream, grammar: Grammar) -> int:
+    return random_primitive(stream, grammar, grammar.function_count, len(grammar.primitives))
+
+
+@inlined
+def grow(
+    stream: Stream, grammar: Grammar, full_depth: int, depth: int, buffer: Tokens, levels: Stack
+) -> int:
+    """Write a random tree to `room`, which also limits its size, and return the size.
+
+    Nodes above `full_depth` are functions, those at `depth` are leaves, and those between are
+    drawn from all primitives. Writing backwards from the root gives postfix order.
+    """
+    at, waiting = len(buffer), 1
+    levels[0] = 0
+    while waiting:
+        waiting -= 1
+        at -= 1
+        level = levels[waiting]
+        first = grammar.function_count if level >= depth else 0
+        stop = grammar.function_count if level < min(full_depth, depth) else len(grammar.primitives)
+        token = random_primitive(stream, grammar, first, stop)
+        if waiting + arity(token) > at:
+            token = random_leaf(stream, grammar)
+        buffer[at] = token
+        levels[waiting] = levels[waiting + 1] = levels[waiting + 2] = level + 1
+        waiting += arity(token)
+    move(buffer, 0, buffer, at, len(buffer) - at)
+    return len(buffer) - at
+
+
+@inlined
+def random_node(stream: Stream, tree: Tokens, is_function: bool) -> int:
+    """A function node or a leaf. A lone leaf stands in for a function."""
+    while True:
+        node = below(stream, len(tree))
+        if (tree[node] < FIRST_LEAF) == is_function or len(tree) == 1:
+            return node
+
+
+@storable("tree population")
+@dataclass(frozen=True, eq=False)
+class Population:
+    """What a selection sees: `losses` and `sizes` as arrays, and tree i as `population[i]`."""
+
+    trees: Trees
+    losses: NDArray[Any]
+    vocabulary: Vocabulary
+    grammar: Grammar
+    wrong: Words | None = None  # (trees, words): the cases that each failed, for lexicase
+
+    @property
+    def sizes(self) -> NDArray[np.int32]:
+        return self.trees.sizes
+
+    def __len__(self) -> int:
+        return len(self.losses)
+
+    def __getitem__(self, index: int) -> GrammarTree:
+        return GrammarTree(tuple(self.trees.row(index).tolist()), self.vocabulary, self.grammar)

@@ -1,0 +1,1 @@
+"""Programs as text: parsing and printing."""

@@ -1,0 +1,194 @@
+"""`run.json`: what was asked for, so that the same plan can be made again.
+
+Going on with a run of release 0.1.0, which made other assumptions when it read a table.
+"""
+
+import os
+import warnings
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from gpu_gp.backends.options import Hardware
+from gpu_gp.engine.stop import BUDGETS, StopRules
+from gpu_gp.errors import DataWarning, InputError, reading
+from gpu_gp.options import refuse_strays
+from gpu_gp.problems.builtin import BUILT_IN
+from gpu_gp.problems.problem import Problem
+from gpu_gp.problems.splits import AnyProblem, digest
+from gpu_gp.readers.files import is_pla
+from gpu_gp.readers.like import categorical_inputs
+from gpu_gp.readers.settings import Roles
+from gpu_gp.readers.sources import as_problem
+from gpu_gp.records import Record, field_of
+from gpu_gp.runs.plan import Plan, make_plan
+from gpu_gp.storage.run_folder import RUN_FILE, RunFolder
+
+FIRST_RELEASE = "0.1.0"
+_WORDS = "na", "n/a", "#n/a", "<na>", "nan", "nat", "null"
+_EMPTY = ["?", "NaN", "NaT", *(case(x) for x in _WORDS for case in (str, str.upper, str.title))]
+
+
+def options_that_read_as_first_release(
+    source: Any, options: Record, manifest: Record, folder: RunFolder
+) -> Record:
+    """The table options under which the data have the digest that the run kept, if any do."""
+    origin, given = manifest["problem"], Roles.among(options)
+    folders = [folder, folder.of_seed(manifest["seed"])]
+    checkpoint = next(filter(None, map(RunFolder.checkpoint, folders)), None)
+    texts = categorical_inputs(checkpoint.part("vocabulary")) if checkpoint else []
+    columns = {"inputs": origin["inputs"], "ignore": None}
+    cells = {"categorical": texts or None, "missing": _EMPTY}
+    tasks = [given["task"]] if given.get("task") else [None, "classification", "regression"]
+    candidates: list[Record] = [{}]
+    if not is_pla(source):
+        candidates += [columns]
+        layouts: list[Record] = [{}, {"decimal": "point"}, {"skip_rows": 0}]
+        switches = None, True
+        for layout, keep_rows, merge_case, task in product(layouts, switches, switches, tasks):
+            guesses = {"keep_rows": keep_rows, "merge_case": merge_case, "task": task}
+            candidates.append(columns | cells | guesses | layout)
+    for candidate in candidates:
+        with suppress(InputError), warnings.catch_warnings(action="ignore", category=DataWarning):
+            prefers_classes = options.get("method") == "rules"
+            roles = Roles.checked(given | candidate)
+            if (
+                digest(as_problem(source, roles, origin["inputs"], prefers_classes))
+                == origin["digest"]
+            ):
+                return candidate
+    raise InputError(
+        f"{source} differs from the data that this run began with, or release {FIRST_RELEASE} "
+        f"misread it; restore them, or start a new run with --start-from {folder.path}"
+    )
+
+
+FIELDS: Record = {"id": str, "seed": int, "runs": int | None, "problem": dict, "test": dict | None}
+FIELDS |= {"settings": dict, "preset_stops": list, "own_functions": list, "hardware": dict}
+
+
+def origins(plan: Plan, source: object, folder: RunFolder) -> Record:
+    """Where the data are, and what they held."""
+    test = plan.test and _origin(plan.split.test, plan.test, folder)
+    return {"problem": _origin(source, plan.problem, folder), "test": test}
+
+
+def _origin(source: Any, problem: AnyProblem, folder: RunFolder) -> Record:
+    if isinstance(source, str) and source in BUILT_IN:
+        return {"name": source}
+    origin = {"name": problem.name, "inputs": problem.inputs, "digest": digest(problem)}
+    if isinstance(source, Problem):
+        return origin
+    path = Path(source).absolute()
+    return origin | {"paths": [str(path), os.path.relpath(path, folder.path.resolve())]}
+
+
+def manifest_of(plan: Plan, runs: int | None, data: Record) -> Record:
+    own = [name for name, value in plan.method.settings().items() if callable(value)]
+    return (
+        {"id": plan.id, "seed": plan.first_seed, "runs": runs}
+        | data
+        | {
+            "settings": plan.settings(),
+            "preset_stops": plan.preset_stops,
+            "own_functions": own,
+            "hardware": vars(plan.hardware),
+        }
+    )
+
+
+def manifest_of_seed(manifest: Record, seed: int) -> Record:
+    """For a folder one level further down."""
+
+    def deeper(origin: Record | None) -> Record | None:
+        if not origin or "paths" not in origin:
+            return origin
+        return origin | {"paths": [origin["paths"][0], str(Path("..", origin["paths"][1]))]}
+
+    data = {key: deeper(manifest[key]) for key in ("problem", "test")}
+    return manifest | data | {"seed": seed, "runs": None}
+
+
+def read_manifest(folder: RunFolder) -> Record:
+    if not folder.has(RUN_FILE):
+        raise InputError(f"{folder.path} is no run folder: it has no {RUN_FILE}")
+    manifest = folder.read_record(RUN_FILE)
+    with reading(folder.path / RUN_FILE, "run"):
+        for key, kind in FIELDS.items():
+            field_of(manifest, key, kind)
+        field_of(manifest["problem"], "name", str)
+    return manifest
+
+
+def plan_again(
+    folder: RunFolder, manifest: Record, source: Any, options: Mapping[str, Any]
+) -> tuple[Plan, Record]:
+    """With the data's origins as they are now. Refuses data that have changed."""
+    given = {name: value for name, value in options.items() if value is not None}
+    own, stored = manifest["own_functions"], dict(manifest["settings"])
+    refuse_strays(given, [*StopRules.names(), *Hardware.names(), "scheduler", "test", *own])
+    for name in own:
+        if not callable(given.get(name)):
+            raise InputError(
+                f"this run has a {name} of your own; from Python, pass it to gpu_gp.resume again"
+            )
+    if "test" in given and not manifest["test"]:
+        raise InputError("this run had no test file; eval scores its model on one")
+    preset_stops = [name for name in manifest["preset_stops"] if name not in given]
+    if given.keys() & BUDGETS:
+        stored |= dict.fromkeys([*BUDGETS, *preset_stops])
+        preset_stops = []
+    source = _found(manifest["problem"], "problem", folder) if source is None else source
+    if manifest["test"] and "test" not in given:
+        given["test"] = _found(manifest["test"], "test", folder)
+    if isinstance(source, Problem):
+        stored |= dict.fromkeys(Roles.names())
+    hardware = manifest["hardware"] | ({"device": None} if "backend" in given else {})
+    options = stored | hardware | given | {"seed": manifest["seed"], "out": folder.path}
+    is_file = "paths" in manifest["problem"] and not isinstance(source, Problem)
+    if is_file and manifest.get("written_by") == FIRST_RELEASE:
+        options |= options_that_read_as_first_release(source, options, manifest, folder)
+    plan = make_plan(source, options, manifest["problem"].get("inputs", ()))
+    data = origins(plan, source, folder)
+    for key, now in data.items():
+        if now and _mark(now) != _mark(then := manifest[key]):
+            name = now["paths"][0] if "paths" in now else f"the {key}"
+            raise InputError(
+                f"{name} differs from the data that this run began with; "
+                "restore them, or start a new run"
+            )
+        data[key] = now and now | {"name": then["name"]}
+    return _as_first_made(plan, manifest, preset_stops), data
+
+
+def _mark(origin: Record) -> Any:
+    return origin.get("digest", origin["name"])
+
+
+def _found(origin: Record, role: str, folder: RunFolder) -> str:
+    if "digest" not in origin:
+        return str(origin["name"])
+    if "paths" not in origin:
+        raise InputError(
+            f"this run's {role} was a Python object; from Python, pass it to gpu_gp.resume again"
+        )
+    for path in (folder.path / each for each in reversed(origin["paths"])):
+        if path.exists():
+            return str(path.resolve())
+    where = "after the folder" if role == "problem" else "as test"
+    raise InputError(f"{origin['paths'][0]} is gone; if it has moved, name it {where}")
+
+
+def _as_first_made(plan: Plan, manifest: Record, preset_stops: list[str]) -> Plan:
+    """Files keep the names that they were given by."""
+    problem = replace(plan.problem, name=manifest["problem"]["name"])
+    return replace(
+        plan,
+        id=manifest["id"],
+        method=replace(plan.method, problem=problem),
+        split=replace(plan.split, test=manifest["settings"].get("test")),
+        preset_stops=tuple(preset_stops),
+    )

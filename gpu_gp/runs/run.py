@@ -1,0 +1,118 @@
+"""One seed's run, which can stop after any generation and go on in another process."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from gpu_gp.engine.deadline import GRACE, Deadline, heeding
+from gpu_gp.engine.history import History
+from gpu_gp.engine.loop import Progress, RunState, evolve
+from gpu_gp.engine.stop import StopReason
+from gpu_gp.methods.base import Reserve
+from gpu_gp.native.compiler import clock
+from gpu_gp.runs.plan import Plan
+from gpu_gp.runs.result import Result
+from gpu_gp.storage.checkpoint import Checkpoint, checkpoint_of
+
+TIDYING_SHARE = 0.05  # of a run's time, once it is told to stop
+LEAST_FINISHING = 0.1  # seconds, however late the search ends
+
+
+class Ending(NamedTuple):
+    result: Result
+    sample: bytes | None  # for the report, if the run has a folder
+
+
+class Run:
+    def __init__(
+        self,
+        plan: Plan,
+        seed: int,
+        saved: Checkpoint | None = None,
+        is_interrupted: Callable[[], bool] = lambda: False,
+    ) -> None:
+        self._began = clock() - (saved.seconds if saved else 0)
+        self._plan, self._trial = plan, plan.trial(seed)
+        self._search = plan.method.search(self._trial)
+        reachable = plan.method.target_loss(self._trial.training, plan.stop.target_loss)
+        self._stop = replace(plan.stop, target_loss=reachable)
+        self._given: Any = self._trial.training.vocabulary, *plan.method.fixtures(self._trial)
+        self._state = saved.state(*self._given) if saved else None
+        self._whole = self._state  # the latest that no deadline cut short
+        self._history = saved.history() if saved and self._state else History()
+        if self._state:
+            self._history.rewind(self._state.progress)
+        self._deadline, self._searching_seconds = Deadline(is_interrupted), math.inf
+        self._reserve = plan.method.reserve(self._trial) if plan.stop.time_limit else Reserve()
+        self._leave_time_to_finish(self._state.progress.size if self._state else 0)
+
+    @property
+    def seconds(self) -> float:
+        return clock() - self._began
+
+    @property
+    def reason(self) -> StopReason | None:
+        """A run that an interrupt cut short has met no stop rule, so that it can be resumed."""
+        is_cut_off = self._deadline.has_cut and self._deadline.is_interrupted()
+        return self._reason(self._state) if self._state and not is_cut_off else None
+
+    def advance(self, pauses: Callable[[Progress], bool]) -> None:
+        """Until a stop rule holds, or `pauses` says so."""
+        with heeding(self._deadline):
+            for state in evolve(self._search, self._reason, self._state, self._began):
+                self._state, self._whole = state, self._whole if self._deadline.has_cut else state
+                self._history.add(state.progress)
+                self._leave_time_to_finish(state.progress.size)
+                if pauses(state.progress):
+                    return
+
+    def checkpoint(self) -> bytes:
+        identity = self._plan.identity(self._trial.seed)
+        return checkpoint_of(identity, self.seconds, self._history, self._whole, *self._given)
+
+    def ending(self) -> Ending:
+        """With no stop rule met, as interrupted."""
+        state, deadline = self._state, self._deadline
+        assert state
+        deadline.finishing = max(deadline.finishing, clock() + LEAST_FINISHING)
+        with heeding(deadline):
+            finished = self._search.finish(state.latest)
+        plan, trial, reason, last = self._plan, self._trial, self.reason, state.progress
+        tidying = last.seconds * TIDYING_SHARE
+        seconds = {"time": tidying, None: min(tidying, GRACE)}.get(reason, math.inf)
+        verdict, model, tested = plan.method.conclude(trial, state.latest, finished, seconds)
+        result = Result(
+            verdict=verdict,
+            method=plan.method.name,
+            seed=trial.seed,
+            stop_reason=reason or "interrupted",
+            generations=last.generation,
+            evaluations=last.evaluations,
+            seconds=self.seconds,
+            evolved_size=last.size,
+            test=tested,
+            model=model,
+            settings=plan.settings(),
+            history=self._history,
+        )
+        if plan.run_options.out is None:
+            return Ending(result, None)
+        from gpu_gp.runs.sample import sample_of
+
+        return Ending(result, sample_of(trial, model, self._history))
+
+    def _reason(self, state: RunState[Any]) -> StopReason | None:
+        is_late = state.progress.seconds >= self._searching_seconds or self._deadline.has_cut
+        return self._stop.reason(state) or ("time" if is_late else None)
+
+    def _leave_time_to_finish(self, size: int) -> None:
+        """Bring the deadlines forward for a best program of this size. Searching keeps half."""
+        if (limit := self._stop.time_limit) is None:
+            return
+        reserve, deadline = self._reserve, self._deadline
+        finishing = limit - reserve.concluding - reserve.concluding_per_node * size
+        searching = max(limit / 2, finishing - reserve.finishing)
+        self._searching_seconds = min(self._searching_seconds, searching)
+        deadline.searching = self._began + self._searching_seconds
+        deadline.finishing = min(deadline.finishing, self._began + max(searching, finishing))

@@ -1,0 +1,57 @@
+"""What the report needs of the data: how a run's programs answer a few training rows."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_gp.backends.base import Backend
+from gpu_gp.engine.history import History
+from gpu_gp.models.model import Model
+from gpu_gp.native.streams import generator
+from gpu_gp.problems.boolean import BooleanProblem
+from gpu_gp.problems.cases import to_bits
+from gpu_gp.problems.features import probabilities
+from gpu_gp.problems.numeric import NumericProblem
+from gpu_gp.programs.pack import pack_forest
+from gpu_gp.programs.tree import Forest
+from gpu_gp.scores.evaluation import Trial
+from gpu_gp.storage.archive import archived
+
+MOST_CELLS, MOST_POINTS, MOST_TRACKED = 4096, 1000, 400
+
+
+def sample_of(trial: Trial, model: Model, history: History) -> bytes:
+    problem, highlights = trial.training, history.highlights()
+    forests = [*(each.best for each in highlights), model.forest]
+    if isinstance(problem, NumericProblem):
+        sample = _on_numbers(problem, forests)
+    else:
+        sample = _on_bits(problem, forests, trial.backend)
+    if model.rulebook:
+        from gpu_gp.models.explanation import tracking_of_sample
+
+        sample |= tracking_of_sample(model.rulebook.rules, problem, MOST_TRACKED)
+    sample |= {"generations": [each.generation for each in highlights], "size": problem.size}
+    return archived("sample", {"sample": sample})
+
+
+def _some(size: int, most: int) -> NDArray[np.intp]:
+    return np.sort(generator(0).choice(size, min(size, most), replace=False))
+
+
+def _on_bits(problem: BooleanProblem, forests: list[Forest], backend: Backend) -> dict[str, Any]:
+    cases = problem.cases.take(_some(problem.size, max(64, MOST_CELLS // len(problem.outputs))))
+    wrong = [cases.wrong(backend.outputs(pack_forest(each), cases)) for each in forests]
+    return {"wrong": to_bits(np.array(wrong), cases.size)}
+
+
+def _on_numbers(problem: NumericProblem, forests: list[Forest]) -> dict[str, Any]:
+    rows = _some(problem.size, MOST_POINTS)
+    rows = rows[problem.answers[rows].argsort(kind="stable")]
+    features, actual = problem.features.take(rows), problem.answers[rows]
+    outputs = map(features.outputs, forests)
+    if not problem.classes:
+        return {"actual": actual, "predicted": np.concatenate(list(outputs))}
+    chosen = np.array([probabilities(each).argmax(axis=0) for each in outputs], np.int16)
+    return {"actual": actual.astype(np.int16), "chosen": chosen}

@@ -1,0 +1,162 @@
+"""A job's seeds: in this process while that is quickest, and else on workers."""
+
+import math
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import Future
+from contextlib import AbstractContextManager, closing, suppress
+from dataclasses import dataclass
+from queue import Empty, SimpleQueue
+from time import perf_counter
+
+from gpu_gp.engine.deadline import Interrupt, watch_signals
+from gpu_gp.engine.loop import Progress
+from gpu_gp.errors import InputError
+from gpu_gp.native.compiler import abandoning_compiles, clock
+from gpu_gp.runs.checkpointer import Job
+from gpu_gp.runs.plan import Plan
+from gpu_gp.runs.result import Result
+from gpu_gp.runs.run import Run
+from gpu_gp.runs.workers import Outcome, TimeSlice, Workers
+
+Observer = Callable[[Progress], object]
+LONG_RUN, LONG_JOB = 0.5, 3.0  # seconds, past which starting processes pays
+BATCH_SECONDS, LARGEST_BATCH = 1.0, 10  # short runs go in batches, as a task costs 10 ms
+GRACE = 20.0  # seconds to wait for workers that were told to stop
+
+
+def results_of(job: Job, observe: Observer | None, sees_all: bool) -> Iterator[Result]:
+    """In order of seed. With `sees_all`, `observe` is shown every generation of every run."""
+    if sees_all and job.plan.run_options.scheduler is not None:
+        raise InputError("on_generation cannot follow runs on a cluster")
+    finished, waiting = dict(job.finished), deque(job.seeds)
+    with watch_signals() as interrupt:
+        left = deque(seed for seed in job.seeds if seed not in finished)
+        new = _Seeds(job, left, observe or (lambda _: None), interrupt).results(sees_all)
+        with closing(new):
+            while waiting:
+                if waiting[0] in finished:
+                    yield finished.pop(waiting.popleft())
+                elif result := next(new, None):
+                    finished[result.seed] = result
+                else:
+                    waiting.popleft()  # never begun, after an interrupt
+
+
+def _workers(plan: Plan, runs: int) -> AbstractContextManager[Workers]:
+    if plan.run_options.scheduler is None:
+        from gpu_gp.runs.processes import processes
+
+        return processes(plan, runs)
+    from gpu_gp.runs.cluster import cluster
+
+    return cluster(plan)
+
+
+@dataclass
+class _Seeds:
+    job: Job
+    left: deque[int]
+    observe: Observer
+    interrupt: Interrupt
+    begun: TimeSlice | None = None  # here, and handed over
+
+    def results(self, stays_here: bool) -> Generator[Result, None, None]:
+        """As they end."""
+        plan = self.job.plan
+        if plan.run_options.scheduler is None:
+            yield from self._here(stays_here or plan.has_own_functions)
+        if (count := len(self.left) + bool(self.begun)) and not self._has_stopped():
+            with _workers(plan, count) as workers:
+                yield from self._on(workers)
+
+    def _has_stopped(self) -> bool:
+        return bool(self.interrupt.received) and not self.begun
+
+    def _here(self, stays: bool) -> Iterator[Result]:
+        began, done, checkpointer, has_best = clock(), 0, self.job.checkpointer, False
+
+        def is_interrupted() -> bool:
+            return bool(self.interrupt.received)
+
+        def hands_over(progress: Progress) -> bool:
+            nonlocal stays
+            if stays or not self.left:
+                return False
+            rest = (clock() - began) / max(done, 1) * len(self.left) * bool(done)
+            if progress.seconds < LONG_RUN and rest < LONG_JOB:
+                return False
+            from gpu_gp.runs.processes import worker_devices
+
+            stays = len(worker_devices(self.job.plan, len(self.left) + 1)) == 1
+            return not stays
+
+        def pauses(progress: Progress) -> bool:
+            nonlocal has_best
+            has_best = True
+            try:
+                self.observe(progress)
+            except KeyboardInterrupt:
+                self.interrupt.note_raised()
+            if checkpointer.is_due():
+                checkpointer.save(seed, run.checkpoint)
+            return is_interrupted() or hands_over(progress)
+
+        while self.left and not (done and self.interrupt.received):
+            seed = self.left.popleft()
+            # Before the first generation there is nothing to save that is worth a compile.
+            with abandoning_compiles(when=lambda: is_interrupted() and not has_best):
+                run = Run(self.job.plan, seed, checkpointer.saved(seed), is_interrupted)
+                run.advance(pauses)
+            checkpointer.save(seed, run.checkpoint)
+            if not (run.reason or self.interrupt.received):
+                self.begun = TimeSlice(seed, run.checkpoint())
+                return
+            checkpointer.keep(ending := run.ending())
+            done += 1
+            yield ending.result
+
+    def _on(self, workers: Workers) -> Iterator[Result]:
+        checkpointer, ended = self.job.checkpointer, SimpleQueue[Future[list[Outcome]]]()
+        running: set[Future[list[Outcome]]] = set()
+        gives_up_at, batch = math.inf, 1
+
+        def submit(time_slices: list[TimeSlice]) -> None:
+            running.add(future := workers.submit(time_slices, len(running) + len(self.left) + 1))
+            future.add_done_callback(ended.put)
+
+        def fill() -> None:
+            while self.left and len(running) < workers.capacity and not self.interrupt.received:
+                count = max(1, min(batch, len(self.left) // (2 * workers.capacity)))
+                seeds = [self.left.popleft() for _ in range(count)]
+                submit(
+                    [
+                        TimeSlice(x, s.content if (s := checkpointer.saved(x)) else None)
+                        for x in seeds
+                    ]
+                )
+
+        if self.begun:
+            submit([self.begun])
+        fill()
+        while running and perf_counter() < gives_up_at:
+            if self.interrupt.received and gives_up_at == math.inf:
+                gives_up_at = perf_counter() + GRACE
+                workers.stop()
+            outcomes = []
+            with suppress(Empty):
+                running.remove(future := ended.get(timeout=0.1))
+                outcomes = workers.outcomes(future)
+            for seed, checkpoint, progress, ending in outcomes:
+                if checkpoint and not ending:
+                    submit([TimeSlice(seed, checkpoint)])
+                if progress:
+                    batch = min(int(BATCH_SECONDS / progress.seconds), LARGEST_BATCH)
+                    self.observe(progress)
+            fill()  # before any file is written, so that no worker waits for that
+            for seed, checkpoint, _, ending in outcomes:
+                if checkpoint:
+                    checkpointer.save(seed, checkpoint.__bytes__)
+                if ending:
+                    checkpointer.keep(ending)
+                    yield ending.result

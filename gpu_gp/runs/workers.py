@@ -1,0 +1,105 @@
+"""A worker takes a run a stint at a time, from one checkpoint to the next.
+
+So only the caller writes files, and a worker that dies loses one stint.
+"""
+
+import pickle
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
+from functools import cached_property
+from time import perf_counter
+from typing import Any, NamedTuple, Protocol
+
+from gpu_gp.engine.loop import Progress
+from gpu_gp.errors import InputError
+from gpu_gp.runs.plan import Plan
+from gpu_gp.runs.run import Ending, Run
+from gpu_gp.storage.checkpoint import Checkpoint
+from gpu_gp.version import __version__
+
+SHORTEST, LONGEST = 2.0, 30.0  # seconds; between those, twice as long as the run so far
+POLLING = 0.25  # seconds between looks at whether to stop
+
+
+class TimeSlice(NamedTuple):
+    seed: int
+    checkpoint: bytes | None
+
+
+class Outcome(NamedTuple):
+    seed: int
+    checkpoint: bytes | None = None  # None if there is no use for one
+    progress: Progress | None = None
+    ending: Ending | None = None
+
+
+class Workers(Protocol):
+    @property
+    def capacity(self) -> int:
+        """For batches of stints at a time."""
+
+    def submit(self, time_slices: list[TimeSlice], unfinished: int) -> Future[list[Outcome]]: ...
+
+    def outcomes(self, future: Future[list[Outcome]]) -> list[Outcome]:
+        """With a worker's death as an InputError."""
+
+    def stop(self) -> None:
+        """Every run is to end as interrupted, and no other to begin."""
+
+
+@dataclass
+class Payload:
+    """A plan with its data, on its way to a worker and then kept there."""
+
+    content: bytes
+    version: str = __version__
+    is_stopped: bool = False
+    polled_at: float = -POLLING
+
+    def __reduce__(self) -> Any:
+        return Payload, (self.content, self.version)
+
+    def __sizeof__(self) -> int:
+        return len(self.content)
+
+    def __repr__(self) -> str:
+        return f"Parcel({len(self.content):,} bytes)"
+
+    @cached_property
+    def plan(self) -> Plan:
+        if self.version != __version__:
+            raise InputError(f"a worker has gpu-gp {__version__}, and this is {self.version}")
+        plan: Plan = pickle.loads(self.content)
+        return plan
+
+    def has_stopped(self, is_set: Callable[[], bool]) -> bool:
+        if not self.is_stopped and perf_counter() > self.polled_at + POLLING:
+            self.is_stopped, self.polled_at = is_set(), perf_counter()
+        return self.is_stopped
+
+
+def work(
+    payload: Payload, time_slices: list[TimeSlice], stop: Any, **hardware: Any
+) -> list[Outcome]:
+    """`stop` is an event. `hardware` overrides the plan's."""
+    plan = replace(payload.plan, hardware=replace(payload.plan.hardware, **hardware))
+    return [_work(plan, each, lambda: payload.has_stopped(stop.is_set)) for each in time_slices]
+
+
+def _work(plan: Plan, time_slice: TimeSlice, has_stopped: Callable[[], bool]) -> Outcome:
+    if time_slice.checkpoint is None and has_stopped():
+        return Outcome(time_slice.seed)
+    start = Checkpoint(time_slice.checkpoint) if time_slice.checkpoint else None
+    run = Run(plan, time_slice.seed, start, has_stopped)
+    until, latest = perf_counter() + min(max(2 * run.seconds, SHORTEST), LONGEST), None
+
+    def pauses(progress: Progress) -> bool:
+        nonlocal latest
+        latest = progress
+        return perf_counter() > until or has_stopped()
+
+    run.advance(pauses)
+    goes_on = not (run.reason or has_stopped())
+    checkpoint = run.checkpoint() if goes_on or plan.run_options.out is not None else None
+    return Outcome(time_slice.seed, checkpoint, latest, None if goes_on else run.ending())

@@ -1,0 +1,1 @@
+"""What is reported of a model: its errors and proof on bits, and its fit on numbers."""
