@@ -10,7 +10,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import RepeatedStratifiedKFold, cross_validate
 
 import gpu_gp
-from gpu_gp.sklearn import SymbolicClassifier
+from gpu_gp.sklearn.estimators import SymbolicClassifier
 
 
 def compare(path, target):

@@ -13,7 +13,7 @@ from sklearn.model_selection import StratifiedKFold
 
 
 def ours(X, y):
-    from gpu_gp.sklearn import RuleClassifier
+    from gpu_gp.sklearn.estimators import RuleClassifier
 
     model = RuleClassifier(random_state=1, backend="cpu")
     return model, timed(model.fit, X, y), len(model.rules_), model.feature_importances_

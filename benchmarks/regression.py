@@ -12,7 +12,7 @@ import pandas
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import train_test_split
 
-from gpu_gp.sklearn import SymbolicRegressor
+from gpu_gp.sklearn.estimators import SymbolicRegressor
 
 SECONDS, THREADS, SEEDS = 10, 2, (11, 12, 13)
 

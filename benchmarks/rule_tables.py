@@ -13,7 +13,7 @@ from sklearn.model_selection import GridSearchCV, RepeatedStratifiedKFold, cross
 from sklearn.tree import DecisionTreeClassifier
 
 import gpu_gp
-from gpu_gp.sklearn import RuleClassifier
+from gpu_gp.sklearn.estimators import RuleClassifier
 
 FOLDS = RepeatedStratifiedKFold(n_splits=5, n_repeats=5, random_state=2027)
 ALPHAS = {"ccp_alpha": [0, 0.001, 0.002, 0.004, 0.008, 0.016, 0.032]}

@@ -12,6 +12,7 @@ from gpu_gp.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from gpu_gp.api.evaluator import Evaluator as Evaluator
+    from gpu_gp.api.problem import Problem as Problem
     from gpu_gp.api.reporting import write_report as write_report
     from gpu_gp.api.running import resume as resume
     from gpu_gp.api.running import run as run
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
     from gpu_gp.operators.custom import wrap_mutation as wrap_mutation
     from gpu_gp.operators.grammar import Population as Population
     from gpu_gp.operators.tournament import double_tournament as double_tournament
-    from gpu_gp.problems.problem import Problem as Problem
     from gpu_gp.programs.own_primitive import Primitive as Primitive
     from gpu_gp.programs.tree import Tree as Tree
     from gpu_gp.runs.result import Result as Result
@@ -38,7 +38,7 @@ _HOMES = {
     "Model": "models.model",
     "Population": "operators.grammar",
     "Primitive": "programs.own_primitive",
-    "Problem": "problems.problem",
+    "Problem": "api.problem",
     "Progress": "engine.loop",
     "Result": "runs.result",
     "Results": "runs.result",

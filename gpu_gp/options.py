@@ -51,6 +51,14 @@ class Options:
         """The entries of `given` that belong to this class."""
         return {name: given[name] for name in cls.names() if name in given}
 
+    def needs(self) -> dict[str, tuple[bool, str]]:
+        """For each setting that depends on others: whether it has an effect, and what it needs."""
+        return {}
+
+    def unused(self) -> dict[str, str]:
+        """Return the settings that the others leave without effect, each with what it needs."""
+        return {name: needed for name, (is_met, needed) in self.needs().items() if not is_met}
+
 
 def refuse_strays(given: Iterable[str], known: list[str]) -> None:
     for name in given:

@@ -1,16 +1,18 @@
 """Each operation, defined once. Every backend and export renders its code from these formulas.
 
 Formulas are over a, b and c, in the syntax that Python and C share. Those on numbers may call
-`LIBRARY`, which each target supplies. Among numbers a Boolean is 0 or 1, and all above 0 is true.
+`where` and the functions of C's maths library. Among numbers a Boolean is 0 or 1, and all above 0
+is true. A new operation is one line of `_DEFINITIONS`.
 """
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import product
 from typing import Any
 
 OPERANDS = ("a", "b", "c")
-LIBRARY = ("where", "fabs", "sqrt", "exp", "log", "log10", "pow", "sin", "cos", "tanh")
+MOST_OPERATIONS = 63  # sets of them are bit masks in a signed 64-bit integer
 
 
 @cache
@@ -65,6 +67,17 @@ class Operation:
         )
         return function
 
+    @cached_property
+    def truth_table(self) -> dict[tuple[int, ...], int]:
+        """A gate's output for each combination of its operands."""
+        return {bits: self.apply(*bits) & 1 for bits in product((0, 1), repeat=self.arity)}
+
+    @cached_property
+    def is_symmetric(self) -> bool:
+        """Whether it is a gate whose operands can come in any order."""
+        table = self.truth_table if self.bitwise else {}
+        return bool(table) and all(table[tuple(sorted(bits))] == x for bits, x in table.items())
+
 
 def _arithmetic(name: str, plain: str, hides_nan: str = "") -> Operation:
     arity = 2 if "b" in _code(plain).co_names else 1
@@ -72,11 +85,10 @@ def _arithmetic(name: str, plain: str, hides_nan: str = "") -> Operation:
 
 
 def _test(name: str, takes: str, condition: str, bitwise: str | None = None) -> Operation:
-    return Operation(name, takes, "b", f"where({condition}, 1, 0)", bitwise, "ab"[: len(takes)])
+    return Operation(name, takes, "b", f"where({condition}, 1, 0)", bitwise, "abc"[: len(takes)])
 
 
-# An operation's opcode is its position. Sorted by arity, so that the kernel tests ranges.
-OPERATIONS = (
+_DEFINITIONS = (
     _test("not", "b", "a <= 0", "~a"),
     Operation("copy", "n", "n", "a", "a"),  # only in packed programs, for a lone leaf
     _arithmetic("neg", "-a"),
@@ -89,6 +101,9 @@ OPERATIONS = (
     _arithmetic("exp10", "pow(10, a)"),
     _arithmetic("sin", "sin(a)"),
     _arithmetic("cos", "cos(a)"),
+    _arithmetic("tan", "tan(a)"),
+    _arithmetic("atan", "atan(a)"),
+    _arithmetic("erf", "erf(a)"),
     _arithmetic("tanh", "tanh(a)"),
     _arithmetic("abs", "fabs(a)"),
     _arithmetic("plog", "where(a == 0, 0, log(fabs(a)))"),
@@ -98,6 +113,13 @@ OPERATIONS = (
     _test("xor", "bb", "(a > 0) ^ (b > 0)", "a ^ b"),
     _test("nand", "bb", "(a <= 0) | (b <= 0)", "~(a & b)"),
     _test("nor", "bb", "(a <= 0) & (b <= 0)", "~(a | b)"),
+    _test("xnor", "bb", "(a > 0) ^ (b <= 0)", "~(a ^ b)"),
+    _test(
+        "maj",
+        "bbb",
+        "((a > 0) & (b > 0)) | ((c > 0) & ((a > 0) | (b > 0)))",
+        "(a & b) | (c & (a | b))",
+    ),
     _arithmetic("add", "a + b"),
     _arithmetic("sub", "a - b"),
     _arithmetic("mul", "a * b"),
@@ -112,6 +134,10 @@ OPERATIONS = (
     _test("le", "nn", "a <= b"),
     Operation("if", "bnn", "n", "where(a > 0, b, c)", "(a & b) | (~a & c)", "a"),
 )
+# An operation's opcode is its position. The kernel tells the arities apart by ranges of opcodes.
+OPERATIONS = tuple(sorted(_DEFINITIONS, key=lambda operation: operation.arity))
+assert len(OPERATIONS) <= MOST_OPERATIONS
+LIBRARY = sorted({x for each in OPERATIONS for x in _code(each.formula).co_names} - {*OPERANDS})
 OPCODES = {operation.name: opcode for opcode, operation in enumerate(OPERATIONS)}
 COPY, NOT, AND, OR, IF = (OPCODES[name] for name in ("copy", "not", "and", "or", "if"))
 ADD, SUB, MUL, DIV, POW = (OPCODES[name] for name in ("add", "sub", "mul", "div", "pow"))
@@ -119,6 +145,12 @@ SQUARE, SQRT, EXP, LOG = (OPCODES[name] for name in ("square", "sqrt", "exp", "l
 FUNCTIONS = {name: opcode for name, opcode in OPCODES.items() if opcode != COPY}
 GATES = {name: opcode for name, opcode in FUNCTIONS.items() if OPERATIONS[opcode].bitwise}
 CONSTANTS = ("false", "true")
+# Those of release 0.1.0, by their opcodes there. Users' own primitives may have any later name.
+FIRST_OPERATIONS = (
+    *("not", "copy", "neg", "inv", "square", "sqrt", "exp", "log", "log10", "exp10", "sin", "cos"),
+    *("tanh", "abs", "plog", "psqrt", "and", "or", "xor", "nand", "nor", "add", "sub", "mul"),
+    *("div", "pow", "min", "max", "pdiv", "gt", "lt", "ge", "le", "if"),
+)
 
 # In wrapping 64-bit arithmetic. Each target supplies `quotient`, which truncates, and `magnitude`.
 # Integers have no NaN, so a target also flags a row on which a divisor is 0.

@@ -11,7 +11,7 @@ from support.numbers import python_module
 import gpu_gp
 from gpu_gp import DataWarning, InputError, Problem
 from gpu_gp.readers.numerals import parse_number
-from gpu_gp.sklearn import SymbolicRegressor
+from gpu_gp.sklearn.estimators import SymbolicRegressor
 
 QUICK = {"seed": 1, "generations": 5, "population": 200}
 Y = [3.5, 1.25, 8, 2, 6.5, 7]

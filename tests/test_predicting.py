@@ -13,7 +13,7 @@ from support.numbers import python_module, sample
 
 import gpu_gp
 from gpu_gp import DataWarning, Problem
-from gpu_gp.sklearn import SymbolicRegressor
+from gpu_gp.sklearn.estimators import SymbolicRegressor
 
 QUICK = {"seed": 1, "generations": 5, "population": 200}
 

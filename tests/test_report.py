@@ -13,7 +13,7 @@ from support.runs import SEARCHES
 from support.tables import all_rows, csv_text
 
 import gpu_gp
-from gpu_gp.models.export import FORMATS
+from gpu_gp.models import FORMATS
 
 NAMES = ["<script>alert(1)</script>", "=1+1", 'a"b*/', "<b>&amp;\x1b[31m"]
 OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]

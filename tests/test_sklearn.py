@@ -12,7 +12,7 @@ from sklearn.utils.estimator_checks import (
 )
 from support.numbers import sample
 
-from gpu_gp.sklearn import RuleClassifier, SymbolicClassifier, SymbolicRegressor
+from gpu_gp.sklearn.estimators import RuleClassifier, SymbolicClassifier, SymbolicRegressor
 
 QUICK = {"generations": 5, "population": 300, "backend": "cpu", "random_state": 0}
 

@@ -7,7 +7,7 @@ from support import oracle
 
 import gpu_gp
 from gpu_gp.backends import choice as hardware
-from gpu_gp.methods.tree.settings import MUTATIONS
+from gpu_gp.operators.options import MUTATIONS
 
 
 def populations(problem, generations, **options):

@@ -15,7 +15,7 @@ from inputs import JOBS, SCRATCH, csv_file, frame, least_time, pla_file, problem
 import gpu_gp
 from gpu_gp.api.evaluation import evaluate_program
 from gpu_gp.cli.main import cli
-from gpu_gp.models.export import FORMATS, HARDWARE_FORMATS
+from gpu_gp.models import FORMATS
 
 MOST_GROWTH = 15  # ten, and what leaving the cache costs
 GATES, ARITHMETIC = ["and", "or", "xor"], ["add", "sub", "mul"]
@@ -144,7 +144,7 @@ def steps():
         for is_chain in False, True:
             yield partial(evaluate_text, task, is_chain)
             for format in FORMATS:
-                if format != "csv" and (task == "boolean" or format not in HARDWARE_FORMATS):
+                if format != "csv" and (task == "boolean" or format not in ("blif", "verilog")):
                     yield partial(export, task, format, is_chain)
     yield from map(partial, (koza, read_pla, predict_rules, prove, resume, report))
 

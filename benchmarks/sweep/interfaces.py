@@ -7,7 +7,7 @@ from inputs import JOBS, command, csv_file, frame, least_time, problem, program,
 import gpu_gp
 from gpu_gp.runs.plan import make_plan
 from gpu_gp.runs.run import Run
-from gpu_gp.sklearn import RuleClassifier, SymbolicClassifier, SymbolicRegressor
+from gpu_gp.sklearn.estimators import RuleClassifier, SymbolicClassifier, SymbolicRegressor
 
 SIZES = {"small": (300, 8), "large": (100_000, 30)}
 SECONDS = 2  # for each search, about

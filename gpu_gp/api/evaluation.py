@@ -7,10 +7,9 @@ from typing import Any
 from gpu_gp.backends.choice import acquire
 from gpu_gp.backends.options import Hardware
 from gpu_gp.errors import InputError
+from gpu_gp.losses import LOSS
 from gpu_gp.methods.linear.settings import REGISTERS
-from gpu_gp.methods.options import FUNCTION_LIST, LOSS
-from gpu_gp.methods.tree.settings import TreeSettings
-from gpu_gp.models.model import FormulaModel
+from gpu_gp.models.model import BooleanModel, FormulaModel
 from gpu_gp.models.user_programs import (
     forest_for,
     loss_for,
@@ -20,6 +19,7 @@ from gpu_gp.models.user_programs import (
     read_program,
     with_registers,
 )
+from gpu_gp.operators.options import FUNCTION_LIST, TreeOptions
 from gpu_gp.problems.boolean import BooleanProblem
 from gpu_gp.problems.builtin import PUBLISHED
 from gpu_gp.problems.numeric import NumericProblem
@@ -30,8 +30,8 @@ from gpu_gp.programs.tree import Forest, by_output
 from gpu_gp.readers.like import check_test, in_terms_of, read_like
 from gpu_gp.readers.settings import Roles
 from gpu_gp.readers.sources import as_problem
-from gpu_gp.scores.bits import Simplification, Verdict, score
-from gpu_gp.scores.numbers import Fit
+from gpu_gp.scores.bits import Simplification
+from gpu_gp.scores.evaluation import Evaluation, Solution, evaluate, on_numbers
 
 
 def evaluate_program(
@@ -41,7 +41,7 @@ def evaluate_program(
     loss: str | None,
     registers: str | None,
     options: Mapping[str, Any],
-) -> Verdict | Fit:
+) -> Evaluation:
     """`functions` are those to simplify with or, among numbers, the user's own primitives."""
     hardware, roles = Hardware.checked(Hardware.among(options)), Roles.checked(Roles.among(options))
     given = read_program(program)
@@ -53,45 +53,50 @@ def evaluate_program(
         else:
             rows = read_like(source, roles, vocabulary, target, *learnt)
         check_test(rows, vocabulary, *learnt)
-        return _fit(given, in_terms_of(rows, vocabulary, *learnt), loss, hardware)
+        return _on_numbers(given, in_terms_of(rows, vocabulary, *learnt), loss, hardware)
     problem = as_problem(source, roles, names_in(given))
     if isinstance(given, str) and notation_of(given, problem) == "listing":
         problem = with_registers(problem, registers and REGISTERS.convert("registers", registers))
         listings = [read_listing(text) for text in by_output(given, problem.outputs)]
-        return _fit(model_of(listings, problem), problem, loss, hardware)
+        return _on_numbers(model_of(listings, problem), problem, loss, hardware)
     if registers:
         raise InputError("registers is for the text of a listing")
     if isinstance(problem, BooleanProblem):
         if loss:
             raise InputError("loss is for regression and classification; see --task")
-        return _verdict(forest_for(problem, given), problem, functions, hardware)
+        return _on_bits(forest_for(problem, given), problem, functions, hardware)
     own = FUNCTION_LIST.convert("functions", functions) if functions else ()
     problem = replace(problem, macros=macros_among(own))
-    model = FormulaModel(forest_for(problem, given), problem.target, problem.classes)
-    return _fit(model, problem, loss, hardware)
+    model = FormulaModel.of(problem, forest_for(problem, given).trees)
+    return _on_numbers(model, problem, loss, hardware)
 
 
-def _fit(model: FormulaModel, problem: NumericProblem, loss: str | None, hardware: Hardware) -> Fit:
+def _on_numbers(
+    model: FormulaModel, problem: NumericProblem, loss: str | None, hardware: Hardware
+) -> Evaluation:
     """The backend has no part in it, but one that cannot run is refused."""
     if hardware.backend == "cuda" or hardware.device is not None:
         acquire(hardware, problem.size)
     chosen = problem.checked_loss(loss and LOSS.convert("loss", loss))
-    fit = Fit.of(
-        model, problem, loss_for(problem) if model.listings and not loss else chosen, "numpy"
-    )
-    return fit.with_fitness(problem, problem.published.get("ferreira", {}).get("fitness_range"), 0)
+    chosen = loss_for(problem) if model.listings and not loss else chosen
+    fitness = None
+    if limit := problem.published.get("ferreira", {}).get("fitness_range"):
+        from gpu_gp.methods.gep.scoring import fitness_of_model
+
+        fitness = fitness_of_model(model, problem, limit, 0)
+    return on_numbers(Solution(model, chosen, fitness=fitness), problem, None, "numpy")
 
 
-def _verdict(
+def _on_bits(
     forest: Forest, problem: BooleanProblem, functions: str | None, hardware: Hardware
-) -> Verdict:
+) -> Evaluation:
     tokens = {token for tree in forest.trees for token in tree.tokens}
     used = tuple(name for name, token in BOOLEAN_TOKENS.items() if token in tokens)
     allowed = used
     if functions:
-        allowed = TreeSettings.checked({"functions": functions}).for_bits().functions
+        allowed = TreeOptions.checked({"functions": functions}).suited_to(problem).functions
     if missing := [name for name in used if name not in allowed]:
         raise InputError(f"the program uses {missing[0]!r}; add it to functions")
     backend, _ = acquire(hardware, problem.size)
-    scores = score(forest, problem, backend)
-    return Verdict(problem.name, backend.name, forest, scores, Simplification(problem, allowed))
+    solution = Solution(BooleanModel(forest), simplification=Simplification(problem, allowed))
+    return evaluate(solution, problem, problem, None, backend)

@@ -15,13 +15,13 @@ from gpu_gp.backends.choice import acquire
 from gpu_gp.backends.options import Hardware
 from gpu_gp.errors import InputError, brief
 from gpu_gp.fitting.objective import Objective
-from gpu_gp.methods.tree.settings import TreeSettings
 from gpu_gp.names import match_names
+from gpu_gp.operators.options import TreeOptions
 from gpu_gp.problems.boolean import BooleanProblem
 from gpu_gp.problems.cases import Cases, to_bits
 from gpu_gp.problems.features import Numbers, Rows
 from gpu_gp.problems.numeric import NumericProblem
-from gpu_gp.problems.problem import Problem
+from gpu_gp.problems.problem import BaseProblem
 from gpu_gp.programs.foreign import DeapNodes, from_arrays, from_calls
 from gpu_gp.programs.numeric import pack_numeric
 from gpu_gp.programs.own_primitive import macros_among
@@ -36,13 +36,13 @@ CLOSE_FIT = 3e-3  # an error under this share of the target's size has few digit
 
 
 class NumericScorer:
-    def __init__(self, problem: NumericProblem, backend: Backend, settings: TreeSettings) -> None:
+    def __init__(self, problem: NumericProblem, backend: Backend, settings: TreeOptions) -> None:
         self._problem, self._backend, self._precision = problem, backend, settings.precision
-        loss, outputs = problem.checked_loss(settings.loss), range(len(problem.outputs))
+        loss, outputs = settings.loss, range(len(problem.outputs))
         self._objectives = [Objective.of(loss, problem, output) for output in outputs]
         self._made: dict[str, Rows] = {}
         close = CLOSE_FIT * float(np.abs(problem.answers).max())
-        self._close_fit = close**2 if loss == "mse" else close if loss == "mae" else 0.0
+        self._close_fit = 0.0 if callable(loss) else loss.of_error(close)
 
     def losses(self, programs: Programs) -> Numbers:
         precision = self._precision or self._problem.precision
@@ -81,7 +81,7 @@ class Evaluator:
 
     def __init__(
         self,
-        problem: FileName | Problem,
+        problem: FileName | BaseProblem,
         backend: str = "auto",
         *,
         threads: int | None = None,
@@ -93,12 +93,10 @@ class Evaluator:
         self.problem = as_problem(problem)
         self._backend, self._threads = acquire(Hardware(backend, threads, device), self.cases)
         given = {"functions": functions or "not", "loss": loss, "precision": precision}
-        settings, self._numbers = TreeSettings.checked(given), None
+        settings, self._numbers = TreeOptions.checked(given).suited_to(self.problem), None
         if isinstance(self.problem, NumericProblem):
             self.problem = replace(self.problem, macros=macros_among(settings.functions))
             self._numbers = NumericScorer(self.problem, self._backend, settings)
-        else:
-            settings.for_bits()
         self._deap_nodes = DeapNodes(self.problem.vocabulary)
 
     @property

@@ -12,8 +12,9 @@ from gpu_gp.report.charts import ReportedRun
 from gpu_gp.report.curves import RunCurve
 from gpu_gp.report.page import page
 from gpu_gp.runs.manifest import read_manifest
-from gpu_gp.runs.result import Result, Results, finite
-from gpu_gp.storage.archive import Archive
+from gpu_gp.runs.result import Result, Results
+from gpu_gp.scores.evaluation import finite
+from gpu_gp.storage.checkpoint import read_archive
 from gpu_gp.storage.run_folder import RESULT_FILE, SAMPLE_FILE, RunFolder
 
 REPORT_FILE = "report.html"
@@ -52,6 +53,5 @@ def _story(folder: RunFolder, seed: int, manifest: Record, results: Results) -> 
     with reading(folder.path / RESULT_FILE, "result"):
         results.append(Result.restored(record, model, History()))
     if folder.has(SAMPLE_FILE):
-        archive = Archive("sample", folder.read(SAMPLE_FILE), folder.path / SAMPLE_FILE)
-        sample = archive.part("sample")
+        sample = read_archive("sample", folder.read(SAMPLE_FILE), folder.path / SAMPLE_FILE)
     return story._replace(result=record, model=model, sample=sample)

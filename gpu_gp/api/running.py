@@ -5,35 +5,40 @@ from typing import Any
 
 from gpu_gp.engine.deadline import watch_signals
 from gpu_gp.errors import InputError
-from gpu_gp.problems.problem import Problem
+from gpu_gp.problems.problem import BaseProblem
 from gpu_gp.readers.files import FileName
-from gpu_gp.runs.checkpointer import RUNS, Job, new_job, resumed_job
+from gpu_gp.runs.checkpointer import Checkpointer, resuming, starting
+from gpu_gp.runs.plan import RUNS
 from gpu_gp.runs.result import Result, Results
 from gpu_gp.runs.seeds import Observer, results_of
 
 
 def run(
-    problem: FileName | Problem, *, on_generation: Observer | None = None, **options: Any
+    problem: FileName | BaseProblem, *, on_generation: Observer | None = None, **options: Any
 ) -> Result:
     """Search once. `options` are those of `gpu-gp run`, with `_` for `-`.
 
     Ctrl-C returns the best so far, or raises KeyboardInterrupt while the first generation compiles.
     """
-    with new_job(problem, None, options) as job:
-        return _only(_results(job, on_generation))
+    with starting(problem, None, options) as checkpointer:
+        return _only(_results(checkpointer, on_generation))
 
 
 def run_many(
-    problem: FileName | Problem, runs: int, *, on_generation: Observer | None = None, **options: Any
+    problem: FileName | BaseProblem,
+    runs: int,
+    *,
+    on_generation: Observer | None = None,
+    **options: Any,
 ) -> Results:
     """Search with seeds `seed` to `seed + runs - 1`. Ctrl-C returns the runs so far."""
-    with new_job(problem, RUNS.convert("runs", runs), options) as job:
-        return _results(job, on_generation)
+    with starting(problem, RUNS.convert("runs", runs), options) as checkpointer:
+        return _results(checkpointer, on_generation)
 
 
 def resume(
     folder: FileName,
-    problem: FileName | Problem | None = None,
+    problem: FileName | BaseProblem | None = None,
     *,
     on_generation: Observer | None = None,
     **options: Any,
@@ -43,18 +48,20 @@ def resume(
     `options` are new stop rules or hardware. A `Problem` or a function of your own is not kept in
     the folder, so pass it again.
     """
-    with resumed_job(folder, problem, options) as job:
-        results = _results(job, on_generation)
-    return results if job.runs else _only(results)
+    with resuming(folder, problem, options) as checkpointer:
+        results = _results(checkpointer, on_generation)
+    return results if checkpointer.plan.runs else _only(results)
 
 
-def _results(job: Job, on_generation: Observer | None) -> Results:
+def _results(checkpointer: Checkpointer, on_generation: Observer | None) -> Results:
     """SIGTERM still ends the program, but only once a run with a folder is saved."""
     if on_generation is not None and not callable(on_generation):
         raise InputError("on_generation must be a function")
     try:
-        with watch_signals(*[signal.SIGTERM] * (job.plan.run_options.out is not None)) as interrupt:
-            return Results(results_of(job, on_generation, sees_all=on_generation is not None))
+        with watch_signals(*[signal.SIGTERM] * (checkpointer.plan.out is not None)) as interrupt:
+            return Results(
+                results_of(checkpointer, on_generation, sees_all=on_generation is not None)
+            )
     finally:
         if interrupt.received == signal.SIGTERM:
             signal.raise_signal(signal.SIGTERM)

@@ -43,17 +43,27 @@ NANOSECONDS_PER_VECTOR = 5
 
 
 def _selection_masks(operation: Operation) -> list[int]:
-    """Every operation is `(b & m0 ^ m1) if a else (c & m2 ^ m3)`, which needs no dispatch.
+    """Return the masks by which any gate is computed with no dispatch on its opcode.
 
-    That holds for those of fewer operands too, as their last one is repeated.
+    A gate is `(b & m0 ^ m1 ^ c & (b & m4 ^ m5)) if a else (c & m2 ^ m3 ^ b & (c & m6 ^ m7))`. Most
+    need only the first four masks, and the ninth says whether this one needs the others. A gate of
+    fewer operands has its last one repeated.
     """
     if operation.bitwise is None:
-        return [0] * 4
-    masks = []
-    for a in (-1, 0):
-        low, high = (operation.apply(*(a, x, x)[: operation.arity]) for x in (0, -1))
-        masks += [low ^ high, low]
-    return masks
+        return [0] * 9
+    usual, further = [], []
+    for a in (1, 0):
+
+        def output(near: int, far: int, a: int = a) -> int:
+            operands = (a, near, far) if a else (a, far, near)
+            return -operation.truth_table[
+                operands if operation.arity == 3 else (a, near)[: operation.arity]
+            ]
+
+        usual += [output(0, 0) ^ output(1, 0), output(0, 0)]
+        far = output(0, 0) ^ output(0, 1)
+        further += [far ^ output(1, 0) ^ output(1, 1), far]
+    return [*usual, *further, any(further)]
 
 
 _MASKS = np.array([_selection_masks(operation) for operation in OPERATIONS]).view(np.uint64)
@@ -173,5 +183,9 @@ def _run(entries: Entries, tile: Words, width: int) -> None:
         at = 0
         while at < width:
             yes, no = load(tile, b + at) & m0 ^ m1, load(tile, c + at) & m2 ^ m3
+            if masks[8]:
+                near, far = load(tile, b + at), load(tile, c + at)
+                yes = yes ^ far & (near & repeat(masks[4]) ^ repeat(masks[5]))
+                no = no ^ near & (far & repeat(masks[6]) ^ repeat(masks[7]))
             store(tile, destination + at, no ^ (load(tile, a + at) & (yes ^ no)))
             at += VECTOR_WORDS

@@ -63,10 +63,18 @@ def _slope(outputs: Strip, shift: Lanes, column: Strip, base: Strip) -> None:
 
 
 def _apply_loss(
-    loss: Loss, model: Strip, targets: Strip, given: Strip, tiny: Lanes, to: Strip, residual: Strip
+    loss: Loss,
+    model: Strip,
+    targets: Strip,
+    given: Strip,
+    tiny: Lanes,
+    parameter: Lanes,
+    to: Strip,
+    residual: Strip,
 ) -> list[tuple[Lanes, Lanes]]:
     f, weight = model.load(), given.load()
-    found = [evaluate(formula, library(f), f=f, y=targets.load(), tiny=tiny) for formula in loss]
+    values = {"f": f, "y": targets.load(), "parameter": parameter, "tiny": tiny}
+    found = [evaluate(formula, library(f), **values) for formula in loss.formulas]
     to.store(weight * found[1])
     residual.store(found[2])
     return [(found[0], weight)]
@@ -109,7 +117,7 @@ def _normal_equations(
             _fill_columns(sums, which, rows, first, width, difference_step, block, slots, columns)
             strips = (
                 *(columns[MODEL], rows.targets[0, first:], rows.weights[first:], rows.tiny),
-                *(columns[WEIGHTS], columns[count - 1]),
+                *(rows.parameter, columns[WEIGHTS], columns[count - 1]),
             )
             block[count] += _loss_of_model(rows.loss, width, strips)[0]
             if not block[count] < np.inf:

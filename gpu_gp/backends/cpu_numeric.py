@@ -148,10 +148,11 @@ def _share(programs: Programs, rows: Rows, outputs: NDArray[Any], threads: int) 
 
 
 def _weighted_loss(
-    loss: Loss, outputs: Strip, targets: Strip, weights: Strip
+    loss: Loss, outputs: Strip, targets: Strip, weights: Strip, parameter: Lanes
 ) -> list[tuple[Lanes, Lanes]]:
     f = outputs.load().resized(64)
-    return [(evaluate(loss.value, library(f), f=f, y=targets.load()), weights.load())]
+    value = evaluate(loss.value, library(f), f=f, y=targets.load(), parameter=parameter)
+    return [(value, weights.load())]
 
 
 _sum_of_losses = loop_of([partial(_weighted_loss, loss) for loss in LOSSES.values()], sums=1)
@@ -188,6 +189,6 @@ def _evaluate(
                     move(outputs[row], first, slots[0], 0, min(width, rows.size - first))
                     continue
                 strips = slots[0], rows.targets[programs.targets[row], first:], rows.weights[first:]
-                parts[part, row] += _sum_of_losses(rows.loss, width, strips)[0]
+                parts[part, row] += _sum_of_losses(rows.loss, width, (*strips, rows.parameter))[0]
                 if not parts[part, row] < np.inf:
                     is_valid[row] = False

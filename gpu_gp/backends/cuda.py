@@ -133,7 +133,8 @@ class CudaBackend:
             )
             heads = self._programs.device[used:], self._programs.device[used + 3 * len(chosen) :]
             step = _tiles_of_normal_equations(sums, chosen, terms, starts)
-            variant = Variant(rows.leaves.dtype.name, "NORMAL_EQUATIONS", opcodes, rows.loss)
+            loss = rows.loss, rows.parameter
+            variant = Variant(rows.leaves.dtype.name, "NORMAL_EQUATIONS", opcodes, *loss)
             for first in range(0, tiles, step):
                 numbers = map(np.uint32, (len(chosen), len(rows.leaves), tiles, step, first))
                 arguments = (*arrays, *heads, np.float64(rows.tiny), *numbers)
@@ -176,7 +177,8 @@ class CudaBackend:
         a_chunk = _chunk_rows(rows) * rows.leaves.itemsize // TILE_BYTES
         chunks = -(-tiles // a_chunk)
         step = min(MOST_TILES_PER_LAUNCH, MOST_STEPS_ON_NUMBERS // (used * a_chunk + 1) + 1)
-        variant = Variant(rows.leaves.dtype.name, result, opcodes, rows.loss * (result == "LOSSES"))
+        loss = (rows.loss, rows.parameter) if result == "LOSSES" else (0, 0.0)
+        variant = Variant(rows.leaves.dtype.name, result, opcodes, *loss)
         for first in range(0, chunks, step):
             numbers = map(np.uint32, (count, len(rows.leaves), tiles, rows.size, a_chunk, first))
             self._launch(variant, count, min(step, chunks - first), (*arrays, *numbers))

@@ -38,7 +38,8 @@ class Variant(NamedTuple):
         str  # ERRORS, MATCHES or OUTPUTS on bits; LOSSES, OUTPUTS or NORMAL_EQUATIONS on numbers
     )
     opcodes: int  # a bit mask
-    loss: int = 0
+    loss: int = 0  # its code
+    parameter: float = 0.0  # of the loss
 
     def rounded_up(self) -> "Variant":
         if self.dtype == "uint64":
@@ -73,7 +74,10 @@ def kernel_source(variant: Variant) -> str:
         "MOST_COLUMNS": MOST_COLUMNS,
         "DIFFERENCE_STEP": DIFFERENCE_STEPS[4 if variant.dtype == "float32" else 8],
         "LEAST_PERTURBED": LEAST_PERTURBED,
-        **{f"LOSS_{name.upper()}": formula for name, formula in loss._asdict().items()},
+        **{
+            f"LOSS_{part}": formula.replace("parameter", repr(variant.parameter))
+            for part, formula in zip(("VALUE", "WEIGHT", "RESIDUAL"), loss.formulas, strict=True)
+        },
     }
     files = "interpreter.cu", "numbers.cu" if is_numeric else "bits.cu"
     preamble = "".join(f"#define {name} {value}\n" for name, value in definitions.items())

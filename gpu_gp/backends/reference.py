@@ -103,7 +103,8 @@ def _run(
 def _loss(rows: Rows, f: Numbers, y: Numbers) -> list[Numbers]:
     """Its value, weight and residual on each row."""
     loss = list(LOSSES.values())[rows.loss]
-    return [evaluate(formula, NUMPY, f=f, y=y, tiny=rows.tiny) for formula in loss]
+    values = {"f": f, "y": y, "parameter": rows.parameter, "tiny": rows.tiny}
+    return [evaluate(formula, NUMPY, **values) for formula in loss.formulas]
 
 
 def _block(sums: PackedSums, which: int, rows: Rows) -> Numbers:

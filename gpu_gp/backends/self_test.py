@@ -4,6 +4,7 @@ The inputs are small multiples of 1/8, which every precision holds exactly. So n
 the other way, nothing is subnormal, and only rounding is left to differ.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -96,7 +97,7 @@ def _rows(variant: Variant) -> Rows:
     inputs = np.vstack([rng.integers(4, 12, (3, ROWS)), rng.integers(-8, 8, (3, ROWS))])
     inputs[4] |= 1  # never 0, and as an exponent never whole
     features = inputs if variant.dtype == "int64" else inputs / 8
-    loss = list(LOSSES)[variant.loss]
+    loss = replace(list(LOSSES.values())[variant.loss], parameter=variant.parameter)
     rows = rows_of(features, rng.random((2, ROWS)), 1 + rng.random(ROWS), loss, variant.dtype)
     return rows._replace(tiny=1.0)  # or a row that fits closely would magnify the rounding
 

@@ -17,8 +17,7 @@ from gpu_gp.programs.tree import Forest
 from gpu_gp.programs.vocabulary import spell
 from gpu_gp.runs.plan import Plan
 from gpu_gp.runs.result import Result, Results
-from gpu_gp.scores.bits import Verdict
-from gpu_gp.scores.numbers import Fit
+from gpu_gp.scores.evaluation import Evaluation
 from gpu_gp.wording import counted, duration, figure, percent
 
 MOST_NAMED_REGISTERS = 24
@@ -50,11 +49,11 @@ def heading(plan: Plan, runs: int) -> str:
     problem, method, first = plan.problem, plan.method, plan.first_seed
     seeds = f"seed {first}" if runs == 1 else f"seeds {first} to {first + runs - 1}"
     columns = formulas.columns(problem.treatment()) if isinstance(problem, NumericProblem) else ""
-    if plan.run_options.scheduler is None:
+    if plan.scheduler is None:
         backend, _ = plan.place()
         where = f"{backend.name} ({backend.hardware})"
     else:
-        where = f"{plan.hardware.backend}, on the cluster at {plan.run_options.scheduler}"
+        where = f"{plan.hardware.backend}, on the cluster at {plan.scheduler}"
     return (
         f"{click.style(problem.name, bold=True)}: {problem.description}\n{columns}"
         f"preset {method.preset}: {method.summary()}\n"
@@ -72,22 +71,22 @@ def result(run: Result) -> str:
         f"{ending} after {counted(run.generations, 'generation')} and "
         f"{run.evaluations:,} evaluations, in {duration(run.seconds)}."
     ]
-    if isinstance(judged := run.verdict, Fit):
-        lines += formulas.scores(judged, run.test)
+    if run.task != "boolean":
+        lines += formulas.scores(run)
     else:
-        lines += _cases_right(judged) + _test_cases_right(run.test)
+        lines += _cases_right(run) + _test_cases_right(run.test)
     lines += shown(run.model)
     if isinstance(run.model, RuleModel):
         return "\n".join(lines + rules.result(run.model))
-    if isinstance(judged, Fit):
-        return "\n".join(lines + formulas.result(judged))
+    if run.task != "boolean":
+        return "\n".join(lines + formulas.result(run))
     was = f" (evolved with {run.evolved_size:,})" if run.evolved_size != run.size else ""
     title = "The program" if run.solved else "The best so far"
     lines += [
         "",
-        f"{title}, {_shape(run.forest)}{was}:",
+        f"{title}, {_shape(run.model.forest)}{was}:",
         program(run.program),
-        *_simplified(judged),
+        *_simplified(run),
     ]
     log = [statistics_log(run), ""] if run.settings["preset"] == "deap" else []
     return "\n".join(log + lines)
@@ -133,32 +132,32 @@ def summary(results: Results) -> str:
     )
 
 
-def verdict(judged: Verdict | Fit) -> str:
-    if isinstance(judged, Fit):
+def evaluation(scored: Evaluation) -> str:
+    if scored.task != "boolean":
         return "\n".join(
             [
-                f"{judged.problem}, {_shape(judged.forest)}",
-                *formulas.scores(judged, None),
-                *shown(judged.model),
-                *formulas.result(judged),
+                f"{scored.problem}, {_shape(scored.model.forest)}",
+                *formulas.scores(scored),
+                *shown(scored.model),
+                *formulas.result(scored),
             ]
         )
-    lines = [f"{judged.problem}, {_shape(judged.forest)}; backend {judged.backend}"]
-    lines += _cases_right(judged)
-    if case := judged.counterexample:
+    lines = [f"{scored.problem}, {_shape(scored.model.forest)}; backend {scored.backend}"]
+    lines += _cases_right(scored)
+    if case := scored.counterexample:
         inputs = " ".join(f"{spell(name)}={value}" for name, value in case["inputs"].items())
         output = spell(case["output"])
         lines.append(f"Wrong at {inputs}: {output} is {case['got']}, not {case['expected']}.")
-    return "\n".join(lines + _simplified(judged))
+    return "\n".join(lines + _simplified(scored))
 
 
-def _cases_right(judged: Verdict) -> list[str]:
-    text = f"Cases right: {judged.cases - judged.errors} of {judged.cases}."
-    if judged.proved:
+def _cases_right(scored: Evaluation) -> list[str]:
+    text = f"Cases right: {scored.cases - scored.loss} of {scored.cases}."
+    if scored.proved:
         text += " Proved right on every case."
-    elif judged.solved:
+    elif scored.solved:
         text += " Not proved on the cases beyond these."
-    wrong = [each for each in judged.outputs or [] if each["errors"]]
+    wrong = [each for each in scored.outputs or [] if each["errors"]]
     return [
         text,
         *(f"  {spell(each['name'])}: {counted(each['errors'], 'error')}" for each in wrong),
@@ -172,10 +171,10 @@ def _test_cases_right(test: dict[str, Any] | None) -> list[str]:
     return [f"Test cases right: {right} of {cases} ({percent(right / cases)})."]
 
 
-def _simplified(judged: Verdict) -> list[str]:
-    if judged.simplified_size == judged.size:
+def _simplified(scored: Evaluation) -> list[str]:
+    if scored.simplified_size == scored.size:
         return []
-    return ["", f"Simplified, {_shape(judged.simplest)}:", program(judged.simplified)]
+    return ["", f"Simplified, {_shape(scored.simplest)}:", program(str(scored.simplest))]
 
 
 def _shape(forest: Forest) -> str:

@@ -7,7 +7,7 @@ from gpu_gp.cli.layout import INDENT, table
 from gpu_gp.programs.text.infix import infix
 from gpu_gp.programs.vocabulary import spell
 from gpu_gp.readers.roles import listed
-from gpu_gp.scores.numbers import Fit
+from gpu_gp.scores.evaluation import Evaluation
 from gpu_gp.wording import counted, figure, percent
 
 FRONT_ROWS = 12
@@ -26,27 +26,28 @@ def columns(treatment: dict[str, str]) -> str:
     return "".join(f"{INDENT}{line}\n" for line in lines)
 
 
-def scores(fit: Fit, test: dict[str, Any] | None) -> list[str]:
-    lines = [f"On {_scores(fit.as_dict(), fit.loss_name, 'row')}"]
-    lines += [f"On {_scores(test, fit.loss_name, 'test row')}"] if test else []
+def scores(fit: Evaluation) -> list[str]:
+    name = str(fit.loss_name)
+    lines = [f"On {_scores(vars(fit), name, 'row')}"]
+    lines += [f"On {_scores(fit.test, name, 'test row')}"] if fit.test else []
     lines += [f"Fitness: {fit.fitness:.8g}."] if fit.fitness is not None else []
     if fit.dropped_rows:
         lines.append(f"Dropped {counted(fit.dropped_rows, 'row')} with no target.")
     return lines
 
 
-def result(fit: Fit) -> list[str]:
+def result(fit: Evaluation) -> list[str]:
     lines = []
-    if fit.front and len(fit.front) > 1 and len(fit.forest.trees) == 1:
-        lines += ["", _front(fit.front, fit.loss_name)]
+    if fit.front and len(fit.front) > 1 and len(fit.model.forest.trees) == 1:
+        lines += ["", _front(fit.front, str(fit.loss_name))]
     what = "The log-odds of a class against the rest" if fit.classes else "The formula"
-    pairs = zip(fit.forest.outputs, fit.forest.trees, strict=True)
+    pairs = zip(fit.model.forest.outputs, fit.model.forest.trees, strict=True)
     formulas = [f"{spell(name)} = {infix(tree)}" for name, tree in pairs]
-    return [*lines, "", f"{what}, {counted(fit.forest.size, 'node')}:", *formulas]
+    return [*lines, "", f"{what}, {counted(fit.model.forest.size, 'node')}:", *formulas]
 
 
 def _scores(scores: dict[str, Any], loss_name: str, noun: str) -> str:
-    if "r2" not in scores:
+    if scores.get("r2") is None:
         quality = f"accuracy {percent(scores['accuracy'])}"
     elif math.isfinite(scores["loss"]):
         quality = f"R-square {figure(scores['r2'])}"

@@ -13,7 +13,8 @@ import click
 from gpu_gp.backends.options import Hardware
 from gpu_gp.cli.options import JSON, GroupedCommand, declare
 from gpu_gp.errors import InputError
-from gpu_gp.models.export import FORMATS
+from gpu_gp.losses import LOSS
+from gpu_gp.models import FORMATS
 from gpu_gp.readers.settings import Layout, Roles
 
 
@@ -22,7 +23,7 @@ from gpu_gp.readers.settings import Layout, Roles
 @click.argument("problem")
 @click.argument("program")
 @click.option("--functions", metavar="A,B,...", help="To simplify with, or your own NAME=FORMULA.")
-@click.option("--loss", metavar="mse|mae|log_loss", help="On numbers, as for run.")
+@click.option("--loss", metavar=LOSS.metavar, help="On numbers, as for run.")
 @click.option("--registers", metavar="integer|real", help="For a listing, as for run.")
 @JSON
 def evaluate(
@@ -41,10 +42,9 @@ def evaluate(
     """
     from gpu_gp.api.evaluation import evaluate_program
     from gpu_gp.cli import display
-    from gpu_gp.runs.result import finite
 
-    verdict = evaluate_program(problem, program, functions, loss, registers, options)
-    click.echo(json.dumps(finite(verdict.as_dict())) if as_json else display.verdict(verdict))
+    scored = evaluate_program(problem, program, functions, loss, registers, options)
+    click.echo(json.dumps(scored.as_dict()) if as_json else display.evaluation(scored))
 
 
 if TYPE_CHECKING:

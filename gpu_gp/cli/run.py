@@ -22,10 +22,10 @@ def run(problem: str, runs: str | None, as_json: bool, **options: Any) -> int:
     PROBLEM is a name that `gpu-gp problems` lists, a table (CSV or TSV), or a PLA file.
     """
     from gpu_gp.cli.watching import watch
-    from gpu_gp.runs.checkpointer import new_job
+    from gpu_gp.runs.checkpointer import starting
 
-    with new_job(problem, runs, options) as job:
-        return watch(job, as_json)
+    with starting(problem, runs, options) as checkpointer:
+        return watch(checkpointer, as_json)
 
 
 @declare({"Stop rules": StopRules, "Hardware": Hardware})
@@ -42,7 +42,7 @@ def resume(folder: str, problem: str | None, as_json: bool, **options: Any) -> i
     replaces the old ones. Name PROBLEM only if its file has moved.
     """
     from gpu_gp.cli.watching import watch
-    from gpu_gp.runs.checkpointer import resumed_job
+    from gpu_gp.runs.checkpointer import resuming
 
-    with resumed_job(folder, problem, options) as job:
-        return watch(job, as_json)
+    with resuming(folder, problem, options) as checkpointer:
+        return watch(checkpointer, as_json)

@@ -22,7 +22,7 @@ import click
 from gpu_gp.cli import display
 from gpu_gp.engine.deadline import watch_signals
 from gpu_gp.engine.loop import Progress
-from gpu_gp.runs.checkpointer import Job, NotSaved
+from gpu_gp.runs.checkpointer import Checkpointer, NotSaved
 from gpu_gp.runs.plan import Plan
 from gpu_gp.runs.result import Result, Results
 from gpu_gp.runs.seeds import results_of
@@ -115,7 +115,7 @@ def progress_bar(plan: Plan, runs: int) -> Iterator[NoBar]:
 log = logging.getLogger(__name__)
 
 
-def watch(job: Job, as_json: bool) -> int:
+def watch(checkpointer: Checkpointer, as_json: bool) -> int:
     """Returns the exit status."""
     results = Results()
 
@@ -129,39 +129,40 @@ def watch(job: Job, as_json: bool) -> int:
         try:
             click.echo(text)
         except OSError as failure:
-            is_saved = job.plan.run_options.out is not None and any(result is x for x in results)
+            is_saved = checkpointer.plan.out is not None and any(result is x for x in results)
             if not (is_saved or isinstance(failure, BrokenPipeError)):
                 click.echo(text, err=True)  # this is the only copy
             raise
 
     with watch_signals(signal.SIGTERM) as interrupt, acknowledging_signals():
         if not as_json:
-            click.echo(display.heading(job.plan, len(job.seeds)))
-        if job.finished:
-            log.info(_finished_before(job))
+            click.echo(display.heading(checkpointer.plan, len(checkpointer.plan.seeds)))
+        if checkpointer.finished:
+            log.info(_finished_before(checkpointer))
         try:
-            with progress_bar(job.plan, len(job.seeds)) as bar:
-                for result in results_of(job, bar.update, sees_all=False):
+            with progress_bar(checkpointer.plan, len(checkpointer.plan.seeds)) as bar:
+                for result in results_of(checkpointer, bar.update, sees_all=False):
                     results.append(result)
                     with bar.aside():
-                        show(result, in_full=not job.runs)
+                        show(result, in_full=not checkpointer.plan.runs)
         except NotSaved as failure:
             show(failure.result, in_full=True)
             raise
         except KeyboardInterrupt:
             log.info("Interrupted.")
             return 128 + (interrupt.received or signal.SIGINT)
-        if job.runs and interrupt.received and results and not as_json:
+        if checkpointer.plan.runs and interrupt.received and results and not as_json:
             best = min(results, key=lambda each: (each.loss, each.size))
             click.echo(f"\nThe best so far is seed {best.seed}.\n{display.result(best)}")
-        if job.runs:
+        if checkpointer.plan.runs:
             click.echo(display.summary(results), err=as_json)
-    if interrupt.received and job.plan.run_options.out is not None:
-        log.info("`gpu-gp resume %s` goes on from here.", job.plan.run_options.out)
+    if interrupt.received and checkpointer.plan.out is not None:
+        log.info("`gpu-gp resume %s` goes on from here.", checkpointer.plan.out)
     return 128 + interrupt.received if interrupt.received else 0
 
 
-def _finished_before(job: Job) -> str:
-    if len(job.finished) < len(job.seeds):
-        return f"{len(job.finished):,} of {len(job.seeds):,} runs had finished, and are not redone."
+def _finished_before(checkpointer: Checkpointer) -> str:
+    finished, runs = len(checkpointer.finished), len(checkpointer.plan.seeds)
+    if finished < runs:
+        return f"{finished:,} of {runs:,} runs had finished, and are not redone."
     return "Nothing was left to do; a new limit, such as --generations, would take it further."

@@ -3,14 +3,15 @@
 from array import array
 from bisect import bisect_right
 from collections.abc import Sequence
-from typing import Any, NamedTuple, overload
+from typing import NamedTuple, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.engine.loop import Progress, Statistics
+from gpu_gp.engine.stored import Stored, require
 from gpu_gp.programs.tree import Forest
-from gpu_gp.storable import storable
+from gpu_gp.records import Record
 
 COLUMNS = "generation", "evaluations", "seconds", "loss", "size", *Statistics._fields
 MOST_ROWS = 2**17
@@ -18,7 +19,6 @@ MOST_MILESTONES, MOST_NODES = 512, 2**17
 HIGHLIGHTS = 48
 
 
-@storable("milestone")
 class Milestone(NamedTuple):
     """A new best program."""
 
@@ -78,15 +78,27 @@ class History(Sequence[Progress]):
         """(rows, COLUMNS)"""
         return np.array(self._cells).reshape(-1, len(COLUMNS))
 
-    def stored(self) -> dict[str, Any]:
+    def stored(self) -> Record:
+        """Return it as plain values and an array, for a checkpoint."""
+        milestones = [
+            {"generation": generation, "number": number, "loss": loss}
+            | {"outputs": best.outputs, "best": [tree.tokens for tree in best.trees]}
+            for generation, number, loss, best in self.milestones
+        ]
         steps = {"row_step": self._row_step, "milestone_step": self._milestone_step}
-        return {"table": self.table(), "milestones": self.milestones, **steps}
+        return {"table": self.table(), "milestones": milestones, **steps}
 
     @classmethod
-    def restored(cls, stored: dict[str, Any]) -> "History":
-        history = cls()
-        history._cells.frombytes(stored["table"].tobytes())
-        history.milestones = stored["milestones"]
+    def restored(cls, stored: Stored) -> "History":
+        """Rebuild it from what `stored` returned."""
+        history, table = cls(), stored.array("table", np.float64, None, len(COLUMNS))
+        require(table[0, 0] == 0 and (np.diff(table[:, 0]) >= 1).all())
+        history._cells.frombytes(table.tobytes())
+        for each in stored.parts("milestones"):
+            best = Forest(tuple(each["outputs"]), tuple(each.trees("best")))
+            history.milestones.append(
+                Milestone(each["generation"], each["number"], each["loss"], best)
+            )
         history._row_step, history._milestone_step = stored["row_step"], stored["milestone_step"]
         return history
 

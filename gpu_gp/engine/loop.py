@@ -11,14 +11,15 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from gpu_gp.engine.stored import Stored
+from gpu_gp.errors import InputError
 from gpu_gp.native.compiler import clock
 from gpu_gp.programs.tree import Forest, Tree
-from gpu_gp.storable import storable
+from gpu_gp.records import Record
 
 LARGEST_LOSS = 1e150  # in statistics, whose squares must not overflow
 
 
-@storable("statistics")
 class Statistics(NamedTuple):
     """Of one generation's losses, leaving out invalid programs, and its mean size."""
 
@@ -53,7 +54,6 @@ class Statistics(NamedTuple):
 NO_STATISTICS = Statistics(0, 0, 0, 0, 0, 0)  # of a generation that bred nothing
 
 
-@storable("progress")
 @dataclass(frozen=True, repr=False)
 class Progress:
     """A run at the end of a generation. `loss` is that of `best`, the best so far."""
@@ -78,7 +78,6 @@ class Progress:
         )
 
 
-@storable("generation")
 class Generation[SearchState](NamedTuple):
     """What a search makes in one step."""
 
@@ -101,18 +100,55 @@ class Finalist(NamedTuple):
     loss: float
 
 
-class Search[SearchState](Protocol):
+class Search[SearchState, Found](Protocol):
     """A method, bound to a problem, a backend and a seed. It keeps no state of its own."""
+
+    @property
+    def form(self) -> str:
+        """The name and the version of its stored form. A change to that needs a migration."""
 
     def start(self) -> Generation[SearchState]: ...
 
     def step(self, previous: Generation[SearchState], number: int) -> Generation[SearchState]: ...
 
-    def finish(self, last: Generation[SearchState]) -> list[Any]:
-        """For each output, what the method has to show: for trees, finalists, the choice first."""
+    def finish(self, last: Generation[SearchState]) -> list[Found]:
+        """Return what the method has to show for each output."""
+
+    def stored(self, state: SearchState) -> Record:
+        """Return its state as plain values and arrays, for a checkpoint."""
+
+    def restored(self, stored: Stored) -> SearchState:
+        """Rebuild its state from what `stored` returned, checking each array."""
 
 
-@storable("state")
+def stored_generation(search: Search[Any, Any], generation: Generation[Any]) -> Record:
+    return {
+        "form": search.form,
+        "search": search.stored(generation.search_state),
+        "evaluations": generation.evaluations,
+        "outputs": generation.best.outputs,
+        "best": [tree.tokens for tree in generation.best.trees],
+        "loss": generation.loss,
+        "statistics": generation.statistics,
+        "cost": generation.cost,
+        "is_done": generation.is_done,
+    }
+
+
+def restored_generation(search: Search[Any, Any], stored: Stored) -> Generation[Any]:
+    if stored["form"] != search.form:
+        raise InputError(f"it holds a {stored['form']!r}, but this run needs a {search.form!r}")
+    return Generation(
+        search.restored(stored.part("search")),
+        stored["evaluations"],
+        Forest(tuple(stored["outputs"]), tuple(stored.trees("best"))),
+        stored["loss"],
+        Statistics(*stored["statistics"]),
+        stored["cost"],
+        stored["is_done"],
+    )
+
+
 @dataclass(frozen=True)
 class RunState[SearchState]:
     latest: Generation[SearchState]
@@ -122,7 +158,7 @@ class RunState[SearchState]:
 
 
 def evolve[SearchState](
-    search: Search[SearchState],
+    search: Search[SearchState, Any],
     stop_reason: Callable[[RunState[SearchState]], str | None],
     state: RunState[SearchState] | None,
     began: float,

@@ -1,14 +1,21 @@
 """A problem with several outputs, as one search for each."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, runtime_checkable
 
 from gpu_gp.engine.deadline import is_overdue, overtime
-from gpu_gp.engine.loop import Generation, Search, Statistics
-from gpu_gp.problems.numeric import NumericProblem
-from gpu_gp.problems.splits import AnyProblem
+from gpu_gp.engine.loop import (
+    Generation,
+    Search,
+    Statistics,
+    restored_generation,
+    stored_generation,
+)
+from gpu_gp.engine.stored import Stored
 from gpu_gp.programs.tree import Forest
+from gpu_gp.records import Record
 
 Parts = list[Generation[Any]]
 LATE_POPULATION = 8
@@ -22,11 +29,13 @@ class HasBaseline(Protocol):
 
 
 @dataclass
-class EachOutput:
+class EachOutput[Found]:
     """A generation advances every search whose loss is still above its floor."""
 
-    searches: list[Search[Any]]
+    searches: Sequence[Search[Any, Found]]
     floors: list[float]
+
+    form = "search for each output 1"
 
     def start(self) -> Generation[Parts]:
         """Every output gets its baseline before any time goes on breeding."""
@@ -45,9 +54,16 @@ class EachOutput:
             parts.append(search.step(part, number) if goes_on else part._replace(evaluations=0))
         return _joined(parts)
 
-    def finish(self, last: Generation[Parts]) -> list[Any]:
+    def finish(self, last: Generation[Parts]) -> list[Found]:
         pairs = zip(self.searches, last.search_state, strict=True)
         return [each for search, part in pairs for each in search.finish(part)]
+
+    def stored(self, state: Parts) -> Record:
+        return {"outputs": list(map(stored_generation, self.searches, state))}
+
+    def restored(self, stored: Stored) -> Parts:
+        pairs = zip(self.searches, stored.parts("outputs"), strict=True)
+        return [restored_generation(search, part) for search, part in pairs]
 
 
 def _joined(parts: Parts) -> Generation[Parts]:
@@ -63,7 +79,9 @@ def _joined(parts: Parts) -> Generation[Parts]:
     )
 
 
-def together(searches: list[Search[Any]], least: list[float] | None = None) -> Search[Any]:
+def together[Found](
+    searches: Sequence[Search[Any, Found]], least: list[float] | None = None
+) -> Search[Any, Found]:
     """Each search goes on until its loss is down to its `least`, if that is given."""
     if len(searches) == 1:
         return searches[0]
@@ -78,10 +96,3 @@ def is_late(output: int) -> bool:
 def first_population(usual: int, output: int) -> int:
     """Give a late output only enough programs to have an answer."""
     return min(usual, LATE_POPULATION) if is_late(output) else usual
-
-
-def floors(problem: AnyProblem, loss: Any) -> list[float]:
-    """For each output, the least loss that can be reached."""
-    if isinstance(problem, NumericProblem):
-        return [problem.least_loss(loss)] * len(problem.outputs)
-    return list(problem.unavoidable_errors)

@@ -10,9 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from gpu_gp.losses import Loss
 from gpu_gp.native.streams import generator
 from gpu_gp.primitives import ADD, MUL, SUB
 from gpu_gp.problems.features import Numbers, Rows
+from gpu_gp.programs.computing import NUMPY
 from gpu_gp.programs.tokens import FIRST_NUMBER
 from gpu_gp.programs.tree import fold
 
@@ -39,7 +41,7 @@ def probe_features(features: Numbers, effective_size: float) -> Numbers:
 
 
 @np.errstate(all="ignore")
-def extrapolation_error(outputs: Numbers, probes: Rows, loss: str) -> Numbers:
+def extrapolation_error(outputs: Numbers, probes: Rows, loss: Loss) -> Numbers:
     """For each row of `outputs`, its bends and its excursions past the bounds, as a loss.
 
     Outputs that are not finite are passed over.
@@ -47,13 +49,14 @@ def extrapolation_error(outputs: Numbers, probes: Rows, loss: str) -> Numbers:
     centres, ahead, behind, _ = outputs.reshape(len(outputs), 4, PROBES).swapaxes(0, 1)
     bends, (low, high) = ahead + behind - 2 * centres, probes.targets[:, 0]
     beyond = outputs - np.clip(outputs, low, high)
-    if loss == "log_loss":
+    if loss.task == "classification":
         bends = bends / np.cosh(np.clip(centres, -6, 6) / 2) / 3
     return _mean_size(bends, loss) + _mean_size(beyond, loss)
 
 
-def _mean_size(errors: Numbers, loss: str) -> Numbers:
-    sizes = np.abs(errors, out=errors) if loss == "mae" else np.square(errors, out=errors)
+def _mean_size(errors: Numbers, loss: Loss) -> Numbers:
+    is_squared = loss.is_quadratic or loss.task == "classification"
+    sizes = np.square(errors, out=errors) if is_squared else loss.of(NUMPY, errors, 0.0)
     means: Numbers = sizes.mean(axis=1)
     is_undefined = ~np.isfinite(means)
     means[is_undefined] = np.nan_to_num(sizes[is_undefined], posinf=0).mean(axis=1)
@@ -71,7 +74,7 @@ UNDEFINED = 14  # times DOUBT, for not being finite on some probe
 
 @dataclass(frozen=True)
 class DescriptionLength:
-    loss: str
+    loss: Loss
     effective_size: float  # rows of evidence
     inputs: int
     least: float  # losses below this are all the same
@@ -80,26 +83,22 @@ class DescriptionLength:
 
     def nll(self, losses: Any) -> Any:
         """The data's own length, up to a constant."""
-        if self.loss == "log_loss":
+        if self.loss.task == "classification":
             return self.effective_size * losses
         losses = np.maximum(losses, self.least + 1e-300)
         logs = FINE_WEIGHT * np.log(losses) + (1 - FINE_WEIGHT) * np.log(
             np.maximum(losses, self.fine)
         )
-        return self.effective_size / self._power * logs
+        return self.effective_size / self.loss.power * logs
 
     def savings(self, nats: float) -> tuple[float, float]:
         """What is worth that much: a share of the loss, or an amount of it."""
         effective_size = max(self.effective_size, 10)
         return (
             (0.0, nats / effective_size)
-            if self.loss == "log_loss"
-            else (self._power * nats / effective_size, 0.0)
+            if self.loss.task == "classification"
+            else (self.loss.power * nats / effective_size, 0.0)
         )
-
-    @property
-    def _power(self) -> int:
-        return 2 if self.loss == "mse" else 1
 
     def penalty(self, tokens: Sequence[int]) -> float:
         """Adding, subtracting and scaling by a number cost nothing beyond their operands."""
@@ -114,7 +113,7 @@ class DescriptionLength:
             is_free = opcode in (ADD, SUB) or (opcode == MUL and any(are_numbers))
             return sum(penalties) + FUNCTION_PENALTY * (not is_free), False
 
-        markup = CLASS_MARKUP if self.loss == "log_loss" else 1.0
+        markup = CLASS_MARKUP if self.loss.task == "classification" else 1.0
         return fold(tokens, leaf, node)[0] * self._surcharge(numbers) * markup
 
     def linear_penalty(self, terms: int, freedom: float) -> float:

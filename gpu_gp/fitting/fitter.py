@@ -10,7 +10,7 @@ from gpu_gp.engine.deadline import is_overdue
 from gpu_gp.fitting import solver
 from gpu_gp.fitting.solver import FitProgress, StepOptions
 from gpu_gp.fitting.sums import MOST_TERMS, Sums, append_term, outputs_of_sums, pack_sums
-from gpu_gp.losses import LOSS_CODES
+from gpu_gp.losses import LOSSES
 from gpu_gp.native.compiler import compiled
 from gpu_gp.native.intrinsics import aligned
 from gpu_gp.native.threads import Tickets, share
@@ -55,7 +55,7 @@ class Fitter:
             losses, promises, np.zeros(count, np.int32), np.full(count, FIRST_DAMPING)
         )
         rules = StepOptions(
-            rows.loss == LOSS_CODES["mse"],
+            list(LOSSES.values())[rows.loss].is_quadratic,
             goal.node_penalty,
             goal.least_saving,
             float(np.finfo(rows.leaves.dtype).eps),

@@ -13,15 +13,14 @@ import numpy as np
 from gpu_gp.backends.base import Backend
 from gpu_gp.engine.deadline import is_overdue
 from gpu_gp.errors import InputError, brief
-from gpu_gp.losses import LOSSES, SUMS
-from gpu_gp.primitives import evaluate
+from gpu_gp.losses import Loss
 from gpu_gp.problems.features import Numbers, Rows, probabilities
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.programs.computing import NUMPY, compute
 from gpu_gp.programs.packed import Programs
 from gpu_gp.programs.tree import Tree
 
-VALUES_AT_PER_TIME = 2**22
+VALUES_AT_A_TIME = 2**22
 
 
 @dataclass(frozen=True)
@@ -85,7 +84,7 @@ class OwnLoss:
 
 def values_in_batches(programs: Programs, rows: Rows, backend: Backend) -> Iterator[Numbers]:
     """The programs' outputs, as many at a time as memory allows."""
-    step = max(1, VALUES_AT_PER_TIME // rows.size)
+    step = max(1, VALUES_AT_A_TIME // rows.size)
     for first in range(0, len(programs.lengths), step):
         yield backend.values(programs.part(slice(first, first + step)), rows)
 
@@ -96,7 +95,7 @@ class Objective:
 
     problem: NumericProblem
     output: int
-    built_in: str  # also what constants are first fitted to, under the user's own
+    built_in: Loss  # also what constants are first fitted to, under the user's own
     own: OwnLoss | None
     least: float  # an exact fit's
 
@@ -113,11 +112,9 @@ class Objective:
         """From one for each of the problem's rows."""
         if self.own:
             return self.own(outputs)
-        formula, problem = LOSSES[SUMS.get(self.built_in, self.built_in)].value, self.problem
-        by_row = evaluate(formula, NUMPY, f=outputs, y=problem.targets(self.output))
-        loss = float(
-            (by_row * (problem.weights if self.built_in in SUMS else problem.shares)).sum()
-        )
+        problem = self.problem
+        by_row = self.built_in.of(NUMPY, outputs, problem.targets(self.output))
+        loss = float((by_row * (problem.weights if self.built_in.is_sum else problem.shares)).sum())
         return loss if loss < np.inf else np.inf
 
     def prior_log_odds(self) -> float:

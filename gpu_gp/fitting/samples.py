@@ -116,7 +116,7 @@ class Samples:
     def fine(self) -> float:
         """What is left below this loss is likely a file's rounding."""
         error = FINE * float(np.std(self.targets))
-        return error if self.loss == "mae" else error**2
+        return self.loss.of_error(error)
 
     @property
     def all_rows(self) -> Rows:

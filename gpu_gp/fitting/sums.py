@@ -28,7 +28,6 @@ from gpu_gp.programs.tokens import (
     token_number,
 )
 from gpu_gp.programs.vocabulary import Vocabulary
-from gpu_gp.storable import storable
 
 MOST_TERMS = 31
 TERM_NODES = 3  # that a term adds besides its own: its weight, mul and add
@@ -65,7 +64,6 @@ class Sum(NamedTuple):
         return first + tuple(token for part in others for token in (*part, ADD))
 
 
-@storable("sums", tokens=lambda sums: sums.lengths, weights=lambda sums: sums.counts + 1)
 class Sums(NamedTuple):
     tokens: Tokens  # (sums, at least the longest): the terms in postfix, one after another
     ends: NDArray[np.int32]  # (sums, MOST_TERMS + 1): term j lies from ends[j] to ends[j + 1]

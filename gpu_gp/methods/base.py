@@ -1,18 +1,34 @@
-"""What a run needs of a method."""
+"""What a run needs of a method, and what the searches over trees share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Container, Mapping, Sequence
-from dataclasses import dataclass
-from importlib import import_module
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
-from gpu_gp.engine.loop import Generation, Search
+import numpy as np
+
+from gpu_gp.backends.base import Backend
+from gpu_gp.engine.loop import Finalist, Search
+from gpu_gp.engine.outputs import together
+from gpu_gp.engine.stop import StopRules
 from gpu_gp.errors import InputError
-from gpu_gp.models.model import Model
+from gpu_gp.models.model import BooleanModel, FormulaModel, Model
+from gpu_gp.models.user_programs import forest_for
+from gpu_gp.native.streams import generator
+from gpu_gp.operators.grammar import Grammar
+from gpu_gp.operators.options import TreeOptions
+from gpu_gp.operators.types import fault_in
 from gpu_gp.options import Options
+from gpu_gp.problems.numeric import NumericProblem
+from gpu_gp.problems.problem import BaseProblem
 from gpu_gp.problems.splits import AnyProblem
-from gpu_gp.programs.tree import labelled
-from gpu_gp.scores.evaluation import Conclusion, Trial
+from gpu_gp.programs.own_primitive import macros_among
+from gpu_gp.programs.text.infix import respelled
+from gpu_gp.programs.tree import Forest, Tree, labelled
+from gpu_gp.records import Record
+from gpu_gp.scores.bits import Simplification
+from gpu_gp.scores.evaluation import Solution
 
 FINISHING_SECONDS, FINISHING_SECONDS_PER_ROW = 0.03, 4e-7  # for each formula
 CONCLUDING_SECONDS, CONCLUDING_SECONDS_PER_ROW = 2e-4, 5e-8
@@ -27,50 +43,41 @@ class Reserve(NamedTuple):
     concluding_per_node: float = 0.0
 
 
-class Request(NamedTuple):
-    """What the user asked of a method."""
-
-    preset: str
-    start_from: Model | str | None
-    options: Mapping[str, Any]  # of its settings
-
-
-def refuse_unused(unused: Mapping[str, str], request: Request) -> None:
-    """`unused` are settings without effect, each with what it needs."""
-    for name, condition in unused.items():
-        if name in request.options:
-            raise InputError(
-                f"{name} has no effect under preset {request.preset} unless {condition}"
-            )
-
-
 @dataclass(frozen=True)
-class Method(ABC):
-    """Checked, and set up for a problem."""
+class Method[Settings: Options, Found](ABC):
+    """A method that is set up for one problem. `Found` is what its search ends with, by output."""
 
     problem: AnyProblem  # in the form that the method needs
     preset: str
+    settings: Settings
+    start_from: Sequence[Any] | None  # for each output, a program whose `str` reads back as it
+    default_stops: dict[str, Any]  # for a user who sets no budget
 
     name: ClassVar[str]
-    prefers_classes: ClassVar[bool] = False  # then a target of a few numbers is no regression
-
-    @staticmethod
-    def called(name: str) -> "type[Method]":
-        """Only the method in use is imported."""
-        method: type[Method] = import_module(f"gpu_gp.methods.{name}.method").METHOD
-        return method
 
     @classmethod
     @abstractmethod
-    def prepared(cls, problem: AnyProblem, request: Request) -> Self:
-        """Refuses what it cannot do."""
+    def prepared(
+        cls, problem: AnyProblem, preset: str, start_from: Model | str | None, given: Record
+    ) -> Self:
+        """Resolve the user's `given` settings over the preset's, and refuse what cannot be done."""
 
     @abstractmethod
-    def default_stops(self) -> dict[str, Any]:
-        """Stop rules for a user who sets no budget."""
+    def summary(self) -> str:
+        """Say in a few words what it breeds."""
+
+    @abstractmethod
+    def search(
+        self, training: Any, backend: Backend, threads: int, seed: int
+    ) -> Search[Any, Found]:
+        """Make the search for one seed."""
+
+    @abstractmethod
+    def solution(self, training: Any, found: list[Found], seconds: float) -> Solution:
+        """Make a model of what the search found, with `seconds` left for simplifying it."""
 
     def target_loss(self, training: AnyProblem, wanted: float | None) -> float | None:
-        """The loss to stop at, given the user's. With none, the search says when it is done."""
+        """Return the loss to stop at, given the user's. With none, the search says when to stop."""
         return wanted
 
     @property
@@ -78,7 +85,7 @@ class Method(ABC):
         """Whether each output's formula is refitted or rounded once the search has stopped."""
         return False
 
-    def reserve(self, trial: Trial) -> Reserve:
+    def reserve(self, training: Any) -> Reserve:
         """Estimate how long the run takes once its search has stopped."""
         if self.problem.task == "boolean":
             return Reserve()
@@ -89,30 +96,111 @@ class Method(ABC):
             formulas * (CONCLUDING_SECONDS + CONCLUDING_SECONDS_PER_ROW * rows),
         )
 
-    @abstractmethod
-    def settings(self) -> dict[str, Any]:
-        """As resolved, less those without effect."""
+    def resolved(self) -> dict[str, Any]:
+        """Return the settings that have an effect, and the program to start from."""
+        texts, unused = list(map(str, self.start_from or ())), self.settings.unused()
+        start = {"start_from": labelled(self.problem.outputs, texts)} if texts else {}
+        return start | {name: x for name, x in vars(self.settings).items() if name not in unused}
 
-    def _settings(
-        self, options: Options, start: Sequence[object] | None, unused: Container[str] = ()
-    ) -> dict[str, Any]:
-        """`start` is the program to start from for each output."""
-        given = {"start_from": labelled(self.problem.outputs, [*map(str, start)])} if start else {}
-        return given | {name: value for name, value in vars(options).items() if name not in unused}
 
-    @abstractmethod
+def boolean_solution(model: BooleanModel, simplification: Simplification, preset: str) -> Solution:
+    """Under `auto` the model is simplified. A published preset shows it as it evolved."""
+    if preset == "auto":
+        return Solution(replace(model, forest=simplification.of(model.forest)))
+    return Solution(model, simplification=simplification)
+
+
+def refuse_unused(settings: Options, given: Record, preset: str) -> None:
+    """Refuse a given setting that the others leave without effect."""
+    for name, needed in settings.unused().items():
+        if name in given:
+            raise InputError(f"{name} has no effect under preset {preset} unless {needed}")
+
+
+@dataclass(frozen=True)
+class TreeBasedMethod[Settings: TreeOptions](Method[Settings, list[Finalist]]):
+    """A method that breeds trees, whose searches end with the best trees first."""
+
+    @classmethod
+    def of(
+        cls,
+        problem: AnyProblem,
+        preset: str,
+        start_from: Model | str | None,
+        given: Record,
+        settings: Settings,
+        defaults: Record,
+    ) -> Self:
+        """Check the settings and the trees to start from against the problem."""
+        settings, trees = settings.suited_to(problem), None
+        if isinstance(problem, NumericProblem):
+            problem = replace(problem, macros=macros_among(settings.functions))
+        refuse_unused(settings, given, preset)
+        if start_from is not None:
+            trees = forest_for(problem, start_from).trees
+            _check_start([respelled(x, settings.function_names) for x in trees], settings, problem)
+        return cls(problem, preset, settings, trees, StopRules.among(defaults))
+
     def summary(self) -> str:
-        """What it breeds, in a few words."""
+        trees = f"{self.settings.population:,} trees" if self.settings.population else "trees"
+        return f"{trees} of {', '.join(self.settings.function_names)}"
 
-    @abstractmethod
-    def search(self, trial: Trial) -> Search[Any]: ...
+    def target_loss(self, training: AnyProblem, wanted: float | None) -> float:
+        return max(wanted or 0, sum(training.least_losses(self.settings.loss)))
 
-    def fixtures(self, trial: Trial) -> list[object]:
-        """What its searches' memories refer to, and a checkpoint need not hold."""
-        return []
+    def for_each_output(
+        self,
+        kind: Callable[..., Any],
+        training: AnyProblem,
+        backend: Backend,
+        threads: int,
+        seed: int,
+    ) -> Search[Any, list[Finalist]]:
+        """Make a search of this kind for each output, and join them."""
+        settings, searches = self.settings, []
+        for output in range(len(training.outputs)):
+            start = None
+            if self.start_from:  # the training rows may have fewer categories than the table
+                start = Tree.read(str(self.start_from[output]), training.vocabulary)
+                start = respelled(start, settings.function_names)
+            searches.append(kind(training, output, settings, start, backend, threads, seed))
+        return together(searches, training.least_losses(settings.loss))
 
-    @abstractmethod
-    def conclude(
-        self, trial: Trial, last: Generation[Any], finished: list[Any], seconds: float
-    ) -> Conclusion:
-        """`finished` is from the search's `finish`, and `seconds` are left for tidying up."""
+    def solution(self, training: Any, found: list[list[Finalist]], seconds: float) -> Solution:
+        trees = (Tree(each[0].tree.tokens, training.vocabulary) for each in found)
+        return Solution(FormulaModel.of(training, trees), self.settings.loss, found)
+
+
+def _check_start(trees: Sequence[Tree], settings: TreeOptions, problem: AnyProblem) -> None:
+    grammar = Grammar.of(settings, problem)
+    for tree in trees:
+        if fault := fault_in(tree, grammar):
+            raise InputError(f"start_from {fault}")
+        if not grammar.admits(tree):
+            raise InputError(
+                f"start_from has {len(tree):,} nodes and depth {tree.depth}, but max_nodes is "
+                f"{settings.max_nodes:,} and max_depth is {settings.max_depth}"
+            )
+
+
+@dataclass
+class OutputSearch[Task: BaseProblem, Settings: TreeOptions]:
+    """The search for one output of a problem."""
+
+    problem: Task
+    output: int
+    settings: Settings
+    start_from: Tree | None
+    backend: Backend
+    threads: int
+    seed: int
+
+    @cached_property
+    def grammar(self) -> Grammar:
+        return Grammar.of(self.settings, self.problem)
+
+    def rng(self, generation: int) -> np.random.Generator:
+        return generator(self.seed, self.output, generation)
+
+    def forest(self, tree: Tree) -> Forest:
+        return Forest((self.problem.outputs[self.output],), (tree,))

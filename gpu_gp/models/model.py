@@ -1,24 +1,33 @@
-"""A finished model, which needs neither its problem nor the hardware that found it."""
+"""Finished models, which need neither their problem nor the hardware that found them."""
 
+import json
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from importlib import import_module
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.backends.choice import acquire
 from gpu_gp.backends.options import Hardware
-from gpu_gp.errors import InputError, warn
-from gpu_gp.models.export import export
-from gpu_gp.models.model_file import StoredForest, StoredFormula, StoredModel
+from gpu_gp.errors import InputError, unknown, warn
+from gpu_gp.models import FORMATS
+from gpu_gp.problems.boolean import Labels
 from gpu_gp.problems.cases import Bits, Cases, leaves_of, to_bits
 from gpu_gp.problems.features import Features, Numbers, probabilities
+from gpu_gp.problems.numeric import NumericProblem
+from gpu_gp.problems.problem import Label
 from gpu_gp.programs.computing import compute_integers
+from gpu_gp.programs.listing import read_listing
 from gpu_gp.programs.pack import pack_forest
+from gpu_gp.programs.rules import Rulebook
 from gpu_gp.programs.text.infix import infix
-from gpu_gp.programs.tree import labelled
+from gpu_gp.programs.tree import Forest, Tree, labelled
+from gpu_gp.programs.vocabulary import Encoding, Notation, Vocabulary
 from gpu_gp.readers.files import FileName, is_pla
 from gpu_gp.readers.frames import labels_in, table_of
 from gpu_gp.readers.like import categorical_inputs, cells_under, warn_of_unknown
@@ -26,14 +35,53 @@ from gpu_gp.readers.settings import Layout, Roles
 from gpu_gp.readers.table import Table, numbered_names
 from gpu_gp.readers.table_file import read_table
 from gpu_gp.readers.truth_table import input_bits, with_buses
-from gpu_gp.records import write_whole
+from gpu_gp.records import Record, header, write_whole
+
+FORMAT_VERSION = 2  # a model with no notations is written as version 1, which older releases open
 
 
-class Model(StoredModel, ABC):
-    """`X` is a DataFrame or a file, matched by name, or an array, matched by position.
+class Genomes(NamedTuple):
+    """What a circuit's trees were expressed or unfolded from."""
 
-    `layout` has the options of `gpu-gp predict` for tables, such as `sheet` and `missing`.
+    kind: str  # "chromosome" or "listing"
+    texts: tuple[str, ...]  # by output
+
+
+@dataclass(frozen=True)
+class Model(ABC):
+    """What a run found, with the names and labels of its problem.
+
+    A model comes from `result.model` or from `gpu_gp.load`.
+
+    Attributes:
+        forest: The tree of each output.
+        rulebook: The rules that the trees compute, if the method learnt rules.
+        genomes: The chromosomes or listings that the trees came from, if there are any.
     """
+
+    forest: Forest
+    rulebook: Rulebook | None = field(default=None, kw_only=True, repr=False)
+    genomes: Genomes | None = field(default=None, kw_only=True, repr=False)
+
+    @property
+    @abstractmethod
+    def task(self) -> str:
+        """`boolean`, `regression` or `classification`."""
+
+    @property
+    def listings(self) -> tuple[str, ...]:
+        """The instructions of each output, if the method was linear GP."""
+        return self.genomes.texts if self.genomes and self.genomes.kind == "listing" else ()
+
+    @property
+    def program(self) -> str:
+        """Text that reads back as this model."""
+        return labelled(self.forest.outputs, self.listings) if self.listings else str(self.forest)
+
+    @property
+    def size(self) -> int:
+        """The number of nodes; for listings, the number of instructions and their registers."""
+        return sum(read_listing(text).size for text in self.listings) or self.forest.size
 
     @property
     def inputs(self) -> tuple[str, ...]:
@@ -66,7 +114,41 @@ class Model(StoredModel, ABC):
         """For each target, its cells as the training table would have them."""
 
     def export(self, format: str, *, allow_inexact: bool = False) -> str:
-        return export(self, format, allow_inexact)
+        """Write the model as text, source code, mathematics, a drawing or a netlist.
+
+        Args:
+            format: One of those that `gpu-gp export --help` lists, such as `python` or `latex`.
+            allow_inexact: Export a netlist even if it is known to be wrong on some case.
+        """
+        if format not in FORMATS:
+            raise unknown("format", format, FORMATS)
+        exporter = import_module(f"gpu_gp.models.export.{format}")
+        if getattr(exporter, "IS_NETLIST", False):
+            if not isinstance(self, BooleanModel):
+                raise InputError(f"{format} is for Boolean models, and this is a {self.task}")
+            if self.known_wrong and not allow_inexact:
+                raise InputError(
+                    "this circuit is known to be wrong on some cases; "
+                    "--allow-inexact exports it anyway"
+                )
+        return "\n".join(exporter.render(self)) + "\n"
+
+    def to_json(self) -> str:
+        """Return the text of the model's `model.json`."""
+        record = self._record()
+        has_notations = any("notation" in x for x in [record, *record.get("encodings", ())])
+        version = FORMAT_VERSION if has_notations else 1
+        return json.dumps(header("model", version) | record, indent=1) + "\n"
+
+    def _record(self) -> Record:
+        outputs = [
+            {"name": x} | self._output_record(at) for at, x in enumerate(self.forest.outputs)
+        ]
+        return {"task": self.task, "inputs": self.inputs, "outputs": outputs}
+
+    def _output_record(self, at: int) -> Record:
+        genome = {self.genomes.kind: self.genomes.texts[at]} if self.genomes else {}
+        return {"program": str(self.forest.trees[at])} | genome
 
     def save(self, path: FileName) -> None:
         """Write a `model.json` to this file name."""
@@ -99,7 +181,33 @@ class Model(StoredModel, ABC):
         return table, list(range(len(self.inputs)))
 
 
-class BooleanModel(StoredForest, Model):
+@dataclass(frozen=True)
+class BooleanModel(Model):
+    """A model of bits.
+
+    Attributes:
+        labels: For each output, how its table wrote false and true.
+        proved: Whether it is right on every case that matters.
+        known_wrong: Whether it is wrong on a case that was scored, or that a proof found.
+    """
+
+    labels: tuple[Labels, ...] = ()
+    proved: bool = False
+    known_wrong: bool = False
+
+    task = "boolean"
+
+    @property
+    def values(self) -> list[Labels]:
+        """The labels as Python should see them: the words false and true become `bool`."""
+        return [(False, True) if str(pair[1]).lower() == "true" else pair for pair in self.labels]
+
+    def _record(self) -> Record:
+        record = super()._record()
+        for output, labels in zip(record["outputs"], self.labels, strict=True):
+            output["labels"] = labels
+        return record | {"proved": self.proved, "known_wrong": self.known_wrong}
+
     @property
     def outputs(self) -> tuple[str, ...]:
         return self.forest.outputs
@@ -131,7 +239,40 @@ class BooleanModel(StoredForest, Model):
         return to_bits(backend.outputs(pack_forest(self.forest), cases), cases.size)
 
 
-class FormulaModel(StoredFormula, Model):
+@dataclass(frozen=True)
+class FormulaModel(Model):
+    """A regression or a classification.
+
+    Attributes:
+        target: The name of the column that it predicts.
+        classes: The labels, in order. Each output is then a class's log-odds.
+        notation: How the training table wrote the target.
+    """
+
+    target: str
+    classes: tuple[Label, ...] = ()
+    notation: Notation = field(default=Notation(), kw_only=True, repr=False)
+
+    @classmethod
+    def of(cls, problem: NumericProblem, trees: Iterable[Tree], **parts: Any) -> Self:
+        """Make a model for this problem from a tree for each of its outputs."""
+        forest = Forest(problem.outputs, tuple(trees))
+        return cls(forest, problem.target, problem.classes, notation=problem.notation, **parts)
+
+    @property
+    def task(self) -> str:
+        return "classification" if self.classes else "regression"
+
+    @property
+    def values(self) -> list[Any]:
+        """The classes as Python should see them: the words false and true become `bool`."""
+        is_truth = [str(label).lower() for label in self.classes] == ["false", "true"]
+        return [False, True] if is_truth else list(self.classes)
+
+    def _record(self) -> Record:
+        record = super()._record() | {"target": self.target, "classes": self.classes}
+        return record | vocabulary_record(self.forest.vocabulary) | _notation_record(self.notation)
+
     @property
     def outputs(self) -> tuple[str, ...]:
         return (self.target,)
@@ -185,3 +326,22 @@ class FormulaModel(StoredFormula, Model):
         inputs = cells_under(table, columns, vocabulary)
         warn_of_unknown(table.source, inputs, vocabulary)
         return Features.of(vocabulary, inputs)
+
+
+def vocabulary_record(vocabulary: Vocabulary) -> Record:
+    """Describe the names that a model's programs may use, for a JSON file."""
+    record: Record = {"inputs": vocabulary.inputs}
+    if vocabulary.is_numeric:
+        record["encodings"] = list(map(_encoding_record, vocabulary.encodings))
+        record["primitives"] = {macro.name: macro.formula for macro in vocabulary.macros}
+    return record | ({"registers": "integer"} if vocabulary.is_integer else {})
+
+
+def _encoding_record(encoding: Encoding) -> Record:
+    record = {name: value for name, value in encoding._asdict().items() if name != "notation"}
+    return record | _notation_record(encoding.notation)
+
+
+def _notation_record(notation: Notation) -> Record:
+    assumed = {name: value for name, value in notation._asdict().items() if value}
+    return {"notation": assumed} if assumed else {}

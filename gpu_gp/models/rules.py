@@ -1,7 +1,9 @@
 """A finished set of rules. It predicts and exports as the circuit or the formula that it is."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from contextlib import suppress
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -9,13 +11,15 @@ import numpy as np
 from gpu_gp.errors import InputError
 from gpu_gp.models.explanation import Columns, tracking
 from gpu_gp.models.model import BooleanModel, FormulaModel, Model
-from gpu_gp.models.rule_table import rule_table
 from gpu_gp.problems.features import Numbers, probabilities
-from gpu_gp.programs.rules import Rulebook, inputs_of
+from gpu_gp.programs.rules import COMPARISONS, Condition, Rulebook, inputs_of
+from gpu_gp.programs.text.infix import number_text
+from gpu_gp.programs.vocabulary import Vocabulary, quote, spell
 from gpu_gp.readers.frames import table_of
 from gpu_gp.readers.like import labels_like, places_among
 from gpu_gp.readers.table import Table
 from gpu_gp.readers.truth_table import input_bits, target_bits
+from gpu_gp.records import Record
 
 
 class RuleModel(Model):
@@ -24,7 +28,19 @@ class RuleModel(Model):
     @property
     def rules(self) -> list[dict[str, Any]]:
         """The table of rules, as `export csv` has it."""
-        return rule_table(self)
+        table, vocabulary = [], self.forest.vocabulary
+        default = "always" if vocabulary.is_numeric else "otherwise"
+        for output, rules in enumerate(self.rulebook.rules):
+            total = self.rulebook.rows[output] or 1
+            for conditions, weight, matched in rules:
+                says, described = self._conclusion(output, weight)
+                table.append(
+                    {"if": conditions_text(conditions, vocabulary) or default}
+                    | described
+                    | {"rows": round(sum(matched)), "coverage": sum(matched) / total}
+                    | {"accuracy": matched[says] / sum(matched) if sum(matched) else None}
+                )
+        return table
 
     @property
     def importance(self) -> dict[str, float]:
@@ -47,6 +63,13 @@ class RuleModel(Model):
             "importance": self.importance,
             "subgroups": self.subgroups,
         }
+
+    def _record(self) -> Record:
+        importance = dict(zip(self.inputs, self.rulebook.importance, strict=True))
+        return super()._record() | {"importance": importance, "subgroups": self.subgroups}
+
+    def _output_record(self, at: int) -> Record:
+        return output_record(self.rulebook, at, self.forest.vocabulary)
 
     def tracking(self, X: Any, y: Any = None, **layout: Any) -> Numbers:
         """(rows, inputs): each input's share in explaining the row's class.
@@ -76,6 +99,10 @@ class RuleModel(Model):
         return labels, list(range(len(self.outputs)))
 
     @abstractmethod
+    def _conclusion(self, output: int, weight: float) -> tuple[int, Record]:
+        """Return the value of the output that a rule speaks for, and how a table shows that."""
+
+    @abstractmethod
     def _columns(self, table: Table, places: list[int]) -> Columns: ...
 
     @abstractmethod
@@ -96,6 +123,10 @@ class RuleList(RuleModel, BooleanModel):
         scores = self._scores(self._columns(table, places), len(table))
         chances = np.stack([probabilities(each[None]).T for each in scores], axis=1)
         return chances[:, 0] if len(scores) == 1 else chances
+
+    def _conclusion(self, output: int, weight: float) -> tuple[int, Record]:
+        label = self.values[output][says := int(weight > 0)]
+        return says, {"target": self.outputs[output], "class": label, "weight": abs(weight)}
 
     def _scores(self, columns: Columns, rows: int) -> Numbers:
         scores = np.empty((len(self.outputs), rows))
@@ -143,6 +174,54 @@ class RuleVote(RuleModel, FormulaModel):
         classes = known[np.nan_to_num(places, nan=-1).astype(np.intp)]
         return np.where(classes < 0, np.nan, self._by_output(classes))
 
+    def _conclusion(self, output: int, weight: float) -> tuple[int, Record]:
+        if len(self.classes) > 2:  # then a rule speaks only for its own class
+            return 1, {"target": self.target, "class": self.values[output], "weight": weight}
+        says = int(weight > 0)
+        return says, {"target": self.target, "class": self.values[says], "weight": abs(weight)}
+
     def _by_output(self, classes: Any) -> Numbers:
         spoken_for = np.arange(len(self.classes) == 2, len(self.classes))
         return np.asarray(classes == spoken_for[:, None], np.float64)
+
+
+def conditions_text(conditions: Sequence[Condition], vocabulary: Vocabulary) -> str:
+    """Two bounds on one input become an interval."""
+    phrases = []
+    for at, group in groupby(sorted(conditions), lambda each: each.input):
+        name, tests = spell(vocabulary.inputs[at]), list(group)
+        lower, upper = ([each for each in tests if each.test == sign] for sign in (">", "<="))
+        if lower and upper:
+            phrases.append(
+                f"{number_text(lower[0].value)} < {name} <= {number_text(upper[0].value)}"
+            )
+            tests = [each for each in tests if each not in (lower[0], upper[0])]
+        phrases += [f"{name} {each.test}{_operand_text(each, vocabulary)}" for each in tests]
+    return " and ".join(phrases)
+
+
+def _operand_text(condition: Condition, vocabulary: Vocabulary) -> str:
+    if condition.test not in COMPARISONS:
+        return ""
+    operand = condition.operand(vocabulary)
+    return f" {quote(operand) if isinstance(operand, str) else number_text(operand)}"
+
+
+def output_record(rulebook: Rulebook, output: int, vocabulary: Vocabulary) -> Record:
+    rules = [
+        {
+            "if": [_condition_record(each, vocabulary) for each in conditions],
+            "weight": weight,
+            "false_rows": false,
+            "true_rows": true,
+        }
+        for conditions, weight, (false, true) in rulebook.rules[output]
+    ]
+    return {"rows": rulebook.rows[output], "rules": rules}
+
+
+def _condition_record(condition: Condition, vocabulary: Vocabulary) -> Record:
+    record: Record = {"input": vocabulary.inputs[condition.input], "test": condition.test}
+    return record | (
+        {"value": condition.operand(vocabulary)} if condition.test in COMPARISONS else {}
+    )

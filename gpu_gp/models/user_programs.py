@@ -11,10 +11,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from gpu_gp.errors import InputError, brief
-from gpu_gp.models.model import FormulaModel, Model
-from gpu_gp.models.model_file import Genomes, load
+from gpu_gp.losses import LOG_LOSS, SSE, Loss
+from gpu_gp.models.model import FormulaModel, Genomes, Model
+from gpu_gp.models.model_file import load
 from gpu_gp.problems.numeric import NumericProblem
-from gpu_gp.problems.problem import Problem
+from gpu_gp.problems.problem import BaseProblem
 from gpu_gp.programs.computing import LARGEST_CELL, are_whole
 from gpu_gp.programs.listing import Listing, is_listing, unfold
 from gpu_gp.programs.text.karva import is_chromosome, read_chromosome
@@ -54,7 +55,7 @@ def names_in(program: Model | str) -> set[str]:
     return names
 
 
-def forest_for(problem: Problem, program: Model | Forest | str) -> Forest:
+def forest_for(problem: BaseProblem, program: Model | Forest | str) -> Forest:
     """Inputs and outputs are matched by name."""
     program = program.forest if isinstance(program, Model) else program
     if isinstance(program, str) and notation_of(program, problem) == "chromosome":
@@ -66,7 +67,7 @@ def forest_for(problem: Problem, program: Model | Forest | str) -> Forest:
     return Forest.read(text, problem.vocabulary, problem.outputs)
 
 
-def notation_of(text: str, problem: Problem) -> str:
+def notation_of(text: str, problem: BaseProblem) -> str:
     """chromosome or listing, if it looks like one and is no ordinary program; else program."""
     first = by_output(text, problem.outputs)[0]
     is_empty_listing = not first and problem.method == "linear"
@@ -81,7 +82,7 @@ def notation_of(text: str, problem: Problem) -> str:
     return "program"
 
 
-def genomes_in(program: Model | str, problem: Problem) -> list[str]:
+def genomes_in(program: Model | str, problem: BaseProblem) -> list[str]:
     """The text of each output's chromosome or listing."""
     if isinstance(program, str):
         return by_output(program, problem.outputs)
@@ -93,7 +94,7 @@ def genomes_in(program: Model | str, problem: Problem) -> list[str]:
     return list(program.genomes.texts)
 
 
-def with_registers(problem: Problem, registers: str | None) -> NumericProblem:
+def with_registers(problem: BaseProblem, registers: str | None) -> NumericProblem:
     """By default integer ones, for a regression on nothing but whole numbers."""
     if not isinstance(problem, NumericProblem):
         raise InputError(
@@ -110,11 +111,10 @@ def with_registers(problem: Problem, registers: str | None) -> NumericProblem:
     return replace(problem, is_integer=is_whole and registers != "real")
 
 
-def loss_for(problem: NumericProblem) -> str:
-    return "log_loss" if problem.classes else "sse"
+def loss_for(problem: NumericProblem) -> Loss:
+    return LOG_LOSS if problem.classes else SSE
 
 
 def model_of(listings: Sequence[Listing], problem: NumericProblem) -> FormulaModel:
-    forest = Forest(problem.outputs, tuple(unfold(each, problem.vocabulary) for each in listings))
-    genomes = Genomes("listing", tuple(map(str, listings)))
-    return FormulaModel(forest, problem.target, problem.classes, genomes=genomes)
+    trees = (unfold(each, problem.vocabulary) for each in listings)
+    return FormulaModel.of(problem, trees, genomes=Genomes("listing", tuple(map(str, listings))))

@@ -18,6 +18,7 @@ from numba.core import cgutils
 from numba.core.registry import cpu_target
 
 from gpu_gp.native.lanes import FLOATS, Lanes, Strip
+from gpu_gp.primitives import LIBRARY
 
 _MULTIPLY_ADD = """
 declare double @llvm.fma.f64(double, double, double)
@@ -74,9 +75,14 @@ def scalar_library(model: Lanes) -> dict[str, Callable[..., Lanes]]:
     def call(name: str, first: Any, *others: Any) -> Lanes:
         return model.like(first).call(name, *others)
 
-    names = "fabs", "sqrt", "exp", "log", "log10", "pow", "sin", "cos", "tanh"
-    where = {"where": lambda test, yes, no: test.select(model.like(yes), model.like(no))}
-    return {name: partial(call, name) for name in names} | where
+    def call_libm(name: str, argument: Any) -> Lanes:
+        return model.like(argument).call_by_lane(name)
+
+    in_llvm = {x: x for x in ("fabs", "sqrt", "exp", "log", "log10", "pow", "sin", "cos", "tanh")}
+    in_llvm |= {"fmin": "minnum", "fmax": "maxnum"}
+    functions: dict[str, Callable[..., Lanes]] = {x: partial(call_libm, x) for x in LIBRARY}
+    functions["where"] = lambda test, yes, no: test.select(model.like(yes), model.like(no))
+    return functions | {name: partial(call, own) for name, own in in_llvm.items()}
 
 
 def exp(x: Lanes) -> Lanes:

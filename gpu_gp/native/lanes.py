@@ -77,6 +77,21 @@ class Lanes:
         )
         return Lanes(self.builder, self.builder.call(function, values))
 
+    def call_by_lane(self, name: str) -> "Lanes":
+        """Apply a function of the C library to each lane in turn."""
+        builder, element = self.builder, self.value.type.element
+        function = cgutils.get_or_insert_function(
+            builder.module,
+            ir.FunctionType(element, [element]),
+            f"{name}f" if self.bits == 32 else name,
+        )
+        whole = cgutils.alloca_once_value(builder, self.value)
+        first = builder.bitcast(whole, element.as_pointer())
+        with steps(builder, cgutils.intp_t(self.value.type.count), 1) as at:
+            lane = builder.gep(first, [at])
+            builder.store(builder.call(function, [builder.load(lane)]), lane)
+        return Lanes(builder, builder.load(whole))
+
     def select(self, yes: "Lanes", no: "Lanes") -> "Lanes":
         return Lanes(self.builder, self.builder.select(self.value, yes.value, no.value))
 

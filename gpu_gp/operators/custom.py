@@ -13,18 +13,26 @@ from numpy.typing import NDArray
 from gpu_gp.errors import InputError, brief
 from gpu_gp.native.compiler import compiled
 from gpu_gp.native.streams import Stream, draw_key, new_stream, restart
-from gpu_gp.operators.breeding import NEW, Children
 from gpu_gp.operators.grammar import SPARE, Grammar, GrammarTree, Population, Stack
 from gpu_gp.operators.mutation import mutate, mutation_weights
+from gpu_gp.operators.options import TreeOptions
+from gpu_gp.operators.selection import SELECTIONS
 from gpu_gp.operators.tournament import Indices
 from gpu_gp.operators.types import fault_in, repair_trees
-from gpu_gp.programs.tokens import Tokens, Trees, replace_rows
+from gpu_gp.programs.tokens import Tokens, Trees
 from gpu_gp.programs.tree import Tree
 
 
 def select(
-    selection: Callable[..., Any], population: Population, count: int, rng: np.random.Generator
+    settings: TreeOptions,
+    population: Population,
+    count: int,
+    rng: np.random.Generator,
+    threads: int,
 ) -> Indices:
+    """Pick `count` parents by a built-in scheme, or by the user's function."""
+    if not callable(selection := settings.selection):
+        return np.asarray(SELECTIONS[selection].select(population, count, rng, settings, threads))
     # Copies, so that a selection that works in place cannot corrupt the run.
     trees = population.trees._replace(sizes=population.sizes.copy())
     picked = selection(
@@ -38,25 +46,6 @@ def select(
             f"not {brief(picked)}"
         )
     return indices.astype(np.intp)
-
-
-def mutate_children(
-    mutation: Callable[..., Any],
-    children: Children,
-    parents: Indices,
-    population: Population,
-    rng: np.random.Generator,
-) -> Children:
-    """A mutant past the limits on size or depth is dropped, and the child stays as it was."""
-    unscored, twins = replace(population, trees=children.trees), children.twins.copy()
-    mutants = {}
-    for child in np.flatnonzero(children.mutates).tolist():
-        new = mutant(mutation, unscored[child], rng)
-        if population.grammar.admits(new):
-            mutants[child] = new.tokens
-            pair = parents[child], parents[child ^ 1]
-            twins[child] = next((parent for parent in pair if population[parent] == new), NEW)
-    return Children.packing(replace_rows(children.trees, mutants), twins)
 
 
 def mutant(

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_gp.methods.tree.settings import TreeSettings
 from gpu_gp.native.compiler import inlined
 from gpu_gp.native.intrinsics import move
 from gpu_gp.native.streams import Stream, below
+from gpu_gp.operators.options import TreeOptions
 from gpu_gp.problems.cases import Words
 from gpu_gp.problems.numeric import NumericProblem
-from gpu_gp.problems.problem import Problem
+from gpu_gp.problems.problem import BaseProblem
 from gpu_gp.programs.tokens import (
     FIRST_INPUT,
     FIRST_LEAF,
@@ -27,7 +27,6 @@ from gpu_gp.programs.tokens import (
 )
 from gpu_gp.programs.tree import Tree
 from gpu_gp.programs.vocabulary import Vocabulary
-from gpu_gp.storable import storable
 
 Stack = NDArray[np.int32]  # scratch, with room for the longest tree and `SPARE` more
 SPARE = 32
@@ -45,7 +44,7 @@ class Grammar(NamedTuple):
     flags: NDArray[np.uint16]  # the inputs of a numeric problem that hold only 0 and 1
 
     @classmethod
-    def of(cls, settings: TreeSettings, problem: Problem) -> "Grammar":
+    def of(cls, settings: TreeOptions, problem: BaseProblem) -> "Grammar":
         known = problem.vocabulary
         chosen = sorted(known.functions[name] for name in settings.function_names)
         leaves, flags = list(range(FIRST_INPUT, FIRST_INPUT + len(known.features))), []
@@ -124,7 +123,6 @@ def random_node(stream: Stream, tree: Tokens, is_function: bool) -> int:
             return node
 
 
-@storable("tree population")
 @dataclass(frozen=True, eq=False)
 class Population:
     """What a selection sees: `losses` and `sizes` as arrays, and tree i as `population[i]`."""

@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_gp.methods.tree.settings import MUTATIONS
 from gpu_gp.native.compiler import inlined
 from gpu_gp.native.intrinsics import move
 from gpu_gp.native.streams import Stream, below, uniform, weighted
@@ -16,6 +15,7 @@ from gpu_gp.operators.grammar import (
     random_node,
     random_primitive,
 )
+from gpu_gp.operators.options import MUTATIONS
 from gpu_gp.programs.tokens import Tokens, arity, level, same, subtree_start
 
 Proposal = tuple[Cut, int]  # the graft is that many tokens of `room`; 0 if there can be none

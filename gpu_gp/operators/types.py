@@ -28,7 +28,8 @@ from gpu_gp.programs.tree import Tree, fold
 
 ATTEMPTS = 32
 NUMBER = -1  # as a wanted type; a Boolean is wanted by the `if` at that position
-_GIVES_BOOLEAN = sum(1 << code for code, each in enumerate(OPERATIONS) if each.gives == "b")
+_GIVES_BOOLEAN = np.zeros(FIRST_LEAF + 1, np.bool_)
+_GIVES_BOOLEAN[: len(OPERATIONS)] = [each.gives == "b" for each in OPERATIONS]
 _BOOLEANS_TAKEN = np.zeros(FIRST_LEAF + 1, np.uint8)  # they come first among the operands
 _BOOLEANS_TAKEN[: len(OPERATIONS)] = [each.takes.count("b") for each in OPERATIONS]
 
@@ -56,7 +57,7 @@ def fault_in(tree: Tree, grammar: Grammar) -> str | None:
     def is_boolean(opcode: int, operands: Sequence[bool]) -> bool:
         if not all(operands[: _BOOLEANS_TAKEN[opcode]]):
             faults.append(f"gives {known.spelling(opcode)!r} a number where it takes a Boolean")
-        return bool(_GIVES_BOOLEAN >> opcode & 1)
+        return bool(_GIVES_BOOLEAN[opcode])
 
     if known.is_numeric:
         fold(tree.tokens, Types.of(grammar).booleans.tolist().__contains__, is_boolean)
@@ -66,7 +67,7 @@ def fault_in(tree: Tree, grammar: Grammar) -> str | None:
 def _is_logic(token: int) -> bool:
     if token >= FIRST_LEAF:
         return token < FIRST_INPUT
-    return bool(_GIVES_BOOLEAN >> token & 1 or _BOOLEANS_TAKEN[token])
+    return bool(_GIVES_BOOLEAN[token] or _BOOLEANS_TAKEN[token])
 
 
 def repair_trees(trees: Trees, grammar: Grammar, rng: np.random.Generator) -> None:
@@ -131,7 +132,7 @@ def _retype(stream: Stream, grammar: Grammar, types: Types, tree: Tokens, wanted
 @inlined
 def _suits(types: Types, token: int, is_boolean: bool) -> bool:
     if token < FIRST_LEAF:
-        return bool(_GIVES_BOOLEAN >> token & 1) == is_boolean
+        return bool(_GIVES_BOOLEAN[token]) == is_boolean
     if not is_boolean:
         return token >= FIRST_INPUT
     found = False

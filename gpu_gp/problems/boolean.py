@@ -8,7 +8,7 @@ import numpy as np
 from gpu_gp.native.streams import generator
 from gpu_gp.problems.cases import Cases, to_bits
 from gpu_gp.problems.definition import Definition
-from gpu_gp.problems.problem import Label, Problem
+from gpu_gp.problems.problem import BaseProblem, Label
 from gpu_gp.programs.vocabulary import Vocabulary
 
 MOST_ENUMERATED_INPUTS = 20
@@ -19,7 +19,7 @@ Labels = tuple[Label, Label]  # how the user writes an output's false and true
 
 
 @dataclass(frozen=True, eq=False)
-class BooleanProblem(Problem):
+class BooleanProblem(BaseProblem):
     source: Definition | Cases = field(repr=False)  # a rule, or listed rows
     is_sample: bool = False  # of an unknown function: the aim is accuracy on other rows
     is_provable: bool = True  # right on `source` is right on everything that matters
@@ -68,6 +68,9 @@ class BooleanProblem(Problem):
             return self.cases.of_output(output)
         words = rng.choice(self.cases.words, -(-size // 64), replace=False)
         return self.shuffled.of_output(output).take_words(words)
+
+    def least_losses(self, loss: object) -> list[float]:
+        return list(self.unavoidable_errors)
 
     @cached_property
     def unavoidable_errors(self) -> list[int]:

@@ -6,14 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.native.compiler import compiled
-from gpu_gp.storable import storable
 
 Bits = NDArray[np.bool_]
 Words = NDArray[np.uint64]
 ALL_ONES = np.uint64(2**64 - 1)
 
 
-@storable("cases")
 class Cases(NamedTuple):
     leaves: Words  # (2 + inputs, words): false, true, then the inputs
     targets: Words  # (outputs, words)

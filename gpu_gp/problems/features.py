@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_gp.losses import LOSS_CODES, SUMS
+from gpu_gp.losses import Loss
 from gpu_gp.names import category_places
 from gpu_gp.native.intrinsics import aligned
 from gpu_gp.native.lanes import LANES
@@ -30,7 +30,8 @@ class Rows(NamedTuple):
     targets: Numbers  # (outputs, padded)
     weights: Numbers  # (padded,), summing to 1 unless the loss is a sum
     size: int
-    loss: int  # a position in LOSSES
+    loss: int  # its code
+    parameter: float  # of the loss
     tiny: float  # a difference from the target that is too small to matter
 
     @property
@@ -42,7 +43,7 @@ def rows_of(
     features: Any,
     targets: Numbers,
     weights: Numbers,
-    loss: str,
+    loss: Loss,
     precision: str,
 ) -> Rows:
     """`features[i]` and `targets[i]` are columns."""
@@ -56,14 +57,14 @@ def rows_of(
             leaf[:size] = feature
     answers[:-1, :size], answers[-1, :size] = (
         targets,
-        weights / (1 if loss in SUMS else weights.sum()),
+        weights / (1 if loss.is_sum else weights.sum()),
     )
     leaves[:, size:], answers[:-1, size:], answers[-1, size:] = leaves[:, :1], answers[:-1, :1], 0
     tiny = 1e-4 * float(np.median(np.abs(np.diff(targets[0, :1000], prepend=0)))) + 1e-150
-    return Rows(leaves, answers[:-1], answers[-1], size, LOSS_CODES[SUMS.get(loss, loss)], tiny)
+    return Rows(leaves, answers[:-1], answers[-1], size, loss.code, loss.parameter or 0.0, tiny)
 
 
-ROWS_AT_PER_TIME = 2**14  # NumPy's temporaries then stay in the cache
+ROWS_AT_A_TIME = 2**14  # NumPy's temporaries then stay in the cache
 ROWS_FOR_PER_MEDIAN = 2**16
 
 
@@ -130,8 +131,8 @@ class Features:
     def outputs(self, forest: Forest) -> Numbers:
         """(outputs, rows), in float64."""
         outputs = np.empty((len(forest.trees), len(self.inputs[0].values)))
-        for first in range(0, outputs.shape[1], ROWS_AT_PER_TIME):
-            rows = slice(first, first + ROWS_AT_PER_TIME)
+        for first in range(0, outputs.shape[1], ROWS_AT_A_TIME):
+            rows = slice(first, first + ROWS_AT_A_TIME)
             part = self.take(rows)
             for output, tree in zip(outputs[:, rows], forest.trees, strict=True):
                 output[:] = compute(tree, part, len(output))

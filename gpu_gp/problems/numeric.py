@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.errors import InputError
+from gpu_gp.losses import LOSSES, Loss
 from gpu_gp.problems.features import Cells, Features, Numbers, Rows, rows_of
-from gpu_gp.problems.problem import Label, Problem
+from gpu_gp.problems.problem import BaseProblem, Label
 from gpu_gp.programs.tokens import MOST_INPUTS
 from gpu_gp.programs.vocabulary import Macro, Notation, Vocabulary
 
@@ -37,7 +38,7 @@ MOST_REPEATS = 10  # whole weights up to this count as repeated rows
 
 
 @dataclass(frozen=True, eq=False)
-class NumericProblem(Problem):
+class NumericProblem(BaseProblem):
     """A regression has one output. A classification has one for each class, or one for two."""
 
     target: str
@@ -66,10 +67,11 @@ class NumericProblem(Problem):
         return FUNCTIONS if preset == "auto" else PUBLISHED_FUNCTIONS
 
     def checked_loss(self, loss: Any) -> Any:
-        """The default, for None."""
-        suitable = ("log_loss",) if self.classes else ("mse", "mae")
-        if isinstance(loss, str) and loss not in suitable:
-            raise InputError(f"a {self.task} takes the loss {' or '.join(suitable)}, not {loss}")
+        """Return the loss or the user's function, if it suits the task; for None, the default."""
+        suitable = [each for each in LOSSES.values() if each.task == self.task]
+        if isinstance(loss, Loss) and loss.task != self.task:
+            names = " or ".join(each.name for each in suitable)
+            raise InputError(f"a {self.task} takes the loss {names}, not {loss}")
         return loss or suitable[0]
 
     @cached_property
@@ -139,7 +141,7 @@ class NumericProblem(Problem):
             return self.answers
         return np.asarray(self.answers == output + (len(self.classes) == 2), np.float64)
 
-    def rows(self, loss: str, precision: str, outputs: Iterable[int]) -> Rows:
+    def rows(self, loss: Loss, precision: str, outputs: Iterable[int]) -> Rows:
         if len(self.features) * self.size > MOST_VALUES:
             raise InputError(f"rows times inputs and categories can be at most {MOST_VALUES:,}")
         targets = np.array([self.targets(output) for output in outputs])
@@ -165,10 +167,13 @@ class NumericProblem(Problem):
         return 0.0 if self.classes else float(EXACT * spread / 4 + 2e-16 * size)
 
     def least_loss(self, loss: object) -> float:
-        """A loss this low is an exact fit."""
-        if loss == "sse":
-            return 0.0 if self.is_integer else self.rounding**2 * float(self.weights.sum())
-        return self.rounding**2 if loss == "mse" else self.rounding if loss == "mae" else 0.0
+        """Return the loss at or below which a fit is exact."""
+        if not isinstance(loss, Loss) or self.is_integer:
+            return 0.0
+        return loss.of_error(self.rounding) * (float(self.weights.sum()) if loss.is_sum else 1)
+
+    def least_losses(self, loss: object) -> list[float]:
+        return [self.least_loss(loss)] * len(self.outputs)
 
     def treatment(self) -> dict[str, str]:
         """How each column was used."""

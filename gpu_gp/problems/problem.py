@@ -2,11 +2,9 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from os import PathLike
 from typing import Any
 
 from gpu_gp.errors import InputError
-from gpu_gp.options import refuse_strays
 from gpu_gp.programs.tokens import MOST_INPUTS
 from gpu_gp.programs.vocabulary import Vocabulary
 
@@ -19,7 +17,7 @@ def check_input_count(count: int) -> None:
 
 
 @dataclass(frozen=True, eq=False)
-class Problem(ABC):
+class BaseProblem(ABC):
     name: str
     description: str
     inputs: tuple[str, ...]
@@ -30,26 +28,6 @@ class Problem(ABC):
 
     def __post_init__(self) -> None:
         check_input_count(len(self.inputs))
-
-    @staticmethod
-    def from_file(path: str | PathLike[str], **roles: Any) -> "Problem":
-        """A table or a PLA file. `roles` are the table options, such as `target`."""
-        from gpu_gp.readers import settings, sources
-
-        return sources.from_file(path, settings.Roles.checked(roles))
-
-    @staticmethod
-    def from_arrays(
-        X: Any, y: Any, weights: Any = None, task: str | None = None, **options: Any
-    ) -> "Problem":
-        """Arrays or DataFrames, a row for each case. Unnamed inputs are x0, x1, ...
-
-        `options` are the table options for columns and cells, such as `categorical`.
-        """
-        from gpu_gp.readers import settings, sources
-
-        refuse_strays(options, settings.FOR_ARRAYS)
-        return sources.from_arrays(X, y, weights, settings.Roles.checked(options | {"task": task}))
 
     @property
     @abstractmethod
@@ -67,3 +45,7 @@ class Problem(ABC):
 
     @abstractmethod
     def default_functions(self, preset: str) -> tuple[str, ...]: ...
+
+    @abstractmethod
+    def least_losses(self, loss: object) -> list[float]:
+        """Return, for each output, the least loss that can be reached."""

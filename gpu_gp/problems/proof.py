@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from oxidd.util import DDMemoryError as OverBudget
 
 from gpu_gp.problems.cases import Bits, Cases, leaves_of
 from gpu_gp.problems.definition import Definition
-from gpu_gp.programs.diagrams import Diagram, OverBudget, diagram_leaves
+from gpu_gp.programs.diagrams import Diagram, diagram_leaves
 from gpu_gp.programs.tree import Tree
 
 MOST_DIAGRAM_NODES = 2**22

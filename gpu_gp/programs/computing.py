@@ -3,6 +3,7 @@
 Computing in wrapping 64-bit integers with NumPy: for `predict`, and in the Python export.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -68,7 +69,11 @@ def where(condition: Any, yes: Any, no: Any) -> Any:
     return np.where(condition, yes * 1.0, no * 1.0)
 
 
-NUMPY = {name: getattr(np, name) for name in LIBRARY} | {"where": where}
+def _on_arrays(name: str) -> Any:
+    return getattr(np, name, None) or np.vectorize(getattr(math, name), [float])
+
+
+NUMPY = {name: _on_arrays(name) for name in (*LIBRARY, "fmin", "fmax")} | {"where": where}
 
 
 def compute(tree: Tree, features: Any, rows: int) -> NDArray[np.float64]:

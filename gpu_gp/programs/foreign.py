@@ -27,9 +27,9 @@ from gpu_gp.programs.tokens import (
     MOST_NODES,
     Tokens,
     Trees,
-    arities,
     arity,
     empty_trees,
+    first_malformed,
     number_token,
 )
 from gpu_gp.programs.vocabulary import Vocabulary
@@ -216,14 +216,7 @@ def from_arrays(tokens: ArrayLike, sizes: ArrayLike, vocabulary: Vocabulary) -> 
     if ((sizes < 1) | (sizes > longest)).any():
         raise InputError(f"sizes must be from 1 to {longest}")
     sizes = sizes.astype(np.int32)
-    used, ends = tokens[np.arange(tokens.shape[1]) < sizes[:, None]], sizes.cumsum()
-    is_bad = ~np.isin(used, list(vocabulary.tokens.values()))
-    if not is_bad.any():
-        # Each whole tree leaves one value on the stack, and takes none of those before it.
-        spare = (1 - arities(used)).cumsum() - np.arange(1, len(sizes) + 1).repeat(sizes)
-        is_bad = spare < 0
-        is_bad[ends - 1] = spare[ends - 1] != 0
-    if is_bad.any():
-        row = np.searchsorted(ends, is_bad.argmax(), side="right")
+    used = tokens[np.arange(tokens.shape[1]) < sizes[:, None]]
+    if (row := first_malformed(used, sizes, np.isin(used, list(vocabulary.tokens.values())))) >= 0:
         raise InputError(f"row {row} of tokens is not a postfix tree over this problem's tokens")
     return Trees(np.array(tokens, vocabulary.token_type, order="C"), sizes)

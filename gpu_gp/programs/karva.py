@@ -10,14 +10,12 @@ from gpu_gp.primitives import ADD, MUL
 from gpu_gp.programs.tokens import FIRST_NUMBER, Tokens, Trees, arity, number_token, to_token
 from gpu_gp.programs.tree import Tree
 from gpu_gp.programs.vocabulary import Vocabulary
-from gpu_gp.storable import storable
 
 QUESTION = FIRST_NUMBER - 1  # the symbol that stands for a constant
 CONSTANTS_PER_GENE = 10
 UNLINKED = -1
 
 
-@storable("chromosomes")
 class Chromosomes(NamedTuple):
     genes: NDArray[np.uint16]  # (count, genes, length + digits): tokens, then the Dc domain
     constants: NDArray[np.float64]  # (count, genes, CONSTANTS_A_GENE, or 0 with no Dc)
@@ -34,7 +32,6 @@ class Expressed(NamedTuple):
     digits: NDArray[np.uint8]  # like the tokens: which of its gene's constants a number is
 
 
-@storable("chromosome")
 class Chromosome(NamedTuple):
     """Just one, with how its genes are joined."""
 

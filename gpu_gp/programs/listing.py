@@ -15,7 +15,6 @@ from gpu_gp.programs.text.infix import number_text
 from gpu_gp.programs.tokens import FIRST_INPUT, MOST_NODES, number_token
 from gpu_gp.programs.tree import Tree
 from gpu_gp.programs.vocabulary import Vocabulary
-from gpu_gp.storable import storable
 
 MOST_REGISTERS, MOST_INSTRUCTIONS = 512, 10_000
 ZERO, ONE = -1, -2  # sources that are no operand
@@ -44,6 +43,7 @@ FORMS = (
     Form(NOOP, 0),
     Form(RET, 0),
 )
+FORM_NAMES = [f"{form.name} {form.operands}" for form in FORMS]  # as checkpoints name them
 _PLACES = {form[:2]: at for at, form in enumerate(FORMS)}
 _NAMES = list(dict.fromkeys(form.name for form in FORMS))
 _START = re.compile(
@@ -53,7 +53,6 @@ _START = re.compile(
 Instruction = tuple[int, tuple[int, ...]]  # a place in FORMS, and the registers
 
 
-@storable("listing")
 class Listing(NamedTuple):
     """The first registers hold the inputs, the next is the output, and any more start at 0 too."""
 

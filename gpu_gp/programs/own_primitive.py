@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from gpu_gp.errors import InputError, brief
-from gpu_gp.primitives import OPERANDS
+from gpu_gp.primitives import FIRST_OPERATIONS, FUNCTIONS, OPERANDS
 from gpu_gp.programs.text.parsing import parse
 from gpu_gp.programs.tokens import FIRST_INPUT, FIRST_NUMBER
 from gpu_gp.programs.vocabulary import PLAIN_NAME, RESERVED, Encoding, Macro, Vocabulary
 
 MOST_BODY_NODES = 100
+_LATER = FUNCTIONS.keys() - FIRST_OPERATIONS  # a new built-in may not take a name from a user
 _ARGUMENTS = Vocabulary(OPERANDS, (Encoding(),) * len(OPERANDS))
 
 
@@ -36,7 +37,7 @@ class Primitive:
     def macro(self) -> Macro:
         if not (isinstance(self.name, str) and isinstance(self.formula, str)):
             raise InputError("a primitive's name and formula are text")
-        if not PLAIN_NAME.fullmatch(self.name) or self.name in RESERVED:
+        if not PLAIN_NAME.fullmatch(self.name) or self.name in RESERVED - _LATER:
             raise InputError(f"a primitive needs a plain name of its own, not {brief(self.name)}")
         try:
             body = parse(self.formula, _ARGUMENTS)

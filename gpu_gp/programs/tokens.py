@@ -8,12 +8,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.native.compiler import inlined
-from gpu_gp.primitives import CONSTANTS, DIV, FUNCTIONS, GATES, ON_INTEGERS, OPERATIONS
-from gpu_gp.storable import storable
+from gpu_gp.primitives import (
+    CONSTANTS,
+    DIV,
+    FUNCTIONS,
+    GATES,
+    MOST_OPERATIONS,
+    ON_INTEGERS,
+    OPERATIONS,
+)
 
 # A token is an opcode, a user's primitive, false or true, an input, or a number, in that order.
-FIRST_MACRO, MACROS_PER_ARITY = 40, 8
-FIRST_LEAF = 64
+FIRST_MACRO, MACROS_PER_ARITY = MOST_OPERATIONS + 1, 8
+FIRST_LEAF = FIRST_MACRO + 3 * MACROS_PER_ARITY
 FALSE, TRUE = FIRST_LEAF, FIRST_LEAF + 1
 FIRST_INPUT = FIRST_LEAF + len(CONSTANTS)
 FIRST_NUMBER = 2**16  # plus a float64's bits, so that a number travels with its subtree
@@ -33,7 +40,6 @@ _ARITIES[FIRST_MACRO:FIRST_LEAF] = np.repeat([1, 2, 3], MACROS_PER_ARITY)
 ARITIES: list[int] = _ARITIES.tolist()  # of the tokens below FIRST_LEAF
 
 
-@storable("trees", tokens=lambda trees: trees.sizes)
 class Trees(NamedTuple):
     tokens: Tokens  # (trees, at least the longest), postfix, padded
     sizes: NDArray[np.int32]  # (trees,)
@@ -105,6 +111,17 @@ def to_number(token: np.uint64) -> float:
 
 def arities(tokens: NDArray[np.integer]) -> NDArray[np.intp]:
     return np.asarray(_ARITIES[np.minimum(tokens, FIRST_LEAF)], np.intp)
+
+
+def first_malformed(tokens: Tokens, sizes: NDArray[np.int32], is_known: NDArray[np.bool_]) -> int:
+    """Of trees that lie end to end, return the first that is not whole or has an unknown token."""
+    is_bad, ends = ~is_known, sizes.cumsum()
+    if not is_bad.any():
+        # Each whole tree leaves one value on the stack, and takes none of those before it.
+        spare = (1 - arities(tokens)).cumsum() - np.arange(1, len(sizes) + 1).repeat(sizes)
+        is_bad = spare < 0
+        is_bad[ends - 1] = spare[ends - 1] != 0
+    return int(np.searchsorted(ends, is_bad.argmax(), side="right")) if is_bad.any() else -1
 
 
 @inlined

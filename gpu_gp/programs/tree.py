@@ -10,11 +10,10 @@ from typing import Self
 
 from gpu_gp.errors import InputError
 from gpu_gp.names import match_names, repeated
-from gpu_gp.primitives import GATES, OPERATIONS
+from gpu_gp.primitives import OPERATIONS
 from gpu_gp.programs.text.parsing import parse
 from gpu_gp.programs.tokens import ARITIES, FIRST_INPUT, FIRST_LEAF, FIRST_NUMBER, span
 from gpu_gp.programs.vocabulary import QUOTED, Vocabulary, spell, unspell
-from gpu_gp.storable import storable
 
 
 def fold[Value](
@@ -33,7 +32,6 @@ def fold[Value](
     return stack[0]
 
 
-@storable("tree")
 @dataclass(frozen=True, repr=False, eq=False)
 class Tree:
     """Nodes are numbered in postfix order: children before their parent, the root last."""
@@ -137,7 +135,6 @@ _OUTPUT_NAME = re.compile(rf"^[ \t]*(\w+|{QUOTED})[ \t]*=(?!=)", re.MULTILINE)
 Gate = tuple[int, tuple[int, ...]]  # an opcode, and the signals that it reads
 
 
-@storable("circuit")
 @dataclass(frozen=True, repr=False)
 class Forest:
     outputs: tuple[str, ...]
@@ -184,8 +181,7 @@ class Forest:
         signals: dict[Gate, int] = {}
 
         def gate(opcode: int, operands: Sequence[int]) -> int:
-            is_commutative = len(operands) == 2 and opcode in GATES.values()
-            key = opcode, tuple(sorted(operands) if is_commutative else operands)
+            key = opcode, tuple(sorted(operands) if OPERATIONS[opcode].is_symmetric else operands)
             return signals.setdefault(key, first_gate + len(signals))
 
         def leaf(token: int) -> int:

@@ -18,7 +18,6 @@ from gpu_gp.programs.tokens import (
     PRIMITIVE_TOKENS,
     token_number,
 )
-from gpu_gp.storable import storable
 
 QUOTED = r'"(?:[^"\\\n]|\\.)*+"'
 PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
@@ -41,7 +40,6 @@ def unspell(word: str) -> str:
         raise InputError(f"the name {brief(word)} is not quoted as in JSON") from None
 
 
-@storable("notation")
 class Notation(NamedTuple):
     """How a table wrote a column, so that other tables can be read in the same way."""
 
@@ -63,7 +61,6 @@ class Notation(NamedTuple):
         return f"numbers, in {self.unit}" if self.unit else "numbers"
 
 
-@storable("encoding")
 class Encoding(NamedTuple):
     """How an input's cells become numbers."""
 
@@ -81,7 +78,6 @@ class Feature(NamedTuple):
     category: int = 0
 
 
-@storable("macro")
 class Macro(NamedTuple):
     """A user's own primitive, as a tree of built-in ones whose inputs are its arguments."""
 
@@ -91,7 +87,6 @@ class Macro(NamedTuple):
     body: tuple[int, ...]
 
 
-@storable("vocabulary")
 @dataclass(frozen=True)
 class Vocabulary:
     inputs: tuple[str, ...]
@@ -169,7 +164,8 @@ class Vocabulary:
 
     @cached_property
     def _spellings(self) -> dict[int, str]:
-        return {token: name for name, token in self.tokens.items()}
+        """Built-in names come first: a user's primitive may hide one that its formula calls."""
+        return {token: name for name, token in [*PRIMITIVE_TOKENS.items(), *self.tokens.items()]}
 
     def spelling(self, token: int) -> str:
         return repr(token_number(token)) if token >= FIRST_NUMBER else self._spellings[token]

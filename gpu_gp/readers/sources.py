@@ -12,7 +12,7 @@ from gpu_gp.problems.boolean import BooleanProblem
 from gpu_gp.problems.builtin import BUILT_IN
 from gpu_gp.problems.features import Numbers
 from gpu_gp.problems.numeric import NumericProblem
-from gpu_gp.problems.problem import Problem, check_input_count
+from gpu_gp.problems.problem import BaseProblem, check_input_count
 from gpu_gp.problems.splits import AnyProblem
 from gpu_gp.readers.categories import categories_of
 from gpu_gp.readers.files import FileName, is_pla
@@ -36,7 +36,7 @@ NO_ROLES = Roles()
 
 
 def as_problem(
-    problem: FileName | Problem,
+    problem: FileName | BaseProblem,
     roles: Roles = NO_ROLES,
     needed: Container[str] = (),
     prefers_classes: bool = False,

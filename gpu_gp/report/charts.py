@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpu_gp.engine.history import History
-from gpu_gp.models.model_file import StoredModel
+from gpu_gp.models.model import Model
 from gpu_gp.names import printable
 from gpu_gp.records import Record
 from gpu_gp.report.words import cut
@@ -24,7 +24,7 @@ class ReportedRun(NamedTuple):
     settings: Record
     history: History
     result: Record | None = None
-    model: StoredModel | None = None
+    model: Model | None = None
     sample: Record | None = None
 
     def outline(self) -> Record:

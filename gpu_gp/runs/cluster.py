@@ -17,7 +17,7 @@ import cloudpickle
 from gpu_gp.errors import InputError
 from gpu_gp.native.machine import keeping_freed_memory
 from gpu_gp.runs.plan import Plan
-from gpu_gp.runs.workers import Outcome, Payload, TimeSlice, work
+from gpu_gp.runs.workers import Payload, SliceReport, TimeSlice, work
 
 try:
     import distributed
@@ -37,13 +37,11 @@ class Cluster:
         self._client, self._name, self._count = client, f"gpu-gp-{token_hex(8)}", 0
         self._threads, self._first_seed = plan.hardware.threads or 1, plan.first_seed
         self._stop = distributed.Event(self._name, client)
-        content = cloudpickle.dumps(
-            replace(plan, run_options=replace(plan.run_options, scheduler=None))
-        )
+        content = cloudpickle.dumps(replace(plan, scheduler=None))
         # As a task's result, unlike scattered data, it outlives the workers that hold it.
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # "a large graph"
             self._payload = client.submit(_kept, Payload(content), key=f"parcel-{self._name}")
-        self._meant_for: dict[Future[list[Outcome]], str | None] = {}
+        self._meant_for: dict[Future[list[SliceReport]], str | None] = {}
         self._census: tuple[float, dict[str, int]] = -math.inf, {}
         if not self._slots():
             log.info("Waiting for the cluster's first worker.")
@@ -59,13 +57,13 @@ class Cluster:
                 self._census = perf_counter(), self._client.nthreads()
         return self._census[1]
 
-    def submit(self, time_slices: list[TimeSlice], unfinished: int) -> Future[list[Outcome]]:
+    def submit(self, time_slices: list[TimeSlice], unfinished: int) -> Future[list[SliceReport]]:
         """With a hint, or Dask would queue runs where the data are while other workers idle."""
         slots, loads = self._slots(), Counter(self._meant_for.values())
         worker = min(slots, key=lambda each: loads[each] / slots[each], default=None)
         self._count += 1
         with _failures(), warnings.catch_warnings(action="ignore", category=UserWarning):
-            future: Future[list[Outcome]] = self._client.submit(
+            future: Future[list[SliceReport]] = self._client.submit(
                 _work,
                 *(self._payload, time_slices, self._name, self._threads),
                 key=(f"stint-{self._name}", self._count),
@@ -76,7 +74,7 @@ class Cluster:
         self._meant_for[future] = worker
         return future
 
-    def outcomes(self, future: Future[list[Outcome]]) -> list[Outcome]:
+    def reports(self, future: Future[list[SliceReport]]) -> list[SliceReport]:
         del self._meant_for[future]
         with _failures():
             return future.result()
@@ -89,7 +87,9 @@ def _kept(payload: Payload) -> Payload:
     return payload
 
 
-def _work(payload: Payload, time_slices: list[TimeSlice], name: str, threads: int) -> list[Outcome]:
+def _work(
+    payload: Payload, time_slices: list[TimeSlice], name: str, threads: int
+) -> list[SliceReport]:
     with keeping_freed_memory():
         return work(payload, time_slices, distributed.Event(name), threads=threads)
 
@@ -108,7 +108,7 @@ def _failures() -> Iterator[None]:
 def cluster(plan: Plan) -> Iterator[Cluster]:
     """A client that the user gave stays open."""
     with ExitStack() as stack:
-        if not isinstance(client := plan.run_options.scheduler, distributed.Client):
+        if not isinstance(client := plan.scheduler, distributed.Client):
             try:
                 client = distributed.Client(
                     client, timeout=CONNECTING_SECONDS, set_as_default=False

@@ -17,7 +17,7 @@ from gpu_gp.engine.stop import BUDGETS, StopRules
 from gpu_gp.errors import DataWarning, InputError, reading
 from gpu_gp.options import refuse_strays
 from gpu_gp.problems.builtin import BUILT_IN
-from gpu_gp.problems.problem import Problem
+from gpu_gp.problems.problem import BaseProblem
 from gpu_gp.problems.splits import AnyProblem, digest
 from gpu_gp.readers.files import is_pla
 from gpu_gp.readers.like import categorical_inputs
@@ -39,7 +39,7 @@ def options_that_read_as_first_release(
     origin, given = manifest["problem"], Roles.among(options)
     folders = [folder, folder.of_seed(manifest["seed"])]
     checkpoint = next(filter(None, map(RunFolder.checkpoint, folders)), None)
-    texts = categorical_inputs(checkpoint.part("vocabulary")) if checkpoint else []
+    texts = categorical_inputs(checkpoint.vocabulary()) if checkpoint else []
     columns = {"inputs": origin["inputs"], "ignore": None}
     cells = {"categorical": texts or None, "missing": _EMPTY}
     tasks = [given["task"]] if given.get("task") else [None, "classification", "regression"]
@@ -80,16 +80,16 @@ def _origin(source: Any, problem: AnyProblem, folder: RunFolder) -> Record:
     if isinstance(source, str) and source in BUILT_IN:
         return {"name": source}
     origin = {"name": problem.name, "inputs": problem.inputs, "digest": digest(problem)}
-    if isinstance(source, Problem):
+    if isinstance(source, BaseProblem):
         return origin
     path = Path(source).absolute()
     return origin | {"paths": [str(path), os.path.relpath(path, folder.path.resolve())]}
 
 
-def manifest_of(plan: Plan, runs: int | None, data: Record) -> Record:
-    own = [name for name, value in plan.method.settings().items() if callable(value)]
+def manifest_of(plan: Plan, data: Record) -> Record:
+    own = [name for name, value in plan.method.resolved().items() if callable(value)]
     return (
-        {"id": plan.id, "seed": plan.first_seed, "runs": runs}
+        {"id": plan.id, "seed": plan.first_seed, "runs": plan.runs}
         | data
         | {
             "settings": plan.settings(),
@@ -144,14 +144,14 @@ def plan_again(
     source = _found(manifest["problem"], "problem", folder) if source is None else source
     if manifest["test"] and "test" not in given:
         given["test"] = _found(manifest["test"], "test", folder)
-    if isinstance(source, Problem):
+    if isinstance(source, BaseProblem):
         stored |= dict.fromkeys(Roles.names())
     hardware = manifest["hardware"] | ({"device": None} if "backend" in given else {})
     options = stored | hardware | given | {"seed": manifest["seed"], "out": folder.path}
-    is_file = "paths" in manifest["problem"] and not isinstance(source, Problem)
+    is_file = "paths" in manifest["problem"] and not isinstance(source, BaseProblem)
     if is_file and manifest.get("written_by") == FIRST_RELEASE:
         options |= options_that_read_as_first_release(source, options, manifest, folder)
-    plan = make_plan(source, options, manifest["problem"].get("inputs", ()))
+    plan = make_plan(source, options, manifest["runs"], manifest["problem"].get("inputs", ()))
     data = origins(plan, source, folder)
     for key, now in data.items():
         if now and _mark(now) != _mark(then := manifest[key]):

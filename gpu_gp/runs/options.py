@@ -6,21 +6,10 @@ from typing import Any
 
 from gpu_gp.backends.options import Hardware
 from gpu_gp.engine.stop import StopRules
-from gpu_gp.methods.gep.settings import GepSettings
-from gpu_gp.methods.linear.settings import LinearSettings
-from gpu_gp.methods.rules.settings import RuleSettings
-from gpu_gp.methods.tree.settings import TreeSettings
+from gpu_gp.methods.registry import METHODS, PRESET_METHODS
 from gpu_gp.options import FRACTION, Options, choice, instance, option, whole
 from gpu_gp.readers.settings import Roles
 
-METHODS: dict[str, type[Options]] = {
-    "tree": TreeSettings,
-    "gep": GepSettings,
-    "linear": LinearSettings,
-    "rules": RuleSettings,
-}
-# The method that each published setting is for. Every method has `auto` too.
-PUBLISHED_PRESETS = {"koza": "tree", "deap": "tree", "ferreira": "gep", "parrot": "linear"}
 SCHEDULER_HELP = "Spread the runs over this Dask cluster."
 
 
@@ -31,7 +20,7 @@ class RunOptions(Options):
     )
     preset: str | None = option(
         None,
-        choice(*PUBLISHED_PRESETS, "auto"),
+        choice(*PRESET_METHODS, "auto"),
         "A published setting, or auto, our best. Default: the problem's.",
     )
     seed: int | None = option(None, whole(0), "With none, one is drawn and shown.")
@@ -65,8 +54,5 @@ GROUPS: dict[str, type[Options]] = {
     "Training and test rows": Split,
     "Stop rules": StopRules,
     "Hardware": Hardware,
-    "Tree GP": TreeSettings,
-    "Gene expression programming": GepSettings,
-    "Linear GP": LinearSettings,
-    "Rules": RuleSettings,
+    **{each.heading: each.settings for each in METHODS.values()},
 }

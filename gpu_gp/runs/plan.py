@@ -13,28 +13,32 @@ from gpu_gp.backends.choice import acquire
 from gpu_gp.backends.options import Hardware
 from gpu_gp.engine.stop import BUDGETS, StopRules
 from gpu_gp.errors import InputError, using_file, warn
-from gpu_gp.methods.base import Method, Request
+from gpu_gp.losses import Loss
+from gpu_gp.methods.base import Method
+from gpu_gp.methods.registry import METHODS, PRESET_METHODS, prepared
 from gpu_gp.models.user_programs import names_in, read_program
 from gpu_gp.native.streams import generator
-from gpu_gp.options import instance, refuse_strays
+from gpu_gp.options import instance, refuse_strays, whole
 from gpu_gp.problems.boolean import BooleanProblem
 from gpu_gp.problems.numeric import NumericProblem
-from gpu_gp.problems.problem import Problem
+from gpu_gp.problems.problem import BaseProblem
 from gpu_gp.problems.splits import AnyProblem, aligned, hold_out, random_rows
 from gpu_gp.readers.files import FileName, is_pla, read_text
 from gpu_gp.readers.like import check_test, read_like
 from gpu_gp.readers.settings import Roles
 from gpu_gp.readers.sources import as_problem
-from gpu_gp.runs.options import GROUPS, METHODS, PUBLISHED_PRESETS, RunOptions, Split
-from gpu_gp.scores.evaluation import Trial
+from gpu_gp.records import Record
+from gpu_gp.runs.options import GROUPS, RunOptions, Split
 
+RUNS = whole(1, 10**6)
 CONFIG_FILE = instance("FILE", "a file name", str, PathLike)
 
 
 @dataclass(frozen=True)
 class Plan:
-    method: Method
-    run_options: RunOptions
+    """All that one call asks for, checked and resolved."""
+
+    method: Method[Any, Any]
     roles: Roles
     split: Split
     stop: StopRules
@@ -43,6 +47,13 @@ class Plan:
     hardware: Hardware
     preset_stops: tuple[str, ...]  # the stop rules that a new budget would lift
     id: str
+    runs: int | None  # None for a single run, which has no folder of its own seed
+    out: FileName | None
+    scheduler: Any
+
+    @property
+    def seeds(self) -> range:
+        return range(self.first_seed, self.first_seed + (self.runs or 1))
 
     @property
     def problem(self) -> AnyProblem:
@@ -50,7 +61,7 @@ class Plan:
 
     @property
     def has_own_functions(self) -> bool:
-        return any(map(callable, self.method.settings().values()))
+        return any(map(callable, self.method.resolved().values()))
 
     def identity(self, seed: int) -> str:
         return f"{self.id}-{seed}"
@@ -58,9 +69,6 @@ class Plan:
     def place(self) -> tuple[Backend, int]:
         """The backend and the threads, on this machine."""
         return acquire(self.hardware, self.split.rows or self.problem.size)
-
-    def trial(self, seed: int) -> Trial:
-        return Trial(self.problem, *self.divided(seed), *self.place(), seed)
 
     def divided(self, seed: int) -> tuple[AnyProblem, AnyProblem | None]:
         """What to learn from, and what to test on."""
@@ -79,22 +87,26 @@ class Plan:
         chosen: dict[str, Any] = {"method": self.method.name, "preset": self.method.preset}
         extras = vars(self.roles) | vars(self.split)
         chosen |= {name: value for name, value in extras.items() if value is not None}
-        chosen |= self.method.settings() | vars(self.stop)
+        chosen |= self.method.resolved() | vars(self.stop)
         return {name: _plain(value) for name, value in chosen.items()}
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, PathLike):
+    if isinstance(value, PathLike | Loss):
         return str(value)
-    if callable(value) or isinstance(value, Problem):
+    if callable(value) or isinstance(value, BaseProblem):
         return getattr(value, "__name__", type(value).__name__)
     return list(value) if isinstance(value, tuple) else value
 
 
 def make_plan(
-    source: FileName | Problem, options: Mapping[str, Any], needed: Iterable[str] = ()
+    source: FileName | BaseProblem,
+    options: Mapping[str, Any],
+    runs: Any = None,
+    needed: Iterable[str] = (),
 ) -> Plan:
     """Columns that are `needed` are never left out."""
+    runs = None if runs is None else RUNS.convert("runs", runs)
     given = {name: value for name, value in options.items() if value is not None}
     if "config" in given:
         given = read_config(CONFIG_FILE.convert("config", given.pop("config"))) | given
@@ -109,12 +121,13 @@ def make_plan(
     if isinstance(problem, BooleanProblem) and (contradicted := sum(problem.unavoidable_errors)):
         warn(f"Some rows contradict others, so the fewest errors possible is {contradicted:,}.")
     # The user's budget replaces all of the preset's stop rules.
-    stops = {} if given.keys() & BUDGETS else method.default_stops()
+    stops = {} if given.keys() & BUDGETS else method.default_stops
     stop = StopRules(**(stops | StopRules.among(given)))
     test = None if split.test is None else _test_rows(split.test, problem, roles)
     seed = secrets.randbelow(10**9) if run_options.seed is None else run_options.seed
     preset_stops, id = tuple(name for name in stops if name not in given), secrets.token_hex(8)
-    plan = Plan(method, run_options, roles, split, stop, test, seed, hardware, preset_stops, id)
+    places = run_options.out, run_options.scheduler
+    plan = Plan(method, roles, split, stop, test, seed, hardware, preset_stops, id, runs, *places)
     # These refuse what is impossible before anything is written.
     if run_options.scheduler is None:
         plan.place()
@@ -124,28 +137,20 @@ def make_plan(
 
 
 def _method(
-    source: FileName | Problem,
-    roles: Roles,
-    run_options: RunOptions,
-    given: dict[str, Any],
-    needed: set[str],
-) -> Method:
-    name = run_options.method or PUBLISHED_PRESETS.get(run_options.preset or "")
-    if (
-        run_options.preset in PUBLISHED_PRESETS
-        and (owner := PUBLISHED_PRESETS[run_options.preset]) != name
-    ):
-        raise InputError(f"preset {run_options.preset} is for method {owner}, not {name}")
-    start = None if run_options.start_from is None else read_program(run_options.start_from)
+    source: FileName | BaseProblem, roles: Roles, asked: RunOptions, given: Record, needed: set[str]
+) -> Method[Any, Any]:
+    """Read the problem, and set up the method that the options or the problem call for."""
+    owner = PRESET_METHODS.get(asked.preset or "")
+    if owner and (asked.method or owner) != owner:
+        raise InputError(f"preset {asked.preset} is for method {owner}, not {asked.method}")
+    name = asked.method or owner
+    start = None if asked.start_from is None else read_program(asked.start_from)
     needed = needed if start is None else needed | names_in(start)
-    problem = as_problem(source, roles, needed, bool(name and Method.called(name).prefers_classes))
+    problem = as_problem(source, roles, needed, bool(name and METHODS[name].prefers_classes))
     name = name or problem.method
-    preset = run_options.preset or (problem.preset if name == problem.method else "auto")
-    options = METHODS[name].among(given)
-    for other, settings in METHODS.items():
-        if strays := [each for each in settings.among(given) if each not in options]:
-            raise InputError(f"{strays[0]} is for method {other}, not {name}")
-    return Method.called(name).prepared(problem, Request(preset, start, options))
+    preset = asked.preset or (problem.preset if name == problem.method else "auto")
+    method: Method[Any, Any] = prepared(name, problem, preset, start, given)
+    return method
 
 
 def _test_rows(source: Any, problem: AnyProblem, roles: Roles) -> AnyProblem:

@@ -22,7 +22,7 @@ from gpu_gp.errors import InputError
 from gpu_gp.native.machine import memory_limit
 from gpu_gp.runs import child
 from gpu_gp.runs.plan import Plan
-from gpu_gp.runs.workers import Outcome, Payload, TimeSlice, work
+from gpu_gp.runs.workers import Payload, SliceReport, TimeSlice, work
 
 MEMORY_SHARE = 0.6  # of what is free, if each worker grows as large as this process
 log = logging.getLogger(__name__)
@@ -61,7 +61,7 @@ class Processes:
         if self._own_gpu is None:
             plan = replace(plan, hardware=replace(plan.hardware, backend=backend.name))
         self._payload, self.capacity = Payload(pickle.dumps(plan)), len(devices)
-        self._busy: dict[Future[list[Outcome]], int | None] = {}
+        self._busy: dict[Future[list[SliceReport]], int | None] = {}
         self._pools: dict[int | None, Any] = {
             self._own_gpu: self._pool(self.capacity)
             if devices[0] is None
@@ -91,7 +91,7 @@ class Processes:
                     self._pools.pop(device).shutdown(kill_workers=True)
         self.capacity = len(self._pools)
 
-    def submit(self, time_slices: list[TimeSlice], unfinished: int) -> Future[list[Outcome]]:
+    def submit(self, time_slices: list[TimeSlice], unfinished: int) -> Future[list[SliceReport]]:
         """The last runs take over idle cores, unless that would be an edge under a time limit."""
         threads = self._threads // (
             self.capacity if self._is_timed else min(self.capacity, unfinished)
@@ -99,7 +99,7 @@ class Processes:
         device = min(self._pools, key=list(self._busy.values()).count)
         pool = self._pools[device]
         with held_back(), _deaths():
-            future: Future[list[Outcome]] = (
+            future: Future[list[SliceReport]] = (
                 pool.submit(work, self._payload, time_slices, self._stop, threads=threads)
                 if isinstance(pool, ThreadPoolExecutor)
                 else pool.submit(child.work, time_slices, threads)
@@ -107,7 +107,7 @@ class Processes:
         self._busy[future] = device
         return future
 
-    def outcomes(self, future: Future[list[Outcome]]) -> list[Outcome]:
+    def reports(self, future: Future[list[SliceReport]]) -> list[SliceReport]:
         del self._busy[future]
         with _deaths():
             return future.result()

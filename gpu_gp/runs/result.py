@@ -2,26 +2,40 @@
 
 import math
 import statistics
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, fields
+from typing import Any, Self
 
 from gpu_gp.engine.history import History
 from gpu_gp.engine.stop import StopReason
 from gpu_gp.errors import brief
 from gpu_gp.models.model import Model
-from gpu_gp.scores.bits import Verdict
-from gpu_gp.scores.numbers import Fit
+from gpu_gp.programs.tree import Forest
+from gpu_gp.scores.evaluation import Evaluation, finite
 from gpu_gp.version import __version__
 
 RUN_KEYS = "method", "seed", "stop_reason", "generations", "evaluations", "seconds"
-EXPLANATION_KEYS = "rules", "rule_table", "importance", "subgroups", "chromosome", "listing"
 
 
-@dataclass(frozen=True, repr=False)
-class Result:
-    """The best program of a run. The attributes of its `verdict` are its own too."""
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Result(Evaluation):
+    """The best program of a run, with its figures. The keys of `--json` are its attributes.
 
-    verdict: Verdict | Fit
+    Those of the model, such as `program`, `formula`, `loss`, `r2`, `proved` and `front`, are listed
+    with the base class. One that does not apply to the task or the method is None.
+
+    Attributes:
+        method: The method that searched.
+        seed: The seed, which repeats the run.
+        stop_reason: `target`, `generations`, `evaluations`, `time`, `stagnation` or `interrupted`.
+        generations: The number of the last generation. The first population is generation 0.
+        evaluations: The number of programs that were scored.
+        seconds: How long the run took, not counting compilation.
+        evolved_size: The size of the best program before it was simplified.
+        settings: Every option, as the preset and the user resolved it.
+        history: A `Progress` for each generation.
+        version: The release of gpu-gp that made the result.
+    """
+
     method: str
     seed: int
     stop_reason: StopReason
@@ -29,20 +43,49 @@ class Result:
     evaluations: int
     seconds: float
     evolved_size: int
-    test: dict[str, Any] | None
-    model: Model
     settings: dict[str, Any]
     history: History
     version: str = __version__
 
     @classmethod
-    def restored(cls, record: dict[str, Any], model: Model, history: History) -> "Result":
-        """From what `as_dict` gave."""
-        kind: Any = Verdict if model.task == "boolean" else Fit
-        kept = {key: record[key] for key in (*RUN_KEYS, "evolved_size", "settings", "version")}
-        test = record.get("test") and with_infinities(record["test"])
-        verdict = kind.restored(with_infinities(record), model)
-        return cls(verdict, test=test, model=model, history=history, **kept)
+    def restored(cls, record: dict[str, Any], model: Model, history: History) -> Self:
+        """Rebuild a result from what `as_dict` returned."""
+        kept = {x.name: record[x.name] for x in fields(cls) if x.name in record}
+        kept = with_infinities(kept) | {"test": kept.get("test") and with_infinities(kept["test"])}
+        forest = model.forest
+        if "simplified" in record:
+            forest = Forest.read(record["simplified"], forest.vocabulary, forest.outputs)
+        return cls(**kept, model=model, history=history, _simplification=forest)
+
+    @property
+    def rules(self) -> int | None:
+        """The number of rules in a rule set, counting the default."""
+        return self.model.explanation().get("rules")
+
+    @property
+    def rule_table(self) -> list[dict[str, Any]] | None:
+        """Each rule's `if`, `target`, `class`, `weight`, `rows`, `coverage` and `accuracy`."""
+        return self.model.explanation().get("rule_table")
+
+    @property
+    def importance(self) -> dict[str, float] | None:
+        """Each input's share in a rule set's predictions, the largest first."""
+        return self.model.explanation().get("importance")
+
+    @property
+    def subgroups(self) -> list[dict[str, Any]] | None:
+        """The training rows of a rule set, grouped by the inputs that explain them."""
+        return self.model.explanation().get("subgroups")
+
+    @property
+    def chromosome(self) -> str | None:
+        """The genes that GEP found, in Karva notation."""
+        return self.model.explanation().get("chromosome")
+
+    @property
+    def listing(self) -> str | None:
+        """The instructions that linear GP found."""
+        return self.model.explanation().get("listing")
 
     def __repr__(self) -> str:
         keys = "problem", "seed", "stop_reason", "generations", "solved", "loss", "size"
@@ -54,35 +97,17 @@ class Result:
 
         return run_card(self.as_dict(), self.history)
 
-    def __getattr__(self, name: str) -> Any:
-        if name == "verdict" or name.startswith("_"):  # as unpickling asks, before it is set
-            raise AttributeError(name)
-        if name in EXPLANATION_KEYS and name in (explanation := self.model.explanation()):
-            return explanation[name]
-        return getattr(self.verdict, name)
-
-    def __dir__(self) -> list[str]:
-        return [*super().__dir__(), *self.verdict.JSON_KEYS, *self.model.explanation()]
-
     def outline(self) -> dict[str, Any]:
-        """The figures that compare runs."""
+        """Return the few figures by which runs are compared."""
         return {key: getattr(self, key) for key in (*RUN_KEYS, "problem", "loss", "size", "solved")}
 
     def as_dict(self) -> dict[str, Any]:
-        last_keys = ["evolved_size", *["test"] * bool(self.test), "version", "settings"]
+        """Return the record that `--json` prints."""
+        last_keys = ["evolved_size", *(["test"] if self.test else []), "version", "settings"]
         first, last = ({key: getattr(self, key) for key in keys} for keys in (RUN_KEYS, last_keys))
-        middle = self.verdict.as_dict() | self.model.explanation()
+        middle = super().as_dict() | self.model.explanation()
         record: dict[str, Any] = finite({"problem": None} | first | middle | last)
         return record
-
-
-def finite(value: Any) -> Any:
-    """With None for each number that JSON cannot hold."""
-    if isinstance(value, dict):
-        return {key: finite(each) for key, each in value.items()}
-    if isinstance(value, list):
-        return [finite(each) for each in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def with_infinities(scores: dict[str, Any]) -> dict[str, Any]:
@@ -116,7 +141,7 @@ class Results(list[Result]):
             values = [getattr(result, key) for result in solved]
             summary[f"median_{key}"] = statistics.median(values) if values else None
         for key in "r2", "fitness":
-            values = [getattr(result, key, None) for result in finished]
+            values = [getattr(result, key) for result in finished]
             if values and None not in values:
                 summary[f"mean_{key}"] = statistics.fmean(values)
         losses = [result.loss for result in finished]

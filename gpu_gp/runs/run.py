@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from gpu_gp.engine.deadline import GRACE, Deadline, heeding
 from gpu_gp.engine.history import History
@@ -13,15 +13,11 @@ from gpu_gp.methods.base import Reserve
 from gpu_gp.native.compiler import clock
 from gpu_gp.runs.plan import Plan
 from gpu_gp.runs.result import Result
+from gpu_gp.scores.evaluation import evaluate
 from gpu_gp.storage.checkpoint import Checkpoint, checkpoint_of
 
 TIDYING_SHARE = 0.05  # of a run's time, once it is told to stop
 LEAST_FINISHING = 0.1  # seconds, however late the search ends
-
-
-class Ending(NamedTuple):
-    result: Result
-    sample: bytes | None  # for the report, if the run has a folder
 
 
 class Run:
@@ -33,18 +29,18 @@ class Run:
         is_interrupted: Callable[[], bool] = lambda: False,
     ) -> None:
         self._began = clock() - (saved.seconds if saved else 0)
-        self._plan, self._trial = plan, plan.trial(seed)
-        self._search = plan.method.search(self._trial)
-        reachable = plan.method.target_loss(self._trial.training, plan.stop.target_loss)
+        self._plan, self._seed, (self._backend, threads) = plan, seed, plan.place()
+        self._training, self._test = plan.divided(seed)
+        self._search = plan.method.search(self._training, self._backend, threads, seed)
+        reachable = plan.method.target_loss(self._training, plan.stop.target_loss)
         self._stop = replace(plan.stop, target_loss=reachable)
-        self._given: Any = self._trial.training.vocabulary, *plan.method.fixtures(self._trial)
-        self._state = saved.state(*self._given) if saved else None
+        self._state = saved.state(self._search, self._training.vocabulary) if saved else None
         self._whole = self._state  # the latest that no deadline cut short
         self._history = saved.history() if saved and self._state else History()
         if self._state:
             self._history.rewind(self._state.progress)
         self._deadline, self._searching_seconds = Deadline(is_interrupted), math.inf
-        self._reserve = plan.method.reserve(self._trial) if plan.stop.time_limit else Reserve()
+        self._reserve = plan.method.reserve(self._training) if plan.stop.time_limit else Reserve()
         self._leave_time_to_finish(self._state.progress.size if self._state else 0)
 
     @property
@@ -68,39 +64,43 @@ class Run:
                     return
 
     def checkpoint(self) -> bytes:
-        identity = self._plan.identity(self._trial.seed)
-        return checkpoint_of(identity, self.seconds, self._history, self._whole, *self._given)
+        identity, vocabulary = self._plan.identity(self._seed), self._training.vocabulary
+        return checkpoint_of(
+            identity, self.seconds, vocabulary, self._history, self._search, self._whole
+        )
 
-    def ending(self) -> Ending:
-        """With no stop rule met, as interrupted."""
+    def result(self) -> Result:
+        """Finish the search and score its model. With no stop rule met, it is interrupted."""
         state, deadline = self._state, self._deadline
         assert state
         deadline.finishing = max(deadline.finishing, clock() + LEAST_FINISHING)
         with heeding(deadline):
             finished = self._search.finish(state.latest)
-        plan, trial, reason, last = self._plan, self._trial, self.reason, state.progress
+        plan, reason, last = self._plan, self.reason, state.progress
         tidying = last.seconds * TIDYING_SHARE
         seconds = {"time": tidying, None: min(tidying, GRACE)}.get(reason, math.inf)
-        verdict, model, tested = plan.method.conclude(trial, state.latest, finished, seconds)
-        result = Result(
-            verdict=verdict,
+        solution = plan.method.solution(self._training, finished, seconds)
+        scored = evaluate(solution, plan.problem, self._training, self._test, self._backend)
+        return Result(
+            **vars(scored),
             method=plan.method.name,
-            seed=trial.seed,
+            seed=self._seed,
             stop_reason=reason or "interrupted",
             generations=last.generation,
             evaluations=last.evaluations,
             seconds=self.seconds,
             evolved_size=last.size,
-            test=tested,
-            model=model,
             settings=plan.settings(),
             history=self._history,
         )
-        if plan.run_options.out is None:
-            return Ending(result, None)
+
+    def sample(self, result: Result) -> bytes | None:
+        """Return what the report needs of the data, if the run has a folder."""
+        if self._plan.out is None:
+            return None
         from gpu_gp.runs.sample import sample_of
 
-        return Ending(result, sample_of(trial, model, self._history))
+        return sample_of(self._training, self._backend, result.model, self._history)
 
     def _reason(self, state: RunState[Any]) -> StopReason | None:
         is_late = state.progress.seconds >= self._searching_seconds or self._deadline.has_cut

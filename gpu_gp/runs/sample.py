@@ -13,27 +13,27 @@ from gpu_gp.problems.boolean import BooleanProblem
 from gpu_gp.problems.cases import to_bits
 from gpu_gp.problems.features import probabilities
 from gpu_gp.problems.numeric import NumericProblem
+from gpu_gp.problems.splits import AnyProblem
 from gpu_gp.programs.pack import pack_forest
 from gpu_gp.programs.tree import Forest
-from gpu_gp.scores.evaluation import Trial
-from gpu_gp.storage.archive import archived
+from gpu_gp.storage.checkpoint import archived
 
 MOST_CELLS, MOST_POINTS, MOST_TRACKED = 4096, 1000, 400
 
 
-def sample_of(trial: Trial, model: Model, history: History) -> bytes:
-    problem, highlights = trial.training, history.highlights()
+def sample_of(problem: AnyProblem, backend: Backend, model: Model, history: History) -> bytes:
+    highlights = history.highlights()
     forests = [*(each.best for each in highlights), model.forest]
     if isinstance(problem, NumericProblem):
         sample = _on_numbers(problem, forests)
     else:
-        sample = _on_bits(problem, forests, trial.backend)
+        sample = _on_bits(problem, forests, backend)
     if model.rulebook:
         from gpu_gp.models.explanation import tracking_of_sample
 
         sample |= tracking_of_sample(model.rulebook.rules, problem, MOST_TRACKED)
     sample |= {"generations": [each.generation for each in highlights], "size": problem.size}
-    return archived("sample", {"sample": sample})
+    return archived("sample", sample)
 
 
 def _some(size: int, most: int) -> NDArray[np.intp]:

@@ -13,11 +13,11 @@ from gpu_gp.engine.deadline import Interrupt, watch_signals
 from gpu_gp.engine.loop import Progress
 from gpu_gp.errors import InputError
 from gpu_gp.native.compiler import abandoning_compiles, clock
-from gpu_gp.runs.checkpointer import Job
+from gpu_gp.runs.checkpointer import Checkpointer
 from gpu_gp.runs.plan import Plan
 from gpu_gp.runs.result import Result
 from gpu_gp.runs.run import Run
-from gpu_gp.runs.workers import Outcome, TimeSlice, Workers
+from gpu_gp.runs.workers import SliceReport, TimeSlice, Workers
 
 Observer = Callable[[Progress], object]
 LONG_RUN, LONG_JOB = 0.5, 3.0  # seconds, past which starting processes pays
@@ -25,14 +25,16 @@ BATCH_SECONDS, LARGEST_BATCH = 1.0, 10  # short runs go in batches, as a task co
 GRACE = 20.0  # seconds to wait for workers that were told to stop
 
 
-def results_of(job: Job, observe: Observer | None, sees_all: bool) -> Iterator[Result]:
+def results_of(
+    checkpointer: Checkpointer, observe: Observer | None, sees_all: bool
+) -> Iterator[Result]:
     """In order of seed. With `sees_all`, `observe` is shown every generation of every run."""
-    if sees_all and job.plan.run_options.scheduler is not None:
+    if sees_all and checkpointer.plan.scheduler is not None:
         raise InputError("on_generation cannot follow runs on a cluster")
-    finished, waiting = dict(job.finished), deque(job.seeds)
+    finished, waiting = dict(checkpointer.finished), deque(checkpointer.plan.seeds)
     with watch_signals() as interrupt:
-        left = deque(seed for seed in job.seeds if seed not in finished)
-        new = _Seeds(job, left, observe or (lambda _: None), interrupt).results(sees_all)
+        left = deque(seed for seed in checkpointer.plan.seeds if seed not in finished)
+        new = _Seeds(checkpointer, left, observe or (lambda _: None), interrupt).results(sees_all)
         with closing(new):
             while waiting:
                 if waiting[0] in finished:
@@ -44,7 +46,7 @@ def results_of(job: Job, observe: Observer | None, sees_all: bool) -> Iterator[R
 
 
 def _workers(plan: Plan, runs: int) -> AbstractContextManager[Workers]:
-    if plan.run_options.scheduler is None:
+    if plan.scheduler is None:
         from gpu_gp.runs.processes import processes
 
         return processes(plan, runs)
@@ -55,7 +57,7 @@ def _workers(plan: Plan, runs: int) -> AbstractContextManager[Workers]:
 
 @dataclass
 class _Seeds:
-    job: Job
+    checkpointer: Checkpointer
     left: deque[int]
     observe: Observer
     interrupt: Interrupt
@@ -63,8 +65,8 @@ class _Seeds:
 
     def results(self, stays_here: bool) -> Generator[Result, None, None]:
         """As they end."""
-        plan = self.job.plan
-        if plan.run_options.scheduler is None:
+        plan = self.checkpointer.plan
+        if plan.scheduler is None:
             yield from self._here(stays_here or plan.has_own_functions)
         if (count := len(self.left) + bool(self.begun)) and not self._has_stopped():
             with _workers(plan, count) as workers:
@@ -74,7 +76,7 @@ class _Seeds:
         return bool(self.interrupt.received) and not self.begun
 
     def _here(self, stays: bool) -> Iterator[Result]:
-        began, done, checkpointer, has_best = clock(), 0, self.job.checkpointer, False
+        began, done, checkpointer, has_best = clock(), 0, self.checkpointer, False
 
         def is_interrupted() -> bool:
             return bool(self.interrupt.received)
@@ -88,7 +90,7 @@ class _Seeds:
                 return False
             from gpu_gp.runs.processes import worker_devices
 
-            stays = len(worker_devices(self.job.plan, len(self.left) + 1)) == 1
+            stays = len(worker_devices(self.checkpointer.plan, len(self.left) + 1)) == 1
             return not stays
 
         def pauses(progress: Progress) -> bool:
@@ -106,19 +108,19 @@ class _Seeds:
             seed = self.left.popleft()
             # Before the first generation there is nothing to save that is worth a compile.
             with abandoning_compiles(when=lambda: is_interrupted() and not has_best):
-                run = Run(self.job.plan, seed, checkpointer.saved(seed), is_interrupted)
+                run = Run(self.checkpointer.plan, seed, checkpointer.saved(seed), is_interrupted)
                 run.advance(pauses)
             checkpointer.save(seed, run.checkpoint)
             if not (run.reason or self.interrupt.received):
                 self.begun = TimeSlice(seed, run.checkpoint())
                 return
-            checkpointer.keep(ending := run.ending())
+            checkpointer.keep(result := run.result(), run.sample(result))
             done += 1
-            yield ending.result
+            yield result
 
     def _on(self, workers: Workers) -> Iterator[Result]:
-        checkpointer, ended = self.job.checkpointer, SimpleQueue[Future[list[Outcome]]]()
-        running: set[Future[list[Outcome]]] = set()
+        checkpointer, ended = self.checkpointer, SimpleQueue[Future[list[SliceReport]]]()
+        running: set[Future[list[SliceReport]]] = set()
         gives_up_at, batch = math.inf, 1
 
         def submit(time_slices: list[TimeSlice]) -> None:
@@ -143,20 +145,20 @@ class _Seeds:
             if self.interrupt.received and gives_up_at == math.inf:
                 gives_up_at = perf_counter() + GRACE
                 workers.stop()
-            outcomes = []
+            reports = []
             with suppress(Empty):
                 running.remove(future := ended.get(timeout=0.1))
-                outcomes = workers.outcomes(future)
-            for seed, checkpoint, progress, ending in outcomes:
-                if checkpoint and not ending:
+                reports = workers.reports(future)
+            for seed, checkpoint, progress, result, _ in reports:
+                if checkpoint and not result:
                     submit([TimeSlice(seed, checkpoint)])
                 if progress:
                     batch = min(int(BATCH_SECONDS / progress.seconds), LARGEST_BATCH)
                     self.observe(progress)
             fill()  # before any file is written, so that no worker waits for that
-            for seed, checkpoint, _, ending in outcomes:
+            for seed, checkpoint, _, result, sample in reports:
                 if checkpoint:
                     checkpointer.save(seed, checkpoint.__bytes__)
-                if ending:
-                    checkpointer.keep(ending)
-                    yield ending.result
+                if result:
+                    checkpointer.keep(result, sample)
+                    yield result

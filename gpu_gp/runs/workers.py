@@ -14,7 +14,8 @@ from typing import Any, NamedTuple, Protocol
 from gpu_gp.engine.loop import Progress
 from gpu_gp.errors import InputError
 from gpu_gp.runs.plan import Plan
-from gpu_gp.runs.run import Ending, Run
+from gpu_gp.runs.result import Result
+from gpu_gp.runs.run import Run
 from gpu_gp.storage.checkpoint import Checkpoint
 from gpu_gp.version import __version__
 
@@ -27,11 +28,12 @@ class TimeSlice(NamedTuple):
     checkpoint: bytes | None
 
 
-class Outcome(NamedTuple):
+class SliceReport(NamedTuple):
     seed: int
     checkpoint: bytes | None = None  # None if there is no use for one
     progress: Progress | None = None
-    ending: Ending | None = None
+    result: Result | None = None  # if the run ended
+    sample: bytes | None = None
 
 
 class Workers(Protocol):
@@ -39,9 +41,11 @@ class Workers(Protocol):
     def capacity(self) -> int:
         """For batches of stints at a time."""
 
-    def submit(self, time_slices: list[TimeSlice], unfinished: int) -> Future[list[Outcome]]: ...
+    def submit(
+        self, time_slices: list[TimeSlice], unfinished: int
+    ) -> Future[list[SliceReport]]: ...
 
-    def outcomes(self, future: Future[list[Outcome]]) -> list[Outcome]:
+    def reports(self, future: Future[list[SliceReport]]) -> list[SliceReport]:
         """With a worker's death as an InputError."""
 
     def stop(self) -> None:
@@ -81,15 +85,15 @@ class Payload:
 
 def work(
     payload: Payload, time_slices: list[TimeSlice], stop: Any, **hardware: Any
-) -> list[Outcome]:
+) -> list[SliceReport]:
     """`stop` is an event. `hardware` overrides the plan's."""
     plan = replace(payload.plan, hardware=replace(payload.plan.hardware, **hardware))
     return [_work(plan, each, lambda: payload.has_stopped(stop.is_set)) for each in time_slices]
 
 
-def _work(plan: Plan, time_slice: TimeSlice, has_stopped: Callable[[], bool]) -> Outcome:
+def _work(plan: Plan, time_slice: TimeSlice, has_stopped: Callable[[], bool]) -> SliceReport:
     if time_slice.checkpoint is None and has_stopped():
-        return Outcome(time_slice.seed)
+        return SliceReport(time_slice.seed)
     start = Checkpoint(time_slice.checkpoint) if time_slice.checkpoint else None
     run = Run(plan, time_slice.seed, start, has_stopped)
     until, latest = perf_counter() + min(max(2 * run.seconds, SHORTEST), LONGEST), None
@@ -101,5 +105,9 @@ def _work(plan: Plan, time_slice: TimeSlice, has_stopped: Callable[[], bool]) ->
 
     run.advance(pauses)
     goes_on = not (run.reason or has_stopped())
-    checkpoint = run.checkpoint() if goes_on or plan.run_options.out is not None else None
-    return Outcome(time_slice.seed, checkpoint, latest, None if goes_on else run.ending())
+    checkpoint = run.checkpoint() if goes_on or plan.out is not None else None
+    if goes_on:
+        return SliceReport(time_slice.seed, checkpoint, latest)
+    return SliceReport(
+        time_slice.seed, checkpoint, latest, result := run.result(), run.sample(result)
+    )

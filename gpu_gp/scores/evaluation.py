@@ -1,99 +1,239 @@
-"""From a search that has stopped to its model, and how good that is.
+"""How good a model is on a problem: the figures that `eval` prints and a result starts with."""
 
-What a verdict on bits and a fit on numbers share.
-"""
-
-from collections.abc import Callable
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from gpu_gp.backends.base import Backend
 from gpu_gp.engine.loop import Finalist
-from gpu_gp.models.model import FormulaModel, Model
+from gpu_gp.models.model import BooleanModel, FormulaModel, Model
 from gpu_gp.problems.boolean import BooleanProblem
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.splits import AnyProblem
 from gpu_gp.programs.tree import Forest, Tree
 from gpu_gp.readers.like import in_terms_of
-from gpu_gp.scores.bits import Score, Simplification, Verdict, score
-from gpu_gp.scores.numbers import Fit, measure
+from gpu_gp.scores.bits import Score, Simplification, score
+from gpu_gp.scores.numbers import front_entries, measure
+
+RECORD_KEYS = {
+    "bits": (
+        *("problem", "backend", "program", "size", "depth", "gates", "loss", "solved", "errors"),
+        *("cases", "proved", "counterexample", "simplified", "simplified_size", "outputs"),
+    ),
+    "numbers": (
+        *("problem", "backend", "task", "program", "formula", "size", "depth", "loss", "loss_name"),
+        *("solved", "r2", "fitness", "accuracy", "classes", "cases", "dropped_rows", "columns"),
+        "front",
+    ),
+}
 
 
-@dataclass(frozen=True)
-class Judged:
-    """The keys of `--json` are its attributes."""
+class Solution(NamedTuple):
+    """A model that is yet to be scored, with what only its method knows of it."""
+
+    model: Model
+    loss: Any = None  # on numbers: a `Loss`, or the user's function
+    finalists: Sequence[list[Finalist]] = ()  # by output, for the front
+    fitness: float | None = None
+    simplification: Simplification | None = None  # on bits, if the model is not yet simplified
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Evaluation:
+    """A model's figures on a problem. Those that do not apply to its task are None.
+
+    Attributes:
+        problem: The problem's name.
+        backend: Where the programs were run.
+        model: The model, which predicts, exports and can be saved.
+        loss: On bits the number of wrong cases, and on numbers the value of the loss.
+        solved: Whether it is right on every case scored, or fits them exactly.
+        cases: The number of cases or rows scored.
+        test: The same figures on the test rows, if there were any.
+        errors: The number of wrong cases.
+        proved: Whether it is right on every case that matters, scored or not.
+        counterexample: The `inputs`, `output`, `expected` and `got` of one wrong case.
+        outputs: The figures of each output, if a Boolean problem has several.
+        loss_name: The name of the loss.
+        r2: The R-square of a regression.
+        accuracy: The share of a classification's rows that are right.
+        fitness: Ferreira's fitness, if GEP had a `fitness_range`.
+        dropped_rows: The number of rows that had no target.
+        columns: How each column was used, or why it was left out.
+        front: The most accurate formula of each size, with its `size`, `loss` and `formula`.
+    """
 
     problem: str
     backend: str
-    forest: Forest
+    model: Model
+    loss: float
+    solved: bool
+    cases: int
+    test: dict[str, Any] | None = None
+    errors: int | None = None
+    proved: bool | None = None
+    counterexample: dict[str, Any] | None = None
+    outputs: list[dict[str, Any]] | None = None
+    loss_name: str | None = None
+    r2: float | None = None
+    accuracy: float | None = None
+    fitness: float | None = None
+    dropped_rows: int | None = None
+    columns: dict[str, str] | None = None
+    front: list[dict[str, Any]] | None = None
+    _simplification: Simplification | Forest | None = None  # or what it came to
 
     @property
-    def tree(self) -> Tree:
-        """Of the first output."""
-        return self.forest.trees[0]
+    def task(self) -> str:
+        """`boolean`, `regression` or `classification`."""
+        return self.model.task
 
     @property
     def program(self) -> str:
-        return str(self.forest)
+        """The model as text, which `eval` and `start_from` read."""
+        return self.model.program
+
+    @property
+    def tree(self) -> Tree:
+        """The tree of the first output."""
+        return self.model.forest.trees[0]
 
     @property
     def size(self) -> int:
-        return self.forest.size
+        """The number of nodes; for a listing, of instructions and their registers."""
+        return self.model.size
 
     @property
     def depth(self) -> int:
-        return self.forest.depth
+        """The depth of the deepest tree. A lone leaf has depth 0."""
+        return self.model.forest.depth
+
+    @property
+    def formula(self) -> str | None:
+        """A regression or a classification as people write formulas."""
+        return self.model.formula if isinstance(self.model, FormulaModel) else None
+
+    @property
+    def classes(self) -> list[Any] | None:
+        """A classification's labels, in the order of `predict_proba`."""
+        return self.model.values or None if isinstance(self.model, FormulaModel) else None
+
+    @property
+    def gates(self) -> int | None:
+        """The number of distinct gates of a Boolean model."""
+        return len(self.model.forest.netlist()[0]) if self.task == "boolean" else None
+
+    @cached_property
+    def simplest(self) -> Forest:
+        """The smallest trees found that give the same answers. They are sought on first use."""
+        known = self._simplification or self.model.forest
+        return known if isinstance(known, Forest) else known.of(self.model.forest)
+
+    @property
+    def simplified(self) -> str | None:
+        """The text of a Boolean model's simplest form."""
+        return str(self.simplest) if self.task == "boolean" else None
+
+    @property
+    def simplified_size(self) -> int | None:
+        """The number of nodes in that form."""
+        return self.simplest.size if self.task == "boolean" else None
+
+    def as_dict(self) -> dict[str, Any]:
+        """Return the record that `--json` prints."""
+        keys = RECORD_KEYS["bits" if self.task == "boolean" else "numbers"]
+        record = {key: getattr(self, key) for key in keys}
+        return {
+            k: x
+            for k, x in finite(record).items()
+            if record[k] is not None or k == "counterexample"
+        }
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Simplify before pickling, so that the problem's cases need not go along."""
+        return vars(self) | {"_simplification": self.simplest}
 
 
-class Trial(NamedTuple):
-    """One seed of a run."""
-
-    problem: AnyProblem
-    training: AnyProblem
-    test: Any  # a problem of the same kind, or None
-    backend: Backend
-    threads: int
-    seed: int
+def finite(value: Any) -> Any:
+    """Return the value with None for each number that JSON cannot hold."""
+    if isinstance(value, dict):
+        return {key: finite(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [finite(each) for each in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-class Conclusion(NamedTuple):
-    verdict: Verdict | Fit
-    model: Model
-    test: dict[str, Any] | None
+def evaluate(
+    solution: Solution, problem: AnyProblem, training: Any, test: Any, backend: Backend
+) -> Evaluation:
+    """Score a model on the `training` part of its problem, and on any `test` rows."""
+    if isinstance(problem, BooleanProblem):
+        return _on_bits(solution, problem, training, test, backend)
+    return on_numbers(solution, training, test, backend.name)
 
 
-def of_forest(
-    trial: Trial,
-    forest: Forest,
-    new_model: Callable[..., Model],
-    simplification: Simplification | None = None,
-) -> Conclusion:
-    problem, training, test, backend, *_ = trial
-    assert isinstance(problem, BooleanProblem) and isinstance(training, BooleanProblem)
+def _on_bits(
+    solution: Solution,
+    problem: BooleanProblem,
+    training: BooleanProblem,
+    test: BooleanProblem | None,
+    backend: Backend,
+) -> Evaluation:
+    model = solution.model
+    assert isinstance(model, BooleanModel)
+    forest = model.forest
     scores = overall = score(forest, training, backend)
     if training is not problem:  # a proof is about all cases, not just those learnt from
         overall = score(forest, problem, backend)
         pairs = zip(scores, overall, strict=True)
         scores = [seen._replace(proved=all_cases.proved) for seen, all_cases in pairs]
-    total = Score.total(overall)
+    seen, total = Score.total(scores), Score.total(overall)
     tested = total if test is problem else test and Score.total(score(forest, test, backend))
     labels = tuple(problem.labels.get(name, (0, 1)) for name in problem.outputs)
     known_wrong = bool(total.errors or (tested and tested.errors))
-    return Conclusion(
-        Verdict(problem.name, backend.name, forest, scores, simplification or forest),
-        new_model(forest, labels, total.proved, known_wrong),
-        tested.counts() if tested else None,
+    outputs = [
+        {"name": name, "program": str(tree), "size": len(tree), "depth": tree.depth}
+        | {"loss": each.errors, "solved": not each.errors, **each._asdict()}
+        for name, tree, each in zip(forest.outputs, forest.trees, scores, strict=True)
+        if len(scores) > 1
+    ]
+    return Evaluation(
+        problem=problem.name,
+        backend=backend.name,
+        model=replace(model, labels=labels, proved=total.proved, known_wrong=known_wrong),
+        loss=seen.errors,
+        solved=not seen.errors,
+        test=tested.counts() if tested else None,
+        outputs=outputs or None,
+        _simplification=solution.simplification,
+        **seen._asdict(),
     )
 
 
-def of_formulas(
-    trial: Trial, model: FormulaModel, loss: Any, finalists: list[list[Finalist]] | None = None
-) -> Conclusion:
-    training = trial.training
-    assert isinstance(training, NumericProblem)
-    model = replace(model, notation=training.notation)
-    fit = Fit.of(model, training, loss, trial.backend.name, finalists)
-    test: Any = trial.test and in_terms_of(
-        trial.test, training.vocabulary, training.classes, training.notation
+def on_numbers(
+    solution: Solution, problem: NumericProblem, test: NumericProblem | None, backend: str
+) -> Evaluation:
+    """Score a formula by the code behind `predict`, whichever backend found it."""
+    model, loss, finalists, fitness, _ = solution
+    assert isinstance(model, FormulaModel)
+    figures = measure(model, problem, loss)
+    is_exact = figures["loss"] <= problem.least_loss(loss)
+    front = [
+        entry for pair in enumerate(finalists) for entry in front_entries(problem, loss, *pair)
+    ]
+    test = test and in_terms_of(test, problem.vocabulary, problem.classes, problem.notation)
+    return Evaluation(
+        problem=problem.name,
+        backend=backend,
+        model=model,
+        loss_name="own loss" if callable(loss) else str(loss),
+        solved=figures["accuracy"] == 1 if model.classes else is_exact,
+        test=measure(model, test, loss) if test else None,
+        fitness=fitness,
+        columns=problem.treatment(),
+        dropped_rows=problem.dropped_rows,
+        front=front or None,
+        **figures,
     )
-    return Conclusion(fit, model, test and measure(model, test, loss))

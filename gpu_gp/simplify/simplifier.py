@@ -11,10 +11,12 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
+from oxidd.util import DDMemoryError as OverBudget
+
 from gpu_gp.native.compiler import clock
 from gpu_gp.problems.boolean import BooleanProblem
 from gpu_gp.problems.definition import Definition
-from gpu_gp.programs.diagrams import Diagram, OverBudget, diagram_leaves
+from gpu_gp.programs.diagrams import Diagram, diagram_leaves
 from gpu_gp.programs.tokens import FALSE, FIRST_INPUT, FIRST_LEAF, PRIMITIVE_TOKENS, TRUE
 from gpu_gp.programs.tree import Forest, Tree, fold
 from gpu_gp.programs.vocabulary import Vocabulary

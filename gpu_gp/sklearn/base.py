@@ -10,11 +10,11 @@ from sklearn.utils import check_array, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from gpu_gp.api.problem import Problem
 from gpu_gp.api.running import run
 from gpu_gp.models.model import FormulaModel
 from gpu_gp.names import category_key
 from gpu_gp.problems.numeric import NumericProblem
-from gpu_gp.problems.problem import Problem
 from gpu_gp.readers import categories
 from gpu_gp.readers.frames import labels_in, unmasked
 from gpu_gp.readers.settings import FOR_ARRAYS

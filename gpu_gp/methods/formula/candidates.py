@@ -17,6 +17,7 @@ from gpu_gp.fitting.ridge import linear_fits
 from gpu_gp.fitting.rounding import round_numbers
 from gpu_gp.fitting.samples import IDENTITY, Samples
 from gpu_gp.fitting.sums import MOST_TERMS, Sum, Sums
+from gpu_gp.losses import MSE
 from gpu_gp.operators.grammar import Grammar
 from gpu_gp.problems.features import Numbers, Rows
 from gpu_gp.programs.numeric import pack_numeric
@@ -24,12 +25,10 @@ from gpu_gp.programs.packed import Programs
 from gpu_gp.programs.tokens import FIRST_NUMBER, number_token, stack_trees
 from gpu_gp.programs.tree import Tree
 from gpu_gp.simplify.algebra import simplify_formula
-from gpu_gp.storable import storable
 
 LEAST_GAIN = 0.05  # in nats: less is the same formula, fitted again
 
 
-@storable("candidate")
 class Candidate(NamedTuple):
     tree: Tree
     loss: float
@@ -42,7 +41,6 @@ class Candidate(NamedTuple):
         return self.nll + self.penalty
 
 
-@storable("front")
 class Front(tuple[Candidate, ...]):
     """In order of size. Each fits better than all before it, or is a better choice."""
 
@@ -88,7 +86,7 @@ class CandidateScorer:
             scale = LOG_ODDS_SPREAD if samples.is_class else spread + 1e-150
             unit = objective.own(np.full(samples.size, level)) / scale**2
             return DescriptionLength(
-                "mse", samples.effective_size, inputs, 0.0, unit=unit if unit < np.inf else 0.0
+                MSE, samples.effective_size, inputs, 0.0, unit=unit if unit < np.inf else 0.0
             )
         return DescriptionLength(
             objective.built_in, samples.effective_size, inputs, objective.least, samples.fine

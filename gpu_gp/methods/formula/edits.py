@@ -19,7 +19,7 @@ from gpu_gp.native.streams import Stream, below, uniform
 from gpu_gp.operators.grammar import Grammar, Stack, random_primitive
 from gpu_gp.operators.mutation import splice
 from gpu_gp.operators.types import Types
-from gpu_gp.primitives import ADD, EXP, IF, MUL, OPERATIONS, POW, SUB, opcode_mask
+from gpu_gp.primitives import ADD, EXP, IF, MOST_OPERATIONS, MUL, OPERATIONS, POW, SUB, opcode_mask
 from gpu_gp.problems.features import Numbers
 from gpu_gp.programs.tokens import (
     FIRST_LEAF,
@@ -167,7 +167,7 @@ def _argument(
     """Leave `room[:size]` bare, or scale and shift it to where `function` bends."""
     if uniform(stream) < 0.4:
         return size
-    if SCALE_FREE >> function & 1:
+    if SCALE_FREE >> min(function, MOST_OPERATIONS) & 1:
         return with_number(
             buffer, size, _signed(stream, abs(value) + spread * uniform(stream)), ADD
         )
@@ -189,7 +189,7 @@ def _partner(
     donor: Tokens,
 ) -> int:
     """Write the other argument of `function`, given a typical value of the first."""
-    stream, is_ratio = scratch.stream, RATIOS >> function & 1
+    stream, is_ratio = scratch.stream, RATIOS >> min(function, MOST_OPERATIONS) & 1
     if uniform(stream) < (0.08 if is_ratio else 0.3):
         number = value * _about_one(stream) if function in (ADD, SUB) else value
         number = _signed(stream, _about_one(stream)) if is_ratio else number

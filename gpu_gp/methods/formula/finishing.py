@@ -10,10 +10,8 @@ from numpy.typing import NDArray
 
 from gpu_gp.engine.deadline import overtime
 from gpu_gp.engine.loop import Finalist
-from gpu_gp.losses import LOSSES
 from gpu_gp.methods.formula.candidates import Candidate, CandidateScorer, Front
 from gpu_gp.methods.formula.own_loss import polished
-from gpu_gp.primitives import evaluate
 from gpu_gp.problems.features import Numbers, rows_of
 from gpu_gp.programs.computing import NUMPY
 
@@ -33,7 +31,7 @@ def most_robust(ranked: Sequence[Candidate], scorer: CandidateScorer) -> int:
     )
 
     def by_row(f: Numbers, y: Numbers) -> Numbers:
-        return np.asarray(evaluate(LOSSES[samples.loss].value, NUMPY, f=f, y=y))
+        return np.asarray(samples.loss.of(NUMPY, f, y))
 
     def score_on(rows: NDArray[np.intp], at: int) -> float:
         """Scaled again, since the rows left out have pulled on it."""
@@ -56,7 +54,7 @@ LAST_FIT_STEPS, LAST_FIT_VALUES = 1, 2**25
 CONTENDERS = 3
 FITTING_SHARE, ROUNDING_SHARE = 0.6, 0.8  # of the time left, which a slow loss could use up
 FEW_ROWS = 8192
-VALUES_AT_PER_TIME = 2**21
+VALUES_AT_A_TIME = 2**21
 
 
 def finish(front: Front, scorer: CandidateScorer, rng: np.random.Generator) -> list[Finalist]:
@@ -125,7 +123,7 @@ def _on_every_row(front: Front, scorer: CandidateScorer) -> Numbers:
         return np.array([objective.of_tree(each.tree) for each in front])
     programs, losses = scorer.packed([each.tree for each in front]), np.zeros(len(front))
     targets, shares = problem.targets(objective.output), problem.shares
-    step = max(1024, VALUES_AT_PER_TIME // len(problem.features))
+    step = max(1024, VALUES_AT_A_TIME // len(problem.features))
     for first in range(0, problem.size, step):
         part = slice(first, first + step)
         features = problem.features.take(part)

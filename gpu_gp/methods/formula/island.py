@@ -8,24 +8,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.engine.loop import Statistics
+from gpu_gp.engine.stored import Stored, padded, require, unpadded
 from gpu_gp.fitting.description_length import NODE_PENALTY, DescriptionLength
 from gpu_gp.fitting.fitter import FitOptions
 from gpu_gp.fitting.objective import OwnLoss
 from gpu_gp.fitting.samples import TargetTransform
-from gpu_gp.fitting.sums import Sums
+from gpu_gp.fitting.sums import MOST_TERMS, Sums
 from gpu_gp.methods.formula.breeding import LONGEST_TERM, breed
 from gpu_gp.methods.formula.candidates import CandidateScorer
 from gpu_gp.methods.formula.edits import OperatorSet
 from gpu_gp.methods.formula.own_loss import with_perturbed_weights
-from gpu_gp.methods.formula.pool import Pool, own_children, own_parents
-from gpu_gp.methods.tree.settings import TreeSettings
+from gpu_gp.methods.formula.pool import Pool, as_population, own_children
 from gpu_gp.native.streams import draw_key
+from gpu_gp.operators.custom import select
 from gpu_gp.operators.mutation import mutation_weights
+from gpu_gp.operators.options import TreeOptions
 from gpu_gp.operators.types import Types
 from gpu_gp.primitives import DIV, FUNCTIONS, MUL
 from gpu_gp.problems.features import Numbers, Rows
 from gpu_gp.programs.tokens import FIRST_INPUT
-from gpu_gp.storable import storable
+from gpu_gp.records import Record
 
 CHILDREN, FEWEST_CHILDREN, OWN_CHILDREN = 2000, 32, 200
 CHILD_ROWS = 2**21  # a generation's work, at most, where the population adapts
@@ -37,7 +39,6 @@ EXAMPLES = 256
 CLEAN = 1e-3  # a share of the variance so small that the table may have no noise
 
 
-@storable("island")
 @dataclass(frozen=True)
 class Island:
     """What changes from one generation to the next."""
@@ -52,6 +53,39 @@ class Island:
     credit: float = 0.0  # toward its next turn
     seen: frozenset[float] = frozenset()  # the losses of those that the front was last offered
 
+    def stored(self) -> Record:
+        sums, losses, _, ranks = self.pool
+        return {
+            "rows": self.rows,
+            "precision": self.precision,
+            "epoch": self.epoch,
+            "mark": self.mark,
+            "idle": self.idle,
+            "is_nearly_exact": self.is_nearly_exact,
+            "credit": self.credit,
+            "seen": sorted(self.seen),
+            "tokens": unpadded(sums.tokens, sums.lengths),
+            "ends": sums.ends,
+            "counts": sums.counts,
+            "weights": unpadded(sums.weights, sums.counts + 1),
+            "losses": losses,
+            "ranks": ranks,
+        }
+
+    @classmethod
+    def restored(cls, stored: Stored) -> "Island":
+        counts = stored.array("counts", np.int32, None, least=0, most=MOST_TERMS)
+        ends = stored.array("ends", np.int32, count := len(counts), MOST_TERMS + 1)
+        require(count and not ends[:, 0].any() and stored["precision"] in ("float32", "float64"))
+        tokens = stored.postfix("tokens", unpadded(np.diff(ends), counts))
+        weights = padded(stored.array("weights", np.float64, None), counts + 1, MOST_TERMS + 1)
+        sums = Sums(padded(tokens, ends[np.arange(count), counts]), ends, counts, weights)
+        losses = stored.array("losses", np.float64, count, least=0)
+        pool = Pool(sums, losses, sums.sizes, stored.array("ranks", np.intp, count, least=0))
+        progress = (stored[key] for key in ("epoch", "mark", "idle", "is_nearly_exact", "credit"))
+        island = cls(stored["rows"], stored["precision"], pool, *progress)
+        return replace(island, seen=frozenset(stored["seen"]))
+
 
 @dataclass(frozen=True)
 class IslandBreeder:
@@ -60,7 +94,7 @@ class IslandBreeder:
     number: int
     transform: TargetTransform
     scorer: CandidateScorer
-    settings: TreeSettings
+    settings: TreeOptions
 
     @cached_property
     def operator_set(self) -> OperatorSet:
@@ -99,7 +133,7 @@ class IslandBreeder:
     def resolution(self, island: Island) -> float:
         """The least loss that this island's precision can tell."""
         error = self._spread * (1e-6 if island.precision == "float32" else 1e-13)
-        return {"mse": error**2, "mae": error}.get(self.scorer.objective.built_in, 0.0)
+        return self.scorer.objective.built_in.of_error(error)
 
     def unexplained(self, island: Island) -> float:
         return self.share_of_variance(island.pool.losses.min())
@@ -108,7 +142,7 @@ class IslandBreeder:
         """1 under a loss that is no distance."""
         if self.scorer.objective.own or self.scorer.samples.is_class:
             return 1.0
-        distance = loss if self.scorer.objective.built_in == "mae" else math.sqrt(loss)
+        distance = loss if self.scorer.objective.built_in.power == 1 else math.sqrt(loss)
         return min(1.0, float(distance) / (self._spread + 1e-300)) ** 2
 
     def scores(self, island: Island) -> Numbers:
@@ -130,10 +164,12 @@ class IslandBreeder:
         count = settings.population or max(
             FEWEST_CHILDREN, min(OWN_CHILDREN if is_slow else CHILDREN, CHILD_ROWS // island.rows)
         )
-        if callable(settings.selection):
-            parents = own_parents(settings.selection, pool, count, self.scorer, rng)
-        else:
+        if settings.selection == "tournament":
             parents = pool.parents(count, settings.tournament_size, rng)
+        elif len(pool.losses) == 1:
+            parents = np.zeros(count, np.intp)
+        else:
+            parents = select(settings, as_population(pool, self.scorer), count, rng, 1)
         if callable(settings.mutation) and len(pool.losses) > 1:
             children = own_children(settings.mutation, pool, parents, self.scorer, rng)
         else:

@@ -1,117 +1,47 @@
-"""A regression in which some rows lack a number.
+"""`--method formula`, the default for a table of numbers: weighted sums of trees, fitted to it."""
 
-A formula misses those rows by far more than the others, so a search would spend its nodes on
-learning them by heart. It is given the complete rows, and the rest get a plain correction.
-"""
+from typing import Any, Self
 
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
-
-from gpu_gp.engine.loop import Finalist, Generation
-from gpu_gp.fitting.objective import Objective
-from gpu_gp.methods.formula.candidates import Candidate
-from gpu_gp.methods.formula.search import FormulaSearch, FormulaState
-from gpu_gp.primitives import ADD, MUL
+from gpu_gp.backends.base import Backend
+from gpu_gp.engine.loop import Finalist, Search
+from gpu_gp.errors import InputError
+from gpu_gp.methods.base import Reserve, TreeBasedMethod
+from gpu_gp.methods.formula.gaps import formula_search
+from gpu_gp.methods.formula.own_loss import finishing_seconds
+from gpu_gp.models.model import Model
+from gpu_gp.operators.options import TreeOptions, defaults_on_numbers
 from gpu_gp.problems.numeric import NumericProblem
-from gpu_gp.programs.computing import compute
-from gpu_gp.programs.tree import Tree
-from gpu_gp.programs.vocabulary import Feature
-
-MOST_SHARE, MOST_INPUTS, LEAST_ROWS = 0.2, 10, 20  # beyond these, all rows are searched alike
-LEAST_CORRECTED_ROWS = 3
-LARGEST_MISS = 1e140  # its square must fit float64
-MARGIN = 3.0  # nats that a correction must save
+from gpu_gp.problems.splits import AnyProblem
+from gpu_gp.records import Record
 
 
-def formula_search(problem: NumericProblem, *others: Any) -> "FormulaSearch | GapSearch":
-    search = FormulaSearch(problem, *others)
-    if problem.classes or search.start_from or callable(search.settings.loss):
-        return search
-    gaps = {
-        at: np.isnan(problem.cells[at].values)
-        for at, encoding in enumerate(problem.vocabulary.encodings)
-        if encoding.has_gaps and encoding.categories is None
-    }
-    if not 0 < len(gaps) <= MOST_INPUTS:
-        return search
-    lacks = np.logical_or.reduce(list(gaps.values()))
-    if (share := float(problem.shares[lacks].sum())) > MOST_SHARE:
-        return search
-    if (complete := problem.part(np.flatnonzero(~lacks))).effective_size < LEAST_ROWS:
-        return search
-    places = {at: np.flatnonzero(rows[lacks]) for at, rows in gaps.items()}
-    incomplete = problem.part(np.flatnonzero(lacks))
-    return GapSearch(FormulaSearch(complete, *others), incomplete, places, share)
+class FormulaMethod(TreeBasedMethod[TreeOptions]):
+    name = "formula"
+
+    @classmethod
+    def prepared(
+        cls, problem: AnyProblem, preset: str, start_from: Model | str | None, given: Record
+    ) -> Self:
+        if problem.task == "boolean":
+            raise InputError(f"a formula needs numbers, and {problem.name} is Boolean; see task")
+        defaults = defaults_on_numbers(problem)
+        settings = TreeOptions(**TreeOptions.among(defaults | given))
+        return cls.of(problem, preset, start_from, given, settings, defaults)
+
+    @property
+    def polishes(self) -> bool:
+        return True
+
+    def reserve(self, training: NumericProblem) -> Reserve:
+        usual, loss = super().reserve(training), self.settings.loss
+        if not callable(loss):
+            return usual
+        return usual._replace(finishing=usual.finishing + finishing_seconds(loss, training))
+
+    def search(
+        self, training: NumericProblem, backend: Backend, threads: int, seed: int
+    ) -> Search[Any, list[Finalist]]:
+        return self.for_each_output(formula_search, training, backend, threads, seed)
 
 
-@dataclass
-class GapSearch:
-    """Its losses are those of all rows."""
-
-    search: FormulaSearch  # on the complete rows
-    others: NumericProblem
-    gaps: dict[int, NDArray[np.intp]]  # by input: which of the `others` lack it
-    share: float  # of all the weight, that they have
-    _latest: tuple[Candidate, Finalist] | None = None
-
-    def start(self) -> Generation[FormulaState]:
-        return self._on_all_rows(self.search.start())
-
-    def step(self, previous: Generation[FormulaState], number: int) -> Generation[FormulaState]:
-        return self._on_all_rows(self.search.step(previous, number))
-
-    def finish(self, last: Generation[FormulaState]) -> list[list[Finalist]]:
-        finalists = (
-            self._scored(self._corrected(x), loss) for x, loss in self.search.finish(last)[0]
-        )
-        return [[each for each in finalists if each.loss < np.inf]]
-
-    def _on_all_rows(self, generation: Generation[FormulaState]) -> Generation[FormulaState]:
-        choice = generation.search_state.front.choice
-        if not self._latest or self._latest[0] is not choice:
-            self._latest = choice, self._scored(self._corrected(choice.tree), choice.loss)
-        tree, loss = self._latest[1]
-        return generation._replace(best=self.search.forest(tree), loss=loss, cost=choice.loss)
-
-    def _scored(self, tree: Tree, complete_loss: float) -> Finalist:
-        loss = self._objective.of_tree(tree)
-        return Finalist(tree, (1 - self.share) * complete_loss + self.share * loss)
-
-    @cached_property
-    def _objective(self) -> Objective:
-        return Objective.of(self.search.settings.loss, self.others, 0)
-
-    def _corrected(self, tree: Tree) -> Tree:
-        """Plus `missing(input)` times a constant or a linear fit, for each input where it pays."""
-        for at, rows in self.gaps.items():
-            part = self.others.part(rows)
-            misses = part.answers - compute(tree, part.features, part.size)
-            if (
-                part.effective_size < LEAST_CORRECTED_ROWS
-                or not np.abs(misses).max() < LARGEST_MISS
-            ):
-                continue
-            if (correction := self._correction(replace(part, answers=misses))) is not None:
-                flag = tree.vocabulary.feature_tokens[Feature(at, "missing")]
-                longer = replace(tree, tokens=(*tree.tokens, *correction.tokens, flag, MUL, ADD))
-                tree = longer if self.search.grammar.admits(longer) else tree
-        return tree
-
-    def _correction(self, misses: NumericProblem) -> Tree | None:
-        """None for misses that are mere rounding, too."""
-        scorer = self.search.scorer_of(misses)
-        fits = scorer.plain_fits()
-        nothing, complete = fits[0], self.search.problem
-        if nothing.loss <= self.search.scorer.objective.least:
-            return None
-        for fit in sorted(fits, key=lambda each: each.score):
-            if fit.score + MARGIN < nothing.score:
-                (tree,) = scorer.tidied([fit.tree])
-                # A logarithm may be undefined on a complete row, and 0 times NaN is NaN.
-                if np.isfinite(compute(tree, complete.features, complete.size)).all():
-                    return tree
-        return None
+METHOD = FormulaMethod

@@ -15,13 +15,11 @@ from gpu_gp.operators import custom
 from gpu_gp.operators.grammar import Population
 from gpu_gp.problems.features import Numbers
 from gpu_gp.programs.tokens import stack_trees
-from gpu_gp.storable import storable
 
 PLACES = 8  # for each size
 SAME_LOSS = 1e-4  # of two sums whose losses are this close, the larger is taken for a copy
 
 
-@storable("formula pool")
 class Pool(NamedTuple):
     """In order of size, then of loss."""
 
@@ -76,22 +74,10 @@ class Pool(NamedTuple):
         return np.asarray(entrants[behind[entrants].argmin(axis=0), np.arange(count)])
 
 
-def _population(pool: Pool, scorer: CandidateScorer) -> Population:
+def as_population(pool: Pool, scorer: CandidateScorer) -> Population:
     trees = [pool.sums.one(at).tokens() for at in range(len(pool.losses))]
     vocabulary = scorer.fitter.vocabulary
     return Population(stack_trees(trees, np.uint64), pool.losses, vocabulary, scorer.grammar)
-
-
-def own_parents(
-    selection: Callable[..., Any],
-    pool: Pool,
-    count: int,
-    scorer: CandidateScorer,
-    rng: np.random.Generator,
-) -> NDArray[np.intp]:
-    if len(pool.losses) == 1:
-        return np.zeros(count, np.intp)
-    return custom.select(selection, _population(pool, scorer), count, rng)
 
 
 def own_children(
@@ -101,7 +87,7 @@ def own_children(
     scorer: CandidateScorer,
     rng: np.random.Generator,
 ) -> Sums:
-    population, children = _population(pool, scorer), []
+    population, children = as_population(pool, scorer), []
     for parent in parents.tolist():
         mutant = custom.mutant(mutation, population[parent], rng)
         child = Sum.of(mutant.tokens)

@@ -17,22 +17,24 @@ import numpy as np
 from gpu_gp.engine.deadline import is_overdue, overtime
 from gpu_gp.engine.loop import NO_STATISTICS, Finalist, Generation
 from gpu_gp.engine.outputs import is_late
+from gpu_gp.engine.stored import Stored, require
 from gpu_gp.errors import InputError
 from gpu_gp.fitting.fitter import Fitter
 from gpu_gp.fitting.objective import Objective
 from gpu_gp.fitting.samples import IDENTITY, OTHER_TRANSFORMS, Samples
 from gpu_gp.fitting.sums import MOST_TERMS, Sum, Sums
+from gpu_gp.methods.base import OutputSearch
 from gpu_gp.methods.formula.candidates import Candidate, CandidateScorer, Front
 from gpu_gp.methods.formula.finishing import finish
 from gpu_gp.methods.formula.island import CLEAN, Island, IslandBreeder
 from gpu_gp.methods.formula.pool import PLACES, Pool
 from gpu_gp.methods.formula.pruning import pruned
-from gpu_gp.methods.tree.search import OutputSearch
+from gpu_gp.operators.options import TreeOptions
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.programs.computing import compute
 from gpu_gp.programs.tokens import FIRST_LEAF, FIRST_NUMBER, number_token
 from gpu_gp.programs.tree import Tree
-from gpu_gp.storable import storable
+from gpu_gp.records import Record
 
 CANDIDATE_FIT_STEPS, EXACT_FIT_STEPS = 3, 12
 
@@ -120,15 +122,16 @@ OPENING = 8 * TURN  # generations in which no island leads
 PARTING = range(2**32, 2**32 + 6 * TURN)  # generations that look for a neater exact fit
 
 
-@storable("formula search")
 class FormulaState(NamedTuple):
     islands: tuple[Island, ...]
     current: int
     front: Front
 
 
-class FormulaSearch(OutputSearch[NumericProblem]):
+class FormulaSearch(OutputSearch[NumericProblem, TreeOptions]):
     _baseline: list[Candidate] | None = None
+
+    form = "formula search 1"
 
     @cached_property
     def scorer(self) -> CandidateScorer:
@@ -200,6 +203,22 @@ class FormulaSearch(OutputSearch[NumericProblem]):
             _, found = front_candidates(self.breeders[current], islands[current], front.choice)
             front = front.admitting(found)
         return [finish(front, self.scorer, self.rng(PARTING.stop))]
+
+    def stored(self, state: FormulaState) -> Record:
+        return {
+            "islands": [island.stored() for island in state.islands],
+            "current": state.current,
+            "front": [each.tree.tokens for each in state.front],
+            "front_scores": [[x.loss, x.nll, x.penalty, x.transform] for x in state.front],
+        }
+
+    def restored(self, stored: Stored) -> FormulaState:
+        islands = tuple(map(Island.restored, stored.parts("islands")))
+        require(all(0 < island.rows <= self.scorer.samples.size for island in islands))
+        pairs = zip(stored.trees("front"), stored["front_scores"], strict=True)
+        return FormulaState(
+            islands, stored["current"], Front(Candidate(x, *scores) for x, scores in pairs)
+        )
 
     def _unbred(self) -> Generation[FormulaState]:
         """Make do for a class that time did not reach: with its baseline, or else its log-odds."""

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from gpu_gp.backends.base import Backend
 from gpu_gp.fitting.objective import Objective, values_in_batches
 from gpu_gp.methods.gep.settings import GepSettings
+from gpu_gp.models.model import Model
 from gpu_gp.native.compiler import compiled
 from gpu_gp.problems.boolean import BooleanProblem
 from gpu_gp.problems.cases import Cases
@@ -21,19 +22,16 @@ from gpu_gp.programs.numeric import pack_numeric
 from gpu_gp.programs.pack import pack
 from gpu_gp.programs.packed import Programs
 from gpu_gp.programs.tree import Tree
-from gpu_gp.storable import storable
 
 ROUNDING = 1e-11  # a relative error, in percent, that is only float64's
 
 
-@storable("gep scores")
 class Scores(NamedTuple):
     costs: Numbers  # lower is better; infinite for an invalid chromosome
     fitness: Numbers  # each one's slice of the roulette wheel
     sizes: NDArray[np.int32]
 
 
-@storable("champion")
 class Champion(NamedTuple):
     chromosome: Chromosome
     tree: Tree
@@ -158,6 +156,14 @@ def fitness_of(
     targets, weights = np.ascontiguousarray(problem.answers), np.ascontiguousarray(problem.weights)
     _relative_fitness(outputs, targets, weights, float(limit), max(precision, ROUNDING), fitness)
     return fitness
+
+
+def fitness_of_model(
+    model: Model, problem: NumericProblem, limit: float, precision: float
+) -> float:
+    """Return Ferreira's fitness of a finished model, which is 0 if it is invalid."""
+    (fitness,) = fitness_of(problem.features.outputs(model.forest), problem, limit, precision)
+    return max(0.0, float(fitness))
 
 
 @compiled

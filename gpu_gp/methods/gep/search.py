@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from gpu_gp.engine.deadline import overtime
 from gpu_gp.engine.loop import NO_STATISTICS, Generation, Statistics
 from gpu_gp.engine.outputs import first_population, is_late
+from gpu_gp.engine.stored import Stored, require
 from gpu_gp.methods.gep.scoring import Champion, Scorer, Scores
 from gpu_gp.methods.gep.settings import GepSettings
 from gpu_gp.methods.gep.variation import Breeder
@@ -17,14 +18,14 @@ from gpu_gp.native.compiler import compiled
 from gpu_gp.native.streams import Stream, draw_key, generator, new_stream, restart, uniform
 from gpu_gp.operators.tournament import tournament
 from gpu_gp.problems.features import Numbers
-from gpu_gp.programs.karva import Chromosomes
+from gpu_gp.programs.karva import CONSTANTS_PER_GENE, QUESTION, Chromosome, Chromosomes
+from gpu_gp.programs.tokens import FIRST_LEAF
 from gpu_gp.programs.tree import Forest
-from gpu_gp.storable import storable
+from gpu_gp.records import Record
 
 KEY_STEP = 0x2545F4914F6CDD1D  # from one generation's key to the next; any large odd number
 
 
-@storable("gep search")
 class GepState(NamedTuple):
     chromosomes: Chromosomes
     scores: Scores
@@ -43,6 +44,8 @@ class GepSearch:
     scorer: Scorer
     start_from: Chromosomes | None
     seed: int
+
+    form = "population of chromosomes 1"
 
     def start(self) -> Generation[GepState]:
         count = first_population(self.settings.population, self.output)
@@ -70,6 +73,50 @@ class GepSearch:
             if is_late(self.output):
                 return [last.search_state.best]
         return [self.scorer.polished(last.search_state.best)]
+
+    def stored(self, state: GepState) -> Record:
+        (genes, constants, _), (costs, fitness, sizes), record, stalled, best, idle = state
+        strand, _, weights = best.chromosome
+        champion = {"genes": strand.genes, "constants": strand.constants, "weights": weights}
+        return {
+            "genes": genes,
+            "constants": constants,
+            "costs": costs,
+            "fitness": fitness,
+            "sizes": sizes,
+            "record": record,
+            "stalled": stalled,
+            "idle": idle,
+            "best": champion | {"tree": [best.tree.tokens], "loss": best.loss, "cost": best.cost},
+        }
+
+    def restored(self, stored: Stored) -> GepState:
+        count, part = self.settings.population, stored.part("best")
+        scores = Scores(
+            stored.array("costs", np.float64, count),
+            stored.array("fitness", stored["fitness"].dtype, count),
+            stored.array("sizes", np.int32, count, least=0),
+        )
+        linking = stored.vocabulary.functions[self.settings.linking]
+        chromosome = Chromosome(self._restored_genes(part, 1), linking, tuple(part["weights"]))
+        best = Champion(chromosome, part.trees("tree")[0], part["loss"], part["cost"])
+        chromosomes = self._restored_genes(stored, count)
+        return GepState(
+            chromosomes, scores, stored["record"], stored["stalled"], best, stored["idle"]
+        )
+
+    def _restored_genes(self, stored: Stored, count: int) -> Chromosomes:
+        settings, length = self.settings, self.breeder.length
+        genes = stored.array("genes", np.uint16, count, settings.genes, self.breeder.width)
+        symbols, digits = genes[..., :length], genes[..., length:]
+        symbols = np.where(symbols == QUESTION, symbols, stored.table[symbols])
+        require(
+            np.isin(symbols, self.breeder.symbols).all() and (digits < CONSTANTS_PER_GENE).all()
+        )
+        require((symbols[..., settings.head_length :] >= FIRST_LEAF).all())
+        per_gene = CONSTANTS_PER_GENE if settings.constants else 0
+        constants = stored.array("constants", np.float64, count, settings.genes, per_gene)
+        return Chromosomes(np.concatenate([symbols, digits], axis=2), constants, length)
 
     def _key(self, number: int) -> int:
         """A generator for each generation would take longer than a small generation does."""

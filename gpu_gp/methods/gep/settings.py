@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from gpu_gp.errors import InputError
-from gpu_gp.methods.options import FUNCTION_LIST, LOSS, check_functions, names_of, refuse_on_bits
+from gpu_gp.losses import LOSS
+from gpu_gp.operators.options import FUNCTION_LIST, check_functions, names_of, refuse_on_bits
 from gpu_gp.options import FRACTION, SWITCH, Options, choice, instance, number, option, whole
-from gpu_gp.problems.problem import Problem
+from gpu_gp.problems.problem import BaseProblem
 from gpu_gp.programs.text.karva import default_linking
 
 FERREIRA = {"fitness_range": 100, "generations": 1000}
@@ -36,7 +37,7 @@ AUTO_ON_BITS = AUTO | {
 }
 
 
-def defaults_for(problem: Problem, preset: str, given: Mapping[str, Any]) -> dict[str, Any]:
+def defaults_for(problem: BaseProblem, preset: str, given: Mapping[str, Any]) -> dict[str, Any]:
     published, is_boolean = problem.published.get("ferreira", {}), problem.task == "boolean"
     usual = problem.default_functions("auto")
     usual = ("add", "sub", "mul", "div") if preset == "ferreira" and not is_boolean else usual
@@ -138,9 +139,8 @@ class GepSettings(Options):
             raise InputError("fitness_range is for a regression")
         return self
 
-    def unused(self) -> dict[str, str]:
-        """The settings that the others leave without effect, each with what it needs."""
+    def needs(self) -> dict[str, tuple[bool, str]]:
         needs = dict.fromkeys(CONSTANTS_ONLY, (self.constants, "there are constants"))
         needs["tournament_size"] = self.selection == "tournament", "selection is tournament"
         needs["fitness_precision"] = bool(self.fitness_range), "there is a fitness_range"
-        return {name: condition for name, (is_met, condition) in needs.items() if not is_met}
+        return needs

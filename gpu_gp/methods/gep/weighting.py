@@ -21,7 +21,7 @@ from gpu_gp.programs.tokens import FIRST_NUMBER, to_number
 from gpu_gp.simplify.algebra import simplify_formula
 
 MOST_ROWS = 4096
-STEPS, LAST_STEPS = {"mse": 1, "mae": 4, "log_loss": 4}, 30
+STEPS, LAST_STEPS = 4, 30  # a quadratic loss takes one step in place of the first
 DISCOUNT = 0.7  # on a node's price, as a weight's own three nodes count here
 SETTLING = 50
 DIGITS = 3, 4, 6, 8, 10, 12
@@ -44,7 +44,8 @@ class Weighted(Scorer):
 
     def scores(self, chromosomes: Chromosomes) -> Scores:
         sums, expressed = _sums(chromosomes)
-        scores = self._fitted(sums, self._lowered(sums), STEPS[self._samples.loss])
+        steps = 1 if self._samples.loss.is_quadratic else STEPS
+        scores = self._fitted(sums, self._lowered(sums), steps)
         _write_back(expressed, chromosomes)
         return scores
 

@@ -11,7 +11,6 @@ from gpu_gp.primitives import COPY, DIV, OPCODES
 from gpu_gp.programs.listing import EXCHANGE, FORMS, ONE, RET, ZERO, Listing
 from gpu_gp.programs.packed import DESTINATION, SLOTS, A, B, C, Entries
 from gpu_gp.programs.tokens import FALSE, FIRST_INPUT, FIRST_LEAF, TRUE
-from gpu_gp.storable import storable
 
 # An instruction is its place in FORMS, in 5 bits, and above that three registers of 9 bits each.
 FORM_BITS, REGISTER_BITS = 5, 9
@@ -28,7 +27,6 @@ _ACTIONS = np.array(
 _SOURCES = np.array([[*form.sources, *form.sources, 0, 1][:2] for form in FORMS])
 
 
-@storable("linear population", code=lambda population: population.counts)
 class LinearPopulation(NamedTuple):
     code: NDArray[np.uint32]  # (programs, the most instructions), padded
     counts: NDArray[np.int32]  # (programs,): instructions

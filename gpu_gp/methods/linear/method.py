@@ -1,49 +1,70 @@
-"""`--method linear`.
-
-Linear GP for a whole problem.
-"""
+"""`--method linear`: programs for a register machine."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Self
 
 from gpu_gp.backends.base import Backend
-from gpu_gp.engine.loop import Generation, Search
+from gpu_gp.engine.loop import Search
 from gpu_gp.engine.outputs import together
 from gpu_gp.engine.stop import StopRules
 from gpu_gp.errors import InputError
 from gpu_gp.fitting.objective import Objective
-from gpu_gp.methods.base import Method, Request
+from gpu_gp.methods.base import Method
 from gpu_gp.methods.linear.scoring import Scorer
 from gpu_gp.methods.linear.search import LinearSearch
 from gpu_gp.methods.linear.settings import PRESETS, LinearSettings
+from gpu_gp.models.model import Model
 from gpu_gp.models.user_programs import genomes_in, loss_for, model_of, with_registers
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.splits import AnyProblem
 from gpu_gp.programs.listing import FORMS, MOST_REGISTERS, Listing, read_listing
-from gpu_gp.scores.evaluation import Conclusion, Trial, of_formulas
+from gpu_gp.records import Record
+from gpu_gp.scores.evaluation import Solution
 
 
-def linear_search(
-    problem: NumericProblem,
-    loss: str,
-    settings: LinearSettings,
-    start_from: list[Listing] | None,
-    stops_when_exact: bool,
-    backend: Backend,
-    threads: int,
-    seed: int,
-) -> Search[Any]:
-    searches: list[Search[Any]] = []
-    for output in range(len(problem.outputs)):
-        scorer = Scorer(Objective.of(loss, problem, output), backend)
-        if settings.scaling:
-            from gpu_gp.methods.linear.scaling import ScaledScorer
+class LinearMethod(Method[LinearSettings, Listing]):
+    name = "linear"
 
-            scorer = ScaledScorer(scorer.objective, backend, threads)
-        start = start_from[output] if start_from else None
-        searches.append(LinearSearch(settings, scorer, start, stops_when_exact, threads, seed))
-    return together(searches)
+    @classmethod
+    def prepared(
+        cls, problem: AnyProblem, preset: str, start_from: Model | str | None, given: Record
+    ) -> Self:
+        settings = LinearSettings(**LinearSettings.among(PRESETS[preset] | given))
+        problem = with_registers(
+            problem, settings.registers or ("real" if given.get("scaling") else None)
+        )
+        if problem.is_integer and given.get("scaling"):
+            raise InputError("scaling is for real registers")
+        kind, is_scaled = ("integer", False) if problem.is_integer else ("real", settings.scaling)
+        settings, listings = replace(settings, registers=kind, scaling=is_scaled), None
+        if start_from is not None:
+            listings = list(map(read_listing, genomes_in(start_from, problem)))
+        check_start(listings or [], settings, problem)
+        return cls(problem, preset, settings, listings, StopRules.among(PRESETS[preset]))
+
+    def summary(self) -> str:
+        return f"{self.settings.population:,} programs on {self.settings.registers} registers"
+
+    def search(
+        self, training: NumericProblem, backend: Backend, threads: int, seed: int
+    ) -> Search[Any, Listing]:
+        settings, stops_when_exact, searches = self.settings, self.preset == "auto", []
+        for output in range(len(training.outputs)):
+            scorer = Scorer(Objective.of(loss_for(training), training, output), backend)
+            if settings.scaling:
+                from gpu_gp.methods.linear.scaling import ScaledScorer
+
+                scorer = ScaledScorer(scorer.objective, backend, threads)
+            start = self.start_from[output] if self.start_from else None
+            searches.append(LinearSearch(settings, scorer, start, stops_when_exact, threads, seed))
+        return together(searches)
+
+    def solution(self, training: NumericProblem, found: list[Listing], seconds: float) -> Solution:
+        return Solution(model_of(found, training), loss_for(training))
+
+
+METHOD = LinearMethod
 
 
 def check_start(
@@ -64,51 +85,3 @@ def check_start(
                 raise InputError(f"start_from uses I{max(operands)}; raise spare_registers")
             if FORMS[form].name not in settings.instructions:
                 raise InputError(f"start_from uses {FORMS[form].name}; add it to instructions")
-
-
-@dataclass(frozen=True)
-class LinearMethod(Method):
-    linear: LinearSettings
-    start_from: list[Listing] | None
-
-    name = "linear"
-
-    @classmethod
-    def prepared(cls, problem: AnyProblem, request: Request) -> Self:
-        linear = LinearSettings(
-            **LinearSettings.among({**PRESETS[request.preset], **request.options})
-        )
-        registers = linear.registers or ("real" if request.options.get("scaling") else None)
-        problem = with_registers(problem, registers)
-        if problem.is_integer and request.options.get("scaling"):
-            raise InputError("scaling is for real registers")
-        kind, is_scaled = ("integer", False) if problem.is_integer else ("real", linear.scaling)
-        linear, start = replace(linear, registers=kind, scaling=is_scaled), None
-        if request.start_from is not None:
-            start = list(map(read_listing, genomes_in(request.start_from, problem)))
-        check_start(start or [], linear, problem)
-        return cls(problem, request.preset, linear, start)
-
-    def default_stops(self) -> dict[str, Any]:
-        return StopRules.among(PRESETS[self.preset])
-
-    def settings(self) -> dict[str, Any]:
-        return self._settings(self.linear, self.start_from)
-
-    def summary(self) -> str:
-        return f"{self.linear.population:,} programs on {self.linear.registers} registers"
-
-    def search(self, trial: Trial) -> Search[Any]:
-        _, training, _, backend, threads, seed = trial
-        assert isinstance(training, NumericProblem)
-        plan = self.linear, self.start_from, self.preset == "auto", backend, threads, seed
-        return linear_search(training, loss_for(training), *plan)
-
-    def conclude(
-        self, trial: Trial, last: Generation[Any], finished: list[Any], seconds: float
-    ) -> Conclusion:
-        assert isinstance(trial.training, NumericProblem)
-        return of_formulas(trial, model_of(finished, trial.training), loss_for(trial.training))
-
-
-METHOD = LinearMethod

@@ -9,7 +9,7 @@ from gpu_gp.fitting.fitter import FitOptions, Fitter
 from gpu_gp.fitting.objective import Objective
 from gpu_gp.fitting.samples import IDENTITY, Samples
 from gpu_gp.fitting.sums import Sum, Sums, pack_sums
-from gpu_gp.losses import LOSS_CODES
+from gpu_gp.losses import MSE
 from gpu_gp.methods.linear.scoring import Scorer, without_last_digits
 from gpu_gp.problems.features import Numbers, Rows
 from gpu_gp.programs.listing import Listing, unfold
@@ -61,7 +61,7 @@ class ScaledScorer(Scorer):
     @cached_property
     def _rows(self) -> Rows:
         rows = self._samples.rows(min(self._samples.size, MOST_ROWS), "float64", IDENTITY)
-        return rows._replace(loss=LOSS_CODES["mse"])
+        return rows._replace(loss=MSE.code)
 
     @cached_property
     def _fitter(self) -> Fitter:

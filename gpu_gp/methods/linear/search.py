@@ -9,6 +9,7 @@ import numpy as np
 from gpu_gp.engine.deadline import is_overdue
 from gpu_gp.engine.loop import NO_STATISTICS, Generation, Statistics
 from gpu_gp.engine.outputs import first_population, is_late
+from gpu_gp.engine.stored import Stored, padded, require, unpadded
 from gpu_gp.methods.linear.fights import (
     Machine,
     breed_winners,
@@ -16,20 +17,19 @@ from gpu_gp.methods.linear.fights import (
     lower_all,
     replace_losers,
 )
-from gpu_gp.methods.linear.genome import LinearPopulation
+from gpu_gp.methods.linear.genome import FORM_BITS, REGISTER_BITS, SIZES, LinearPopulation
 from gpu_gp.methods.linear.scoring import Scorer
 from gpu_gp.methods.linear.settings import LinearSettings
 from gpu_gp.native.streams import draw_key, generator, new_stream
-from gpu_gp.programs.listing import Listing
+from gpu_gp.programs.listing import FORM_NAMES, Listing
 from gpu_gp.programs.packed import Programs, empty_programs
 from gpu_gp.programs.tree import Forest
-from gpu_gp.storable import storable
+from gpu_gp.records import Record
 
 MOST_FIGHTS_PER_BATCH, MOST_VALUES_PER_BATCH = 2**12, 2**27
 SETTLING = 20  # generations for which an exact program must not have shrunk, under `auto`
 
 
-@storable("linear search")
 class LinearState(NamedTuple):
     population: LinearPopulation  # no fight replaces its best, so that is the best ever
     best: Listing
@@ -45,6 +45,8 @@ class LinearSearch:
     stops_when_exact: bool
     threads: int
     seed: int
+
+    form = "population of listings 1"
 
     def start(self) -> Generation[LinearState]:
         if self.settings.scaling and not self.start_from and is_late(self.scorer.objective.output):
@@ -87,6 +89,43 @@ class LinearSearch:
 
     def finish(self, last: Generation[LinearState]) -> list[Listing]:
         return [last.search_state.best]
+
+    def stored(self, state: LinearState) -> Record:
+        (code, counts, _, losses), best, rank, idle = state
+        return {
+            "instructions": FORM_NAMES,
+            "code": unpadded(code, counts),
+            "counts": counts,
+            "losses": losses,
+            "best": {"instructions": best.instructions, "scaling": best.scaling},
+            "rank": rank,
+            "idle": idle,
+        }
+
+    def restored(self, stored: Stored) -> LinearState:
+        count, most = self.settings.population, self.settings.max_size
+        places = np.array(list(map(FORM_NAMES.index, stored["instructions"])), np.uint32)
+        counts = stored.array("counts", np.int32, count, least=0, most=most)
+        registers, forms = np.divmod(stored.array("code", np.uint32, None), 2**FORM_BITS)
+        for place in range(3):
+            require(
+                (
+                    (registers >> REGISTER_BITS * place) % 2**REGISTER_BITS
+                    < self._machine.registers
+                ).all()
+            )
+        code = padded(registers << FORM_BITS | places[forms], counts, most)
+        sizes = 1 + padded(SIZES[places[forms]], counts).sum(axis=1, dtype=np.int32)
+        require((sizes <= most).all())
+        population = LinearPopulation(
+            code, counts, sizes, stored.array("losses", np.float64, count)
+        )
+        instructions, scaling = stored["best"]["instructions"], stored["best"]["scaling"]
+        best = Listing(
+            tuple((int(places[form]), tuple(x)) for form, x in instructions),
+            scaling and tuple(scaling),
+        )
+        return LinearState(population, best, tuple(stored["rank"]), stored["idle"])
 
     def _constant(self) -> Generation[LinearState]:
         """Make do for a class that time did not reach, by predicting its share of the rows."""

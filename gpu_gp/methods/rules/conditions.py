@@ -176,10 +176,10 @@ def _uses(model: Sequence[Genome], condition_table: ConditionTable) -> NDArray[n
     )
 
 
-def padded(rules: Sequence[Genome], width: int) -> Genomes:
+def as_array(rules: Sequence[Genome], width: int) -> Genomes:
     rows = [(*rule, *[UNUSED] * (width - len(rule))) for rule in rules]
     return np.array(rows, np.int32).reshape(-1, width)
 
 
-def unpadded(genomes: Genomes) -> list[Genome]:
+def as_tuples(genomes: Genomes) -> list[Genome]:
     return [tuple(at for at in row if at != UNUSED) for row in genomes.tolist()]

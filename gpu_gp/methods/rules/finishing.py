@@ -6,7 +6,7 @@ from functools import reduce
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_gp.methods.rules.conditions import description_length, padded, round_number
+from gpu_gp.methods.rules.conditions import as_array, description_length, round_number
 from gpu_gp.methods.rules.goal import Goal, RuleSet
 from gpu_gp.methods.rules.matching import overlaps
 from gpu_gp.problems.features import Numbers
@@ -27,7 +27,7 @@ def is_luck(goal: Goal, found: RuleSet, default: RuleSet) -> bool:
 
 def spelled_out(goal: Goal, found: RuleSet) -> Rules:
     bits, conditions = (
-        goal.bits(padded(found.genomes, goal.width)),
+        goal.bits(as_array(found.genomes, goal.width)),
         goal.training.condition_table.conditions,
     )
     if not goal.training.is_vote:

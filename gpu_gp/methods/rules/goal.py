@@ -24,7 +24,6 @@ from gpu_gp.problems.cases import Cases, Words, constant_leaves, to_bits, to_wor
 from gpu_gp.problems.features import Numbers
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.splits import AnyProblem
-from gpu_gp.storable import storable
 
 MOST_REPEATED_ROWS, MOST_ROWS = 2**15, 2**17
 
@@ -107,7 +106,6 @@ LEAST_SHARE = 1e-12
 ERRORS_PER_NAT = 1e-4  # on a complete table no rule is too dear if it mends an error
 
 
-@storable("rule set")
 class RuleSet(NamedTuple):
     genomes: list[Genome]  # the first has no conditions: it is the default
     weights: Numbers  # log-odds

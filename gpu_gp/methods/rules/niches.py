@@ -18,7 +18,6 @@ from gpu_gp.native.intrinsics import lowest_bit
 from gpu_gp.native.threads import Tickets, claimed, share
 from gpu_gp.problems.cases import Words, distinct_rows
 from gpu_gp.problems.features import Numbers
-from gpu_gp.storable import storable
 
 LENIENT, STRICT, CAREFUL = range(CRITERIA := 3)
 LENIENCY = 0.15  # the part of a rule's price that the lenient taste charges
@@ -28,7 +27,6 @@ NANOSECONDS_PER_RULE, NANOSECONDS_PER_HIT = 40, 2
 Counts = NDArray[np.int64]  # (rules, 2): the matched rows where the output is false, and true
 
 
-@storable("rule pool")
 class RulePool(NamedTuple):
     genomes: Genomes
     says: NDArray[np.uint8]  # (rules,): the class that each predicts
@@ -82,7 +80,6 @@ def _merits(tickets: Tickets, pool: RulePool, criteria: Criteria, merits: Number
         merits[rule, CAREFUL] = -(misses + criteria.caution * cost) / (hits + misses)
 
 
-@storable("niches")
 class Niches(NamedTuple):
     pool: (
         RulePool  # the rules that own a row. The first two, one for each class, have no conditions.

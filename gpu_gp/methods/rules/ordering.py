@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_gp.methods.rules.conditions import Penalties, description_length, penalty_list, unpadded
+from gpu_gp.methods.rules.conditions import Penalties, as_tuples, description_length, penalty_list
 from gpu_gp.methods.rules.goal import Goal, RuleSet
 from gpu_gp.methods.rules.niches import CAUTION, Counts, RulePool, evidence
 from gpu_gp.native.compiler import compiled, inlined
@@ -56,7 +56,7 @@ def best_list(goal: Goal, pool: RulePool, penalties: Penalties) -> RuleSet:
         nll = _prune(
             chain, goal.list_pruning * costs[order], pool.says[order] == default, is_complete
         )
-        genomes = unpadded(pool.genomes[order[chain.is_kept[:-1]]])
+        genomes = as_tuples(pool.genomes[order[chain.is_kept[:-1]]])
         decided = np.roll(chain.decided[chain.is_kept], 1, axis=0)
         cost = nll + nat * description_length(genomes, goal.training.condition_table)
         weights, errors = np.diff(np.log(decided + 0.5))[:, 0], int(decided.min(axis=1).sum())

@@ -14,20 +14,21 @@ from gpu_gp.backends.base import Backend
 from gpu_gp.engine.deadline import is_overdue
 from gpu_gp.engine.loop import NO_STATISTICS, Generation, Statistics
 from gpu_gp.engine.outputs import is_late
+from gpu_gp.engine.stored import Stored, require
 from gpu_gp.methods.rules.breeding import BreedingInputs, breed
-from gpu_gp.methods.rules.conditions import UNUSED, Genomes, padded, penalties_given, penalty_list
+from gpu_gp.methods.rules.conditions import UNUSED, Genomes, as_array, penalties_given, penalty_list
 from gpu_gp.methods.rules.finishing import is_luck, polished, spelled_out
 from gpu_gp.methods.rules.goal import Goal, RuleSet
-from gpu_gp.methods.rules.niches import CAUTION, STRICT, Criteria, Niches, RulePool
+from gpu_gp.methods.rules.niches import CAUTION, CRITERIA, STRICT, Criteria, Niches, RulePool
 from gpu_gp.methods.rules.ordering import PROMISE, best_list
 from gpu_gp.methods.rules.settings import RuleSettings
 from gpu_gp.methods.rules.voting import StepwiseRegression
 from gpu_gp.native.streams import draw_key, generator
 from gpu_gp.problems.numeric import NumericProblem
-from gpu_gp.problems.problem import Problem
+from gpu_gp.problems.problem import BaseProblem
 from gpu_gp.programs.rules import Rules, forest_of
 from gpu_gp.programs.tree import Forest
-from gpu_gp.storable import storable
+from gpu_gp.records import Record
 
 LEAST_CANDIDATES, MOST_CANDIDATES, AMPLE_WORDS = 2**11, 2**14, 2**23
 SINGLES_PER_ATTRIBUTE = 40
@@ -39,7 +40,7 @@ def no_rules(goal: Goal) -> RuleSet:
     if goal.training.is_vote:
         stepwise = StepwiseRegression(goal)
         return stepwise.prior_vote() if is_late(goal.output) else stepwise.fitted([()], np.zeros(1))
-    nobody = RulePool(padded([], goal.width), np.empty(0, np.uint8), np.empty((0, 2), np.int64))
+    nobody = RulePool(as_array([], goal.width), np.empty(0, np.uint8), np.empty((0, 2), np.int64))
     return best_list(goal, nobody, np.empty(0))
 
 
@@ -82,7 +83,7 @@ def _singles(goal: Goal, rng: np.random.Generator) -> Genomes:
 
 def _candidates(goal: Goal, best: RuleSet, niches: Niches, criteria: Criteria) -> RulePool:
     """The best set's rules, and those of the niches that could pay their way."""
-    genomes, pool = padded(best.genomes[1:], goal.width), niches.pool
+    genomes, pool = as_array(best.genomes[1:], goal.width), niches.pool
     kept = RulePool(genomes, (best.weights[1:] > 0).view(np.uint8), goal.counts(goal.bits(genomes)))
     penalties = penalty_list(pool.genomes, criteria.penalties)
     evidence = criteria.merits(pool, goal.threads)[:, STRICT] + penalties
@@ -104,7 +105,6 @@ LITTLE, GROWTH, MOST_GROWTH = 0.05, 1.25, 16
 LEAST_PROGRESS, LEAST_RELATIVE_PROGRESS = 0.5, 2e-3  # in nats, and as a share
 
 
-@storable("rule search")
 class RuleState(NamedTuple):
     niches: Niches
     best: RuleSet
@@ -113,11 +113,13 @@ class RuleState(NamedTuple):
 
 @dataclass
 class RuleSearch:
-    problem: Problem
+    problem: BaseProblem
     goal: Goal
     settings: RuleSettings
     backend: Backend
     seed: int
+
+    form = "rule search 1"
 
     def start(self) -> Generation[RuleState]:
         """Covering alone, and enough of it to try each pair of attributes several times."""
@@ -144,6 +146,39 @@ class RuleSearch:
         if isinstance(self.problem, NumericProblem):
             return [polished(spelled_out(goal, best), self.problem, goal.output)]
         return [spelled_out(goal, self._no_rules if is_luck(goal, best, self._no_rules) else best)]
+
+    def stored(self, state: RuleState) -> Record:
+        ((genomes, says, counts), owners), (rules, weights, loss, cost, is_exact), idle = state
+        best = {
+            "genomes": rules,
+            "weights": weights,
+            "loss": loss,
+            "cost": cost,
+            "is_exact": is_exact,
+        }
+        return {"genomes": genomes, "says": says, "counts": counts, "owners": owners} | {
+            "best": best,
+            "idle": idle,
+        }
+
+    def restored(self, stored: Stored) -> RuleState:
+        goal, best = self.goal, stored.part("best")
+        last = len(goal.training.condition_table.conditions) - 1
+        genomes = stored.array("genomes", np.int32, None, goal.width, least=UNUSED, most=last)
+        rising, count = genomes.view(np.uint32), len(genomes)  # there UNUSED is the largest
+        require(count > 1 and ((rising[:, :-1] < rising[:, 1:]) | (genomes[:, 1:] == UNUSED)).all())
+        says, counts = (
+            stored.array("says", np.uint8, count, most=1),
+            stored.array("counts", np.int64, count, 2, least=0),
+        )
+        owners = stored.array(
+            "owners", np.int32, CRITERIA, len(goal.truth), least=0, most=count - 1
+        )
+        rules = list(map(tuple, best["genomes"]))
+        require(all(0 <= condition <= last for rule in rules for condition in rule))
+        weights = best.array("weights", np.float64, len(rules))
+        found = RuleSet(rules, weights, best["loss"], best["cost"], best["is_exact"])
+        return RuleState(Niches(RulePool(genomes, says, counts), owners), found, stored["idle"])
 
     @cached_property
     def _no_rules(self) -> RuleSet:

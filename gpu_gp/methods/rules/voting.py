@@ -10,11 +10,11 @@ from gpu_gp.methods.rules.conditions import (
     UNUSED,
     Genome,
     Genomes,
+    as_array,
+    as_tuples,
     description_length,
-    padded,
     penalties_given,
     penalty_list,
-    unpadded,
 )
 from gpu_gp.methods.rules.goal import Goal, RuleSet
 from gpu_gp.methods.rules.logistic import Logistic, best_move
@@ -83,7 +83,7 @@ class StepwiseRegression:
                 kept = ranked[: max(int(len(ranked) * STILL_HOPEFUL), LEAST_HOPEFULS)]
                 candidates, bits, signs = candidates[kept], bits[kept], signs[kept]
             drawn = candidates[rng.integers(len(candidates), size=SHORTLIST)]
-            entrants = unpadded(np.vstack([candidates[:SHORTLIST], drawn]))
+            entrants = as_tuples(np.vstack([candidates[:SHORTLIST], drawn]))
             terms = list(dict.fromkeys([*vote.genomes, *entrants, *self._neighbours(vote, rng)]))
             rules, weights = self._proposal(vote, terms, scores, barred, moves)
             changed = set(rules) ^ set(vote.genomes)
@@ -98,7 +98,7 @@ class StepwiseRegression:
         return vote
 
     def _bits(self, rules: Sequence[Genome]) -> np.ndarray:
-        return self.goal.bits(padded(rules, self.goal.width))
+        return self.goal.bits(as_array(rules, self.goal.width))
 
     def _nll(self, vote: RuleSet) -> float:
         return vote.loss * self.logistic.total
@@ -127,7 +127,7 @@ class StepwiseRegression:
         self, vote: RuleSet, terms: list[Genome], scores: Numbers, barred: set[Genome], moves: int
     ) -> tuple[list[Genome], Numbers]:
         """`terms` start with the vote's own rules."""
-        bits = self.goal.bits(genomes := padded(terms, self.goal.width))
+        bits = self.goal.bits(genomes := as_array(terms, self.goal.width))
         signs, curvature = self.logistic.signs(bits), self.logistic.curvature(bits, scores)
         tableau = self.logistic.tableau(
             curvature, bits, signs, vote.weights, scores, self._nll(vote)

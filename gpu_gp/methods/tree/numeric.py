@@ -6,18 +6,22 @@ import numpy as np
 
 from gpu_gp.engine.loop import Generation, Statistics
 from gpu_gp.engine.outputs import first_population
+from gpu_gp.engine.stored import Stored
 from gpu_gp.fitting.objective import Objective
+from gpu_gp.methods.tree.breeding import NEW, Children
 from gpu_gp.methods.tree.search import TreeSearch
-from gpu_gp.operators.breeding import NEW, Children
 from gpu_gp.operators.grammar import Population
 from gpu_gp.operators.types import repair_trees
 from gpu_gp.problems.features import Rows
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.programs.numeric import pack_numeric
 from gpu_gp.programs.tokens import Trees
+from gpu_gp.records import Record
 
 
 class NumericSearch(TreeSearch[NumericProblem]):
+    form = "population of trees 1"
+
     @cached_property
     def objective(self) -> Objective:
         return Objective.of(self.settings.loss, self.problem, self.output)
@@ -34,6 +38,12 @@ class NumericSearch(TreeSearch[NumericProblem]):
     def step(self, previous: Generation[Population], number: int) -> Generation[Population]:
         population = previous.search_state
         return self._score(self.children(population, len(population), self.rng(number)), previous)
+
+    def stored(self, state: Population) -> Record:
+        return self.stored_population(state)
+
+    def restored(self, stored: Stored) -> Population:
+        return self.restored_population(stored)
 
     def repair(self, trees: Trees, rng: np.random.Generator) -> None:
         repair_trees(trees, self.grammar, rng)

@@ -18,12 +18,10 @@ from gpu_gp.programs.pack import pack
 from gpu_gp.programs.packed import Programs
 from gpu_gp.programs.tokens import stack_trees
 from gpu_gp.programs.tree import Tree
-from gpu_gp.storable import storable
 
 MOST_WORDS = 16
 
 
-@storable("hard cases")
 class HardCases(NamedTuple):
     cases: Cases  # each word is drawn, with replacement, from one tree's mistakes
     missed: Words  # (words,): those that the leader gets wrong

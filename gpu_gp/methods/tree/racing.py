@@ -3,30 +3,32 @@
 It sees cases and nothing else of the problem.
 """
 
+from dataclasses import astuple
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from gpu_gp.engine.loop import Generation, Statistics
+from gpu_gp.engine.stored import Stored
+from gpu_gp.methods.tree.breeding import NEW, Children
 from gpu_gp.methods.tree.race import Finalists, HardCases, race, refreshed, round_sizes
 from gpu_gp.methods.tree.schedule import ErrorsAndSize, SampleDescriptionLength, Schedule
 from gpu_gp.methods.tree.search import PROBE_CASES, BooleanSearch
-from gpu_gp.methods.tree.settings import FIRST_POPULATION
-from gpu_gp.operators.breeding import NEW, Children
 from gpu_gp.operators.grammar import Population
+from gpu_gp.operators.options import FIRST_POPULATION
 from gpu_gp.operators.tournament import Indices
 from gpu_gp.problems.cases import Cases
 from gpu_gp.programs.tree import Tree
-from gpu_gp.storable import storable
+from gpu_gp.records import Record
 
 # Entrants for each place in the final. Where the probe is the whole table, variety matters more.
 SAMPLED_FIELD, WHOLE_FIELD = 16, 5
 LEAST_PLACES = 8
 FRONT_RUNNERS = 4
+STORED_SCHEDULE = "started_at", "improved_at", "starts", "lowest", "effort", "sample", "penalty"
 
 
-@storable("racing search")
 class RacingState(NamedTuple):
     finalists: Population
     schedule: Schedule
@@ -35,6 +37,8 @@ class RacingState(NamedTuple):
 
 
 class RacingSearch(BooleanSearch):
+    form = "race 1"
+
     def start(self) -> Generation[RacingState]:
         rng, schedule = self.rng(0), Schedule()
         return self._score(
@@ -51,6 +55,23 @@ class RacingSearch(BooleanSearch):
                 previous.search_state.finalists, self._population(schedule), rng
             )
         return self._score(children, schedule, previous, number, rng)
+
+    def stored(self, state: RacingState) -> Record:
+        finalists, schedule, counterexamples, hard = state
+        return self.stored_population(finalists) | {
+            "schedule": dict(zip(STORED_SCHEDULE, astuple(schedule), strict=True)),
+            "counterexamples": counterexamples and counterexamples._asdict(),
+            "hard_cases": hard and hard.cases._asdict(),
+            "missed": hard and hard.missed,
+        }
+
+    def restored(self, stored: Stored) -> RacingState:
+        schedule = Schedule(*(stored["schedule"][key] for key in STORED_SCHEDULE))
+        cases = stored.cases("hard_cases")
+        hard = cases and HardCases(cases, stored.array("missed", np.uint64, cases.words))
+        return RacingState(
+            self.restored_population(stored), schedule, stored.cases("counterexamples"), hard
+        )
 
     def select(self, population: Population, count: int, rng: np.random.Generator) -> Indices:
         """Lexicase alone spreads its picks too thinly to finish a tree that is nearly right."""

@@ -7,8 +7,6 @@ import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from gpu_gp.storable import storable
-
 NODE_MARGIN = 3  # a search that tries millions of nodes finds many that pay by luck
 SURPLUS_NODES = 64
 REAL_PATTERN = 0.75  # of the bits that the bare targets take
@@ -68,7 +66,6 @@ LEAST_PATIENCE = 300
 MOST_DOUBLINGS = 2
 
 
-@storable("pace")
 @dataclass(frozen=True)
 class Schedule:
     started_at: int = 0  # the generation of the last fresh start

@@ -3,58 +3,34 @@
 What the tree searches share: their setting, the first trees, and each generation's children.
 """
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpu_gp.backends.base import Backend
 from gpu_gp.engine.loop import Finalist, Generation, Statistics
+from gpu_gp.engine.stored import Stored, padded, unpadded
+from gpu_gp.methods.base import OutputSearch
+from gpu_gp.methods.tree.breeding import NEW, Children, Variation, breed, mutate_children
+from gpu_gp.methods.tree.initial import half_and_half
 from gpu_gp.methods.tree.settings import TreeSettings
-from gpu_gp.native.streams import draw_key, generator
+from gpu_gp.native.streams import draw_key
 from gpu_gp.operators import custom
-from gpu_gp.operators.breeding import NEW, Children, Variation, breed
-from gpu_gp.operators.grammar import Grammar, Population
-from gpu_gp.operators.initial import half_and_half
-from gpu_gp.operators.lexicase import lexicase
-from gpu_gp.operators.tournament import Indices, double_tournament
+from gpu_gp.operators.grammar import Population
+from gpu_gp.operators.tournament import Indices
 from gpu_gp.problems.boolean import BooleanProblem
 from gpu_gp.problems.cases import Cases
-from gpu_gp.problems.problem import Problem
+from gpu_gp.problems.problem import BaseProblem
 from gpu_gp.programs.pack import pack
 from gpu_gp.programs.tokens import Trees, replace_rows
-from gpu_gp.programs.tree import Forest, Tree
-from gpu_gp.storable import storable
+from gpu_gp.programs.tree import Tree
+from gpu_gp.records import Record
 
 PROBE_CASES = 2048  # those that lexicase sees
 COUNTEREXAMPLES = 64
 
 
-@dataclass
-class OutputSearch[Task: Problem]:
-    """The search for one output of a problem."""
-
-    problem: Task
-    output: int
-    settings: TreeSettings
-    start_from: Tree | None
-    backend: Backend
-    threads: int
-    seed: int
-
-    @cached_property
-    def grammar(self) -> Grammar:
-        return Grammar.of(self.settings, self.problem)
-
-    def rng(self, generation: int) -> np.random.Generator:
-        return generator(self.seed, self.output, generation)
-
-    def forest(self, tree: Tree) -> Forest:
-        return Forest((self.problem.outputs[self.output],), (tree,))
-
-
-class TreeSearch[Task: Problem](OutputSearch[Task]):
+class TreeSearch[Task: BaseProblem](OutputSearch[Task, TreeSettings]):
     """One that breeds a generation of plain trees."""
 
     @cached_property
@@ -77,7 +53,7 @@ class TreeSearch[Task: Problem](OutputSearch[Task]):
         children = breed(population.trees, parents, count, *plan)
         self.repair(children.trees, rng)
         if callable(mutation):
-            children = custom.mutate_children(mutation, children, parents, population, rng)
+            children = mutate_children(mutation, children, parents, population, rng)
         if self.settings.elitism:  # in the first row, where it wins any tie for the best
             children.twins[0] = elite = int(population.losses.argmin())
             children.programs.lengths[0] = 0
@@ -92,15 +68,31 @@ class TreeSearch[Task: Problem](OutputSearch[Task]):
         return [[Finalist(last.best.trees[0], last.loss)]]
 
     def select(self, population: Population, count: int, rng: np.random.Generator) -> Indices:
-        settings = self.settings
-        if callable(settings.selection):
-            return custom.select(settings.selection, population, count, rng)
-        if settings.selection == "lexicase" and population.wrong is not None:
-            steps = settings.lexicase_steps
-            return lexicase(population.wrong, population.sizes, count, steps, rng, self.threads)
-        return double_tournament(
-            population, count, rng, settings.tournament_size, settings.parsimony, self.threads
+        return custom.select(self.settings, population, count, rng, self.threads)
+
+    def stored_population(self, population: Population) -> Record:
+        trees = population.trees
+        tokens = unpadded(trees.tokens, trees.sizes)
+        return {
+            "tokens": tokens,
+            "sizes": trees.sizes,
+            "losses": population.losses,
+            "wrong": population.wrong,
+        }
+
+    def restored_population(self, stored: Stored) -> Population:
+        vocabulary, sizes = (
+            self.problem.vocabulary,
+            stored.array("sizes", np.int32, None, least=1, most=self.settings.max_nodes),
         )
+        trees = Trees(padded(stored.postfix("tokens", sizes), sizes), sizes)
+        losses = stored.array(
+            "losses", np.float64 if vocabulary.is_numeric else np.int64, len(sizes), least=0
+        )
+        wrong = (
+            None if stored["wrong"] is None else stored.array("wrong", np.uint64, len(sizes), None)
+        )
+        return Population(trees, losses, vocabulary, self.grammar, wrong)
 
 
 class BooleanSearch(TreeSearch[BooleanProblem]):
@@ -127,13 +119,14 @@ class BooleanSearch(TreeSearch[BooleanProblem]):
         return prove(tree, self.problem.wide, self.output, COUNTEREXAMPLES, rng).counterexamples
 
 
-@storable("fixed search")
 class FixedState(NamedTuple):
     population: Population
     counterexamples: Cases | None  # the counterexamples that proofs have found
 
 
 class FixedSearch(BooleanSearch):
+    form = "population of circuits 1"
+
     def start(self) -> Generation[FixedState]:
         rng = self.rng(0)
         children = self.first_trees(self.settings.population or 0, rng)
@@ -143,6 +136,15 @@ class FixedSearch(BooleanSearch):
         (population, counterexamples), rng = previous.search_state, self.rng(number)
         children = self.children(population, len(population), rng)
         return self._score(children, counterexamples, previous, rng)
+
+    def stored(self, state: FixedState) -> Record:
+        found = state.counterexamples
+        return self.stored_population(state.population) | {
+            "counterexamples": found and found._asdict()
+        }
+
+    def restored(self, stored: Stored) -> FixedState:
+        return FixedState(self.restored_population(stored), stored.cases("counterexamples"))
 
     def _score(
         self,
@@ -159,7 +161,7 @@ class FixedSearch(BooleanSearch):
         )
         if previous:
             losses += previous.search_state.population.losses[children.twins] * ~is_new
-        if self.settings.selection == "lexicase":
+        if self.settings.scheme and self.settings.scheme.needs_cases:
             probe = self.problem.sample(PROBE_CASES, self.output, rng)
             wrong = probe.wrong(self.backend.outputs(pack(trees, self.threads), probe))
         population = Population(trees, losses, self.problem.vocabulary, self.grammar, wrong)

@@ -4,10 +4,12 @@ from functools import cache
 from itertools import combinations, product
 
 from gpu_gp.models.export._gates import Gate, port_names, wire
-from gpu_gp.models.model_file import StoredForest
+from gpu_gp.models.model import BooleanModel
+
+IS_NETLIST = True
 
 
-def render(model: StoredForest) -> list[str]:
+def render(model: BooleanModel) -> list[str]:
     inputs, outputs, prefix = port_names(model.forest)
     false, true = f"{prefix}false", f"{prefix}true"
     gates, roots = wire(model.forest, [false, true, *inputs], prefix)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from gpu_gp.models.export._gates import used_features, wire
-from gpu_gp.models.model_file import StoredForest, StoredFormula
+from gpu_gp.models.model import BooleanModel, FormulaModel
 from gpu_gp.readers.numerals import marked_numbers
 
 _PROBABILITIES = """\
@@ -20,13 +20,13 @@ _PROBABILITIES = """\
     return best;"""
 
 
-def render(model: StoredForest | StoredFormula) -> list[str]:
-    if isinstance(model, StoredFormula) and model.forest.vocabulary.is_integer:
+def render(model: BooleanModel | FormulaModel) -> list[str]:
+    if isinstance(model, FormulaModel) and model.forest.vocabulary.is_integer:
         return _on_integers(model)
-    return _on_numbers(model) if isinstance(model, StoredFormula) else _on_bits(model)
+    return _on_numbers(model) if isinstance(model, FormulaModel) else _on_bits(model)
 
 
-def _on_bits(model: StoredForest) -> list[str]:
+def _on_bits(model: BooleanModel) -> list[str]:
     forest = model.forest
     gates, roots = wire(forest, ["0", "1", *(f"inputs[{i}]" for i in range(len(forest.inputs)))])
     return [
@@ -45,7 +45,7 @@ def _on_bits(model: StoredForest) -> list[str]:
     ]
 
 
-def _on_integers(model: StoredFormula) -> list[str]:
+def _on_integers(model: FormulaModel) -> list[str]:
     forest, vocabulary = model.forest, model.forest.vocabulary
     leaves = [
         f"(uint64_t)(inputs[{column}] == {category})" if test else f"(uint64_t)inputs[{column}]"
@@ -78,7 +78,7 @@ def _on_integers(model: StoredFormula) -> list[str]:
     ]
 
 
-def _on_numbers(model: StoredFormula) -> list[str]:
+def _on_numbers(model: FormulaModel) -> list[str]:
     forest, vocabulary, reading = model.forest, model.forest.vocabulary, []
     for at, (column, test, category) in used_features(forest):
         cell, (categories, fill, _, notation) = f"inputs[{column}]", vocabulary.encodings[column]
@@ -114,7 +114,7 @@ def _on_numbers(model: StoredFormula) -> list[str]:
     ]
 
 
-def _all_names(model: StoredFormula) -> list[str]:
+def _all_names(model: FormulaModel) -> list[str]:
     units = [x.notation.meaning for x in model.forest.vocabulary.encodings]
     return [
         _names("input_names", model.forest.inputs),

@@ -8,8 +8,8 @@ from functools import cache
 from typing import Any, TextIO
 
 from gpu_gp.errors import InputError
-from gpu_gp.models.model_file import StoredModel
-from gpu_gp.models.rule_table import rule_table
+from gpu_gp.models.model import Model
+from gpu_gp.models.rules import RuleModel
 from gpu_gp.names import printable
 
 # A formula starts with one of these, or its full-width form. It may also follow a semicolon, where
@@ -18,10 +18,10 @@ _SIGNS = "-+=@\uff0d\uff0b\uff1d\uff20"
 _FORMULA_STARTS = re.compile(rf'(?:^(?![-+]+$|[-+][\d.]+$)|(?<=;))(?=[ "]*[{_SIGNS}])')
 
 
-def render(model: StoredModel) -> list[str]:
-    if not model.rulebook:
+def render(model: Model) -> list[str]:
+    if not isinstance(model, RuleModel):
         raise InputError("csv is for rule sets, and this model is none")
-    rules, text = rule_table(model), io.StringIO()
+    rules, text = model.rules, io.StringIO()
     write_columns({key: [rule[key] for rule in rules] for key in rules[0]}, text)
     return [text.getvalue().removesuffix("\n")]
 

@@ -1,16 +1,16 @@
 """A Graphviz drawing, with the outputs on top. Gates are shared; a leaf is drawn at each use."""
 
 from gpu_gp.models.export._gates import wire
-from gpu_gp.models.model_file import StoredModel
+from gpu_gp.models.model import Model
 from gpu_gp.names import printable
 from gpu_gp.primitives import CONSTANTS
 
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
 LEAF = "="  # in front of a signal that is its own label
-_ROLES = {3: ["if", "then", "else"]}
+_ROLES = {"if": ["if", "then", "else"]}
 
 
-def render(model: StoredModel) -> list[str]:
+def render(model: Model) -> list[str]:
     forest = model.forest
     known = zip(forest.vocabulary.leaves, forest.vocabulary.features, strict=True)
     names = [text if feature.test else forest.inputs[feature.input] for text, feature in known]
@@ -31,7 +31,7 @@ def render(model: StoredModel) -> list[str]:
     for gate in reversed(gates):
         lines.append(f"  {gate.name} [label={_quoted(gate.operation.name)}];")
         for operand, role in zip(
-            gate.operands, _ROLES.get(len(gate.operands), ["", ""]), strict=False
+            gate.operands, _ROLES.get(gate.operation.name, [""] * 3), strict=False
         ):
             connect(gate.name, operand, role)
     return [*lines, "}"]

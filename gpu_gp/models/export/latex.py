@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Sequence
 
 from gpu_gp.models.export._gates import within_length
-from gpu_gp.models.model_file import StoredFormula, StoredModel
+from gpu_gp.models.model import FormulaModel, Model
 from gpu_gp.names import printable
 from gpu_gp.programs.text.infix import Phrase, filled, number_text
 from gpu_gp.programs.text.parsing import ATOM, BOTH, COMPARISON, POWER, PRODUCT, SIGN, SUM
@@ -94,13 +94,13 @@ _FORMS |= {
     name: (f"@ {sign} @", BOTH, (BOTH + 1,) * 2)
     for name, sign in {"and": r"\land", "or": r"\lor", "xor": r"\oplus"}.items()
 }
-_NAMES = {name: f"\\{name}" for name in ("exp", "sin", "cos", "tanh", "min", "max")}
-_NAMES |= {"log": r"\ln", "log10": r"\log_{10}"}
+_NAMES = {name: f"\\{name}" for name in ("exp", "sin", "cos", "tan", "tanh", "min", "max")}
+_NAMES |= {"log": r"\ln", "log10": r"\log_{10}", "atan": r"\arctan"}
 
 
-def render(model: StoredModel) -> list[str]:
+def render(model: Model) -> list[str]:
     names = [latex_name(name) for name in model.forest.outputs]
-    if isinstance(model, StoredFormula) and model.classes:
+    if isinstance(model, FormulaModel) and model.classes:
         names = [rf"\operatorname{{logit}} P\left({name}\right)" for name in names]
     formulas = [_formula(tree) for tree in model.forest.trees]
     if len(names) == 1:

@@ -4,8 +4,10 @@ import inspect
 import re
 from collections.abc import Iterable
 
+import numpy as np
+
 from gpu_gp.models.export._gates import used_features, wire
-from gpu_gp.models.model_file import StoredForest, StoredFormula
+from gpu_gp.models.model import BooleanModel, FormulaModel
 from gpu_gp.names import bit_of, category_key, category_places
 from gpu_gp.primitives import LIBRARY
 from gpu_gp.programs.computing import LARGEST_CELL, quotient
@@ -98,7 +100,9 @@ def flagged(outputs, failed):
     return np.where(failed, np.nan, outputs.astype(object)) if np.any(failed) else outputs
 ''',
 }
+_HELPERS |= {x: f"{x} = np.vectorize(math.{x}, [float])" for x in LIBRARY if not hasattr(np, x)}
 _IMPORTS = {
+    r"\bmath\.": "import math",
     r"\bre\.": "import re",
     r"\bsuppress\(": "from contextlib import suppress",
     r"\bdatetime\.": "from datetime import UTC, datetime",
@@ -124,9 +128,9 @@ def predict(X):
     return np.array(CLASSES)[predict_proba(X).argmax(axis=1)]"""
 
 
-def render(model: StoredForest | StoredFormula) -> list[str]:
+def render(model: BooleanModel | FormulaModel) -> list[str]:
     inputs = list(model.forest.inputs)
-    if isinstance(model, StoredFormula):
+    if isinstance(model, FormulaModel):
         names, body = [f"OUTPUTS = {[model.target]!a}"], "\n".join(_on_numbers(model))
         names += [f"CLASSES = {model.values!a}"] if model.classes else []
     else:
@@ -138,9 +142,7 @@ def render(model: StoredForest | StoredFormula) -> list[str]:
     helpers["columns"] = helpers["columns"].format(is_named=is_named)
     called = _called(body, helpers)
     code = "\n\n\n".join([*(text.strip() for x, text in helpers.items() if x in called), body])
-    functions = [
-        name for name in sorted(_called(body, dict.fromkeys(LIBRARY, ""))) if name != "where"
-    ]
+    functions = sorted(_called(body, dict.fromkeys(LIBRARY, "")) - helpers.keys())
     if re.search(r"\bnumber[()]", code):
         functions.append(f"{model.forest.vocabulary.value_type} as number")
     imports = [line for pattern, line in _IMPORTS.items() if re.search(pattern, code)]
@@ -165,7 +167,7 @@ def _called(code: str, helpers: dict[str, str]) -> set[str]:
     return found.union(*(_called(helpers[name], others) for name in found))
 
 
-def _on_bits(model: StoredForest) -> Iterable[str]:
+def _on_bits(model: BooleanModel) -> Iterable[str]:
     forest = model.forest
     gates, roots = wire(forest, ["false", "true", *(f"x[{i}]" for i in range(len(forest.inputs)))])
     columns = [
@@ -199,7 +201,7 @@ def _reading(column: str, encoding: Encoding) -> str:
     return f"numbers({column})"
 
 
-def _on_numbers(model: StoredFormula) -> Iterable[str]:
+def _on_numbers(model: FormulaModel) -> Iterable[str]:
     forest, vocabulary, reading = model.forest, model.forest.vocabulary, {}
     for at, (column, test, category) in used_features(forest):
         encoding, cells = vocabulary.encodings[column], f"cells{column}"

@@ -8,7 +8,7 @@ from typing import Any
 
 from gpu_gp.errors import InputError
 from gpu_gp.models.export._gates import within_length
-from gpu_gp.models.model_file import StoredModel
+from gpu_gp.models.model import Model
 from gpu_gp.primitives import LIBRARY, OPERANDS, OPERATIONS, evaluate
 from gpu_gp.programs.text.infix import Phrase, call, filled
 from gpu_gp.programs.text.parsing import ATOM, POWER, PRODUCT, SIGN, SUM
@@ -87,7 +87,7 @@ def _quotient(a: _Text, b: _Text) -> _Text:
 _INTEGERS = {"quotient": _quotient, "magnitude": lambda a: _call("Abs", _wrapped(a))}
 
 
-def render(model: StoredModel) -> list[str]:
+def render(model: Model) -> list[str]:
     texts = [_expression(tree) for tree in model.forest.trees]
     pairs = zip(model.forest.outputs, texts, strict=True)
     return texts if len(texts) == 1 else ["{" + ", ".join(f"{n!a}: {x}" for n, x in pairs) + "}"]
@@ -112,7 +112,7 @@ def _expression(tree: Tree) -> str:
         for each in operands:
             within_length(each.text)
         if not vocabulary.is_numeric:
-            return _call("ITE", *operands) if operation.arity == 3 else operation.apply(*operands)
+            return _call("ITE", *operands) if operation.name == "if" else operation.apply(*operands)
         if vocabulary.is_integer and operation.name != "square":
             return _Text.of(operation.on_integers(_INTEGERS, *operands))
         formula = _OWN_WORDS.get(operation.name, operation.plain)

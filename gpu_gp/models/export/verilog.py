@@ -3,13 +3,15 @@
 import re
 
 from gpu_gp.models.export._gates import port_names, wire
-from gpu_gp.models.model_file import StoredForest
+from gpu_gp.models.model import BooleanModel
 
 # Every keyword of Verilog and SystemVerilog is in lower case, with no digit in second place.
 _SURELY_FREE = re.compile(r"(?![a-z][a-z_][a-z0-9_]*$)[A-Za-z_]\w*")
 
+IS_NETLIST = True
 
-def render(model: StoredForest) -> list[str]:
+
+def render(model: BooleanModel) -> list[str]:
     input_names, output_names, prefix = port_names(model.forest)
     inputs, outputs = (list(map(_identifier, names)) for names in (input_names, output_names))
     gates, roots = wire(model.forest, ["1'b0", "1'b1", *inputs], prefix)

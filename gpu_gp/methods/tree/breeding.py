@@ -1,6 +1,8 @@
 """Making a generation's children from their parents, a pair at a time, on all threads."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,11 +13,13 @@ from gpu_gp.native.intrinsics import prefetch
 from gpu_gp.native.streams import Stream, new_stream, restart, uniform
 from gpu_gp.native.threads import Tickets, claimed, share
 from gpu_gp.operators.crossover import fits, koza_cuts, uniform_cuts
-from gpu_gp.operators.grammar import SPARE, Grammar, Stack
+from gpu_gp.operators.custom import mutant
+from gpu_gp.operators.grammar import SPARE, Grammar, Population, Stack
 from gpu_gp.operators.mutation import mutate, mutation_weights, splice
+from gpu_gp.operators.tournament import Indices
 from gpu_gp.programs.pack import operand_stack, pack, pack_lopsided, pack_tree
 from gpu_gp.programs.packed import Programs, empty_programs
-from gpu_gp.programs.tokens import Tokens, Trees, empty_trees, same
+from gpu_gp.programs.tokens import Tokens, Trees, empty_trees, replace_rows, same
 
 PAIRS_PER_TICKET = 32
 NANOSECONDS_PER_CHILD = 100
@@ -137,3 +141,22 @@ def _breed(
                         row[:size], programs.entries[child], operands
                     )
             one, mother, cut, other, father, graft = other, father, graft, one, mother, cut
+
+
+def mutate_children(
+    mutation: Callable[..., Any],
+    children: Children,
+    parents: Indices,
+    population: Population,
+    rng: np.random.Generator,
+) -> Children:
+    """A mutant past the limits on size or depth is dropped, and the child stays as it was."""
+    unscored, twins = replace(population, trees=children.trees), children.twins.copy()
+    mutants = {}
+    for child in np.flatnonzero(children.mutates).tolist():
+        new = mutant(mutation, unscored[child], rng)
+        if population.grammar.admits(new):
+            mutants[child] = new.tokens
+            pair = parents[child], parents[child ^ 1]
+            twins[child] = next((parent for parent in pair if population[parent] == new), NEW)
+    return Children.packing(replace_rows(children.trees, mutants), twins)

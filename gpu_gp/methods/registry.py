@@ -1,0 +1,55 @@
+"""The methods by name. Importing this is quick, since a method's own code loads on first use.
+
+A method is a folder here, whose `method.py` has a subclass of `Method` called `METHOD`, and one
+entry of `METHODS`.
+"""
+
+from collections.abc import Mapping
+from importlib import import_module
+from typing import Any, NamedTuple
+
+from gpu_gp.errors import InputError
+from gpu_gp.methods.gep.settings import GepSettings
+from gpu_gp.methods.linear.settings import LinearSettings
+from gpu_gp.methods.rules.settings import RuleSettings
+from gpu_gp.methods.tree.settings import TreeSettings
+from gpu_gp.operators.options import TreeOptions
+from gpu_gp.options import Options
+
+
+class Registration(NamedTuple):
+    settings: type[Options]
+    heading: str  # of its options in `--help`
+    presets: tuple[str, ...] = ()  # the published ones; every method has `auto` too
+    prefers_classes: bool = False  # then a target of a few numbers is no regression
+
+
+METHODS = {
+    "tree": Registration(TreeSettings, "Tree GP and formulas", ("koza", "deap")),
+    "formula": Registration(TreeOptions, "Formulas"),
+    "gep": Registration(GepSettings, "Gene expression programming", ("ferreira",)),
+    "linear": Registration(LinearSettings, "Linear GP", ("parrot",)),
+    "rules": Registration(RuleSettings, "Rules", prefers_classes=True),
+}
+PRESET_METHODS = {preset: name for name, each in METHODS.items() for preset in each.presets}
+
+
+def prepared(
+    name: str, problem: Any, preset: str, start_from: Any, given: Mapping[str, Any]
+) -> Any:
+    """Set the named method up for a problem, with those of the `given` options that are its own.
+
+    Tree GP's `auto` on numbers is the formula search, unless `scoring` asks for plain trees.
+    """
+    given, scoring = dict(given), given.get("scoring", "fit" if preset == "auto" else None)
+    if name == "tree" and problem.task != "boolean" and scoring == "fit":
+        name, preset, _ = "formula", "auto", given.pop("scoring", None)
+    own = METHODS[name].settings.among(given)
+    for other, each in METHODS.items():
+        if strays := [option for option in each.settings.among(given) if option not in own]:
+            hint = (
+                "; plain trees need scoring fixed" if (name, other) == ("formula", "tree") else ""
+            )
+            raise InputError(f"{strays[0]} is for method {other}, not {name}{hint}")
+    method = import_module(f"gpu_gp.methods.{name}.method").METHOD
+    return method.prepared(problem, preset, start_from, own)
