@@ -1,5 +1,6 @@
 """The error and the warning that users see, and the wording that their messages share."""
 
+import contextlib
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -20,7 +21,8 @@ class DataWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Issue a `DataWarning` that points at the user's own call."""
-    warnings.warn(message, DataWarning, skip_file_prefixes=(f"{Path(__file__).parent}/",))
+    ours = f"{Path(__file__).parent}/", contextlib.__file__.removesuffix(".py")
+    warnings.warn(message, DataWarning, skip_file_prefixes=ours)
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:

@@ -15,6 +15,7 @@ from gpu_gp.backends import choice, driver
 from gpu_gp.backends.kernel import Variant, kernel_source
 from gpu_gp.backends.reference import NumpyBackend
 from gpu_gp.fitting.sums import Sum, Sums, pack_sums
+from gpu_gp.losses import LOSSES, MSE, SSE
 from gpu_gp.problems.features import rows_of
 from gpu_gp.programs.numeric import pack_numeric
 from gpu_gp.programs.packed import BOOLEAN_OPCODES, NUMERIC_OPCODES
@@ -119,7 +120,7 @@ def test_a_generation_is_one_launch_and_allocates_nothing(host_gpu):
 
 def test_work_past_the_launch_limit_is_split(host_gpu, monkeypatch):
     evaluator = gpu_gp.Evaluator("parity16", "cuda")
-    monkeypatch.setattr(sys.modules["gpu_gp.backends.cuda"], "MOST_TILES_A_LAUNCH", 3)
+    monkeypatch.setattr(sys.modules["gpu_gp.backends.cuda"], "MOST_TILES_PER_LAUNCH", 3)
     assert evaluator.losses(["and(d15, d14)"]).tolist() == [2**15]
     assert [tiles for _, tiles in host_gpu.launches[-3:]] == [3, 3, 2]
     assert evaluator.outputs(["d15"])[0].tolist() == [False] * 2**15 + [True] * 2**15
@@ -246,7 +247,7 @@ def test_a_busy_card_is_passed_over(two_gpus, caplog, name):
 
 
 def test_a_launch_with_no_memory_for_its_stacks(host_gpu, monkeypatch, cli, caplog):
-    monkeypatch.setattr(host_gpu.memory, "moments_stack", host_gpu.memory.words)
+    monkeypatch.setattr(host_gpu.memory, "normal_equations_stack", host_gpu.memory.words)
     done = cli("run", "sunspots", *SMALL, "--backend", "cuda")
     assert done.returncode == 2 and done.stderr.count("\n") == 1
     assert "too little free memory" in done.stderr
@@ -256,14 +257,14 @@ def test_a_launch_with_no_memory_for_its_stacks(host_gpu, monkeypatch, cli, capl
 
 def test_a_negative_constant_among_integers(backend):
     x = np.array([1.0, -2, 5])
-    rows = rows_of([x], np.array([-3 * x + 1]), np.ones(3), "sse", "int64")
+    rows = rows_of([x], np.array([-3 * x + 1]), np.ones(3), SSE, "int64")
     assert choice.choose_backend(backend, 1, None, 3).losses(packed("-3*x"), rows) == [3]
 
 
 def test_launches_on_many_rows_are_short(host_gpu, monkeypatch):
     gpu, x = choice.cuda_backend(0), np.linspace(1, 2, 2**17)
     monkeypatch.setattr(host_gpu.watchdog, "steps", 2**18)
-    rows = rows_of([x], x[None], np.ones(len(x)), "mse", "float64")
+    rows = rows_of([x], x[None], np.ones(len(x)), MSE, "float64")
     term = Tree.read("x*0.5" + " + x" * 100, ONE_INPUT).tokens
     sums = pack_sums(Sums.of([Sum(0.0, [(1.0, term)])]), ONE_INPUT, 1)
     found = gpu.normal_equations(sums, np.arange(1), rows).values
@@ -272,8 +273,8 @@ def test_launches_on_many_rows_are_short(host_gpu, monkeypatch):
 
 def test_a_warps_share_of_a_loss_is_bounded(host_gpu, monkeypatch):
     gpu, x = choice.cuda_backend(0), np.linspace(1, 2, 2**21)
-    rows = rows_of([x], x[None], np.ones(len(x)), "mse", "float64")
-    gpu.losses(packed("x"), rows_of([x[:1]], x[None, :1], np.ones(1), "mse", "float64"))
+    rows = rows_of([x], x[None], np.ones(len(x)), MSE, "float64")
+    gpu.losses(packed("x"), rows_of([x[:1]], x[None, :1], np.ones(1), MSE, "float64"))
     monkeypatch.setattr(host_gpu.watchdog, "steps", 600)
     assert gpu.losses(packed("x + x"), rows) == pytest.approx(np.mean(x**2))
 
@@ -311,7 +312,7 @@ def test_a_kernel_found_wrong_during_a_run(miscompile, cli, caplog):
     ],
 )
 def test_the_self_test_finds_a_fault(miscompile, dtype, call, old, new):
-    gpu, rows = choice.cuda_backend(0), rows_of([[1]], np.ones((1, 1)), np.ones(1), "mse", dtype)
+    gpu, rows = choice.cuda_backend(0), rows_of([[1]], np.ones((1, 1)), np.ones(1), MSE, dtype)
     miscompile(old, new)
     with pytest.raises(driver.NoGpu, match=f"self-test.*{dtype}"):
         getattr(gpu, call)(packed("x"), rows)
@@ -323,7 +324,10 @@ def test_the_self_test_allows_for_rounding(miscompile, loss):
     gpu, x = choice.cuda_backend(0), np.linspace(1, 2, 50)
     rough = "T x = formula; return fabs(x) < 1e-38 ? 0 : x * (code % 2 ? 1.0005f : 0.9995f);"
     miscompile("return formula;", f"if (code == 1) return a; {rough}")
-    rows, programs = rows_of([x], x[None] % 1, np.ones(50), loss, "float32"), packed("tanh(x)")
+    rows, programs = (
+        rows_of([x], x[None] % 1, np.ones(50), LOSSES[loss], "float32"),
+        packed("tanh(x)"),
+    )
     wanted = NumpyBackend().losses(programs, rows)
     assert gpu.losses(programs, rows) == pytest.approx(wanted, rel=5e-3)
     sums = pack_sums(

@@ -210,7 +210,7 @@ def test_a_messy_table_with_three_classes(preset):
         > (0.7 if preset == "auto" else 0.4)
     )
     outputs = problem.features.outputs(forest_for(problem, result.chromosome))
-    np.testing.assert_allclose(outputs, problem.features.outputs(result.forest), atol=1e-9)
+    np.testing.assert_allclose(outputs, problem.features.outputs(result.model.forest), atol=1e-9)
 
 
 def test_an_own_primitive_and_loss():

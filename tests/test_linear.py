@@ -14,6 +14,7 @@ from support.rules import messy
 
 import gpu_gp
 from gpu_gp.backends.choice import choose_backend
+from gpu_gp.losses import SSE
 from gpu_gp.methods.linear.fights import Machine, breed_winners, lower_all, replace_losers
 from gpu_gp.methods.linear.genome import LinearPopulation
 from gpu_gp.methods.linear.settings import LinearSettings
@@ -87,7 +88,7 @@ def packed(texts, inputs=3):
     )
     for row, text in enumerate(texts):
         population.put(row, read_listing(text))
-    lower_all(population, shape, shape.room(), programs)
+    lower_all(population, shape, shape.buffer(), programs)
     return programs
 
 
@@ -98,7 +99,7 @@ def check_on_backend(backend, texts):
         for x in outputs
     ]
     found = choose_backend(backend, 2, None, 4).losses(
-        packed(texts), PROBLEM.rows("sse", "int64", [0])
+        packed(texts), PROBLEM.rows(SSE, "int64", [0])
     )
     np.testing.assert_allclose(found, expected, 1e-15)
 

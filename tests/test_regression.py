@@ -250,7 +250,7 @@ def test_an_own_mutation_breeds_formulas():
         ({"loss": "log_loss"}, "takes the loss mse or mae"),
         ({"loss": lambda outputs, targets: -1}, "one number of at least 0"),
         ({"loss": lambda outputs, targets: np.nan}, "not finite for a constant"),
-        ({"parsimony": 1}, "no effect"),
+        ({"parsimony": 1}, "parsimony is for method tree, not formula"),
         ({"selection": "lexicase"}, "for Boolean problems"),
         ({"start_from": "abs(x0)"}, "add it to functions"),
         ({"start_from": "if(x0, 1, 2)", "functions": "if"}, "a number where it takes a Boolean"),

@@ -151,12 +151,10 @@ def test_a_full_disk_keeps_the_previous_checkpoint(tmp_path, cli, monkeypatch, c
     cli("run", "mux11", "--seed", 1, "--generations", 3, "--out", tmp_path)
     before, whole = contents(tmp_path), gpu_gp.run("mux11", seed=1, generations=50)
     full = OSError(28, "No space left on device")
-    monkeypatch.setattr(run_folder.os, "fsync", lambda _: throw(full))
+    monkeypatch.setattr(os, "fsync", lambda _: throw(full))
     done = cli("resume", tmp_path, "--generations", 50)
     assert done.returncode == 2 and "No space left" in done.stderr and contents(tmp_path) == before
-    monkeypatch.setattr(
-        run_folder.os, "fsync", lambda x: os.fstat(x).st_size > 9999 and throw(full)
-    )
+    monkeypatch.setattr(os, "fsync", lambda x: os.fstat(x).st_size > 9999 and throw(full))
     done = cli("resume", tmp_path, "--generations", 50)
     assert done.returncode == 2 and whole.program in done.stdout
     assert all("previous checkpoint is kept" in text for text in (done.stderr, caplog.text))
@@ -330,4 +328,5 @@ def test_a_checkpoint_with_no_checksums_has_its_arrays_checked(name, tmp_path):
         before = contents(folder)
         with pytest.raises(gpu_gp.InputError, match=r"checkpoint\.npz: "):
             gpu_gp.resume(folder, SEARCHES[name][0], generations=5)
+        del before[folder / "run.json"]  # which has the new limit
         assert contents(folder).items() >= before.items()

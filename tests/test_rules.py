@@ -30,7 +30,7 @@ def test_a_multiplexer_is_proved_from_a_sample(bits, rows):
 
 def test_the_learner_sees_the_sample_alone():
     options = {"method": "rules", "rows": 1500, "seed": 1}
-    leaves, targets, _, size = make_plan("mux37", options).trial(1).training.cases
+    leaves, targets, _, size = make_plan("mux37", options).divided(1)[0].cases
     sampled = gpu_gp.run("mux37", **options)
     alone = learn(to_bits(leaves[2:], size).T, to_bits(targets[0], size), task="boolean")
     assert sampled.tree.tokens == alone.tree.tokens and sampled.evaluations == alone.evaluations

@@ -136,7 +136,7 @@ def test_every_class_gets_a_linear_fit_before_any_is_bred_for(clock):
 
 
 def test_rules_leave_time_to_score_as_many_nodes_as_they_have(clock, monkeypatch):
-    monkeypatch.setattr("gpu_gp.methods.rules.method.VOTE_SECONDS_A_ROW_AND_NODE", 0.0005)
+    monkeypatch.setattr("gpu_gp.methods.rules.method.VOTE_SECONDS_PER_ROW_AND_NODE", 0.0005)
     clock.charge(rule_search, "_statistics", 0.5)  # once in each generation
     X = np.random.default_rng(0).random((100, 2))
     problem = gpu_gp.Problem.from_arrays(X, np.where(X[:, 0] > 0.5, "yes", "no"))

@@ -43,7 +43,7 @@ def test_functions_use_none_and_are_right_to_a_few_units_in_the_last_place(monke
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="names x86 CPUs")
 @pytest.mark.parametrize(("cpu", "expected"), [("nehalem", False), ("haswell", True)])
 def test_a_cpu_is_known_to_have_one_or_not(cpu, expected):
-    script = "from gpu_gp.native.target import has_fma; print(has_fma())"
+    script = "from gpu_gp.native.elementary import has_fma; print(has_fma())"
     environment = os.environ | {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": ""}
     printed = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
     assert printed == f"{expected}\n"

@@ -142,10 +142,10 @@ def test_workers_die_with_their_parent():
 @needs_two_cores
 def test_each_gpu_gets_one_process(host_gpu, pretend_gpus):
     gpu = driver.Gpu("Host GPU", (9, 0), 13_000)
-    assert processes.crew(make_plan("mux11", {}), 9) == [0]
+    assert processes.worker_devices(make_plan("mux11", {}), 9) == [0]
     pretend_gpus(gpu, gpu)
-    assert processes.crew(make_plan("mux11", {}), 9) == [0, 1]
-    assert len(processes.crew(make_plan("mux11", {"device": 1}), 9)) == 1
+    assert processes.worker_devices(make_plan("mux11", {}), 9) == [0, 1]
+    assert len(processes.worker_devices(make_plan("mux11", {"device": 1}), 9)) == 1
 
 
 @needs_two_cores
@@ -156,9 +156,9 @@ def test_runs_go_to_the_usable_cards(host_gpu, pretend_gpus, monkeypatch, caplog
     monkeypatch.setattr(processes.child, "start", gpu_worker.start)
     monkeypatch.setattr(host_gpu.devices, "contexts", set())
     monkeypatch.setattr(seeds, "LONG_RUN", 0)
-    outcomes, used = processes.Processes.outcomes, set()
+    outcomes, used = processes.Processes.reports, set()
     monkeypatch.setattr(
-        processes.Processes, "outcomes", lambda own, x: used.add(own._busy[x]) or outcomes(own, x)
+        processes.Processes, "reports", lambda own, x: used.add(own._busy[x]) or outcomes(own, x)
     )
     options = {"seed": 1, "population": 50, "generations": 3}
     results = gpu_gp.run_many("mux11", 2, **options, backend="cuda")

@@ -5,6 +5,7 @@ from functools import partial
 from inputs import JOBS, command, csv_file, frame, least_time, problem, program, split
 
 import gpu_gp
+from gpu_gp.losses import MSE
 from gpu_gp.runs.plan import make_plan
 from gpu_gp.runs.run import Run
 from gpu_gp.sklearn.estimators import RuleClassifier, SymbolicClassifier, SymbolicRegressor
@@ -59,7 +60,7 @@ def evaluator(task, rows, inputs):
     if task == "boolean":
         base = least_time(partial(backend.errors, packed, given.cases))
     else:
-        base = least_time(partial(backend.losses, packed, given.rows("mse", "float32", [0])))
+        base = least_time(partial(backend.losses, packed, given.rows(MSE, "float32", [0])))
     packing = least_time(partial(scorer.pack, texts)) / len(texts) / 61
     losses = ratio(least_time(partial(scorer.losses, packed)), base)
     return f"{base * 1000:6.2f}ms{losses} packing text: {packing * 1e9:.0f} ns a node"

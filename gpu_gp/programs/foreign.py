@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike, NDArray
 from gpu_gp.errors import InputError, brief, unknown
 from gpu_gp.names import match_names
 from gpu_gp.native.compiler import compiled, inlined
-from gpu_gp.programs.text.parsing import NUMBER
+from gpu_gp.programs.parsing import NUMBER
 from gpu_gp.programs.tokens import (
     ARITIES,
     FIRST_INPUT,

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from gpu_gp.errors import InputError, brief
 from gpu_gp.primitives import FIRST_OPERATIONS, FUNCTIONS, OPERANDS
-from gpu_gp.programs.text.parsing import parse
+from gpu_gp.programs.parsing import parse
 from gpu_gp.programs.tokens import FIRST_INPUT, FIRST_NUMBER
 from gpu_gp.programs.vocabulary import PLAIN_NAME, RESERVED, Encoding, Macro, Vocabulary
 

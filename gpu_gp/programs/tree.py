@@ -11,7 +11,7 @@ from typing import Self
 from gpu_gp.errors import InputError
 from gpu_gp.names import match_names, repeated
 from gpu_gp.primitives import OPERATIONS
-from gpu_gp.programs.text.parsing import parse
+from gpu_gp.programs.parsing import parse
 from gpu_gp.programs.tokens import ARITIES, FIRST_INPUT, FIRST_LEAF, FIRST_NUMBER, span
 from gpu_gp.programs.vocabulary import QUOTED, Vocabulary, spell, unspell
 

@@ -39,6 +39,6 @@ def gpu_fault() -> str | None:
 
 
 def work(batch: Any, threads: int) -> Any:
-    from gpu_gp.runs import workers as time_slices
+    from gpu_gp.runs import workers
 
-    return time_slices.work(_kept["parcel"], batch, _kept["stop"], threads=threads)
+    return workers.work(_kept["payload"], batch, _kept["stop"], threads=threads)

@@ -49,10 +49,10 @@ def read_archive(kind: str, content: bytes, source: object) -> Record:
         return array(value["$array"]) if "$array" in value else value
 
     with reading(source, kind), zipfile.ZipFile(io.BytesIO(content)) as members:
-        index: Record = json.loads(members.read(INDEX), object_hook=decoded)
+        index: Record = json.loads(members.read(INDEX))
         check_format(index, kind, FORMAT_VERSION)
         if index["format_version"] == FORMAT_VERSION:
-            return index
+            return dict(json.loads(members.read(INDEX), object_hook=decoded))
         from gpu_gp.storage.migrations import from_version_1
 
         return from_version_1(kind, index, array)

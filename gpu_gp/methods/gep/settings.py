@@ -1,7 +1,7 @@
-"""The settings of gene expression programming. Their defaults are those of `ferreira`.
+"""The settings of gene expression programming, and its presets. The defaults are `ferreira`'s."""
 
-The options that each preset sets. They depend on the problem, and on the user's own.
-"""
+# `--help` needs only the options, and does not wait for this.
+__lazy_modules__ = ["gpu_gp.programs.text.karva"]
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,7 +11,6 @@ from gpu_gp.errors import InputError
 from gpu_gp.losses import LOSS
 from gpu_gp.operators.options import FUNCTION_LIST, check_functions, names_of, refuse_on_bits
 from gpu_gp.options import FRACTION, SWITCH, Options, choice, instance, number, option, whole
-from gpu_gp.problems.problem import BaseProblem
 from gpu_gp.programs.text.karva import default_linking
 
 FERREIRA = {"fitness_range": 100, "generations": 1000}
@@ -37,7 +36,7 @@ AUTO_ON_BITS = AUTO | {
 }
 
 
-def defaults_for(problem: BaseProblem, preset: str, given: Mapping[str, Any]) -> dict[str, Any]:
+def defaults_for(problem: Any, preset: str, given: Mapping[str, Any]) -> dict[str, Any]:
     published, is_boolean = problem.published.get("ferreira", {}), problem.task == "boolean"
     usual = problem.default_functions("auto")
     usual = ("add", "sub", "mul", "div") if preset == "ferreira" and not is_boolean else usual

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import chain
 
 from gpu_gp.primitives import FUNCTIONS, MUL, POW, SQUARE
-from gpu_gp.programs.text.parsing import ATOM, COMPARISON, OPERATORS, POWER, PRODUCT, SIGN, SUM
+from gpu_gp.programs.parsing import ATOM, COMPARISON, OPERATORS, POWER, PRODUCT, SIGN, SUM
 from gpu_gp.programs.tokens import (
     ARITIES,
     FIRST_INPUT,
