@@ -1,27 +1,29 @@
 // Boolean programs, on 64 cases a word.
 //
-// cases: [tile][leaves..., targets..., care masks...][PER_TILE]. Programs run along grid x and tiles
-// along y, so the blocks in flight share one tile in L1.
-// results: for OUTPUTS [program][tile][PER_TILE]. Else a word per program, zero at the first launch:
-// its ERRORS, or its MATCHES where the target is 0 (the low half) and where it is 1.
+// leaves: [tile][leaf][PER_TILE]. answers: [tile][targets..., care masks...][PER_TILE]. Both start
+// at the first tile of the cases in use, and the care masks are clear outside those cases.
+// Programs run along grid x and tiles along y, so the blocks in flight share one tile in L1.
+// results: for OUTPUTS [program][words], leaving out the first `skipped` words. Else a word per
+// program, zero at the first launch: its ERRORS, or its MATCHES where the target is 0 (the low half)
+// and where it is 1.
 extern "C" __global__ void evaluate(const Program* __restrict__ programs,
                                     const uint2* __restrict__ entries,
-                                    const Part* __restrict__ cases, word* results,
-                                    unsigned program_count, unsigned leaves, unsigned outputs,
-                                    unsigned tiles, unsigned first_tile) {
+                                    const Part* __restrict__ leaves,
+                                    const Part* __restrict__ answers, word* results,
+                                    unsigned program_count, unsigned leaf_count, unsigned outputs,
+                                    unsigned skipped, unsigned words, unsigned first_tile) {
     const unsigned lane = threadIdx.x % LANES, row = warp_number();
     if (row >= program_count) return;
     const Program program = programs[row];
     if (program.length == 0) return;
 
     const size_t tile = first_tile + blockIdx.y;
-    const Part* columns = cases + tile * (leaves + 2 * outputs) * PARTS * LANES + lane;
-    Value answer = run(program, entries, columns);
+    Value answer = run(program, entries, tile_of(leaves, leaf_count, tile));
 
-#ifndef OUTPUTS
+#if defined(ERRORS) || defined(MATCHES)
     Value target, care;
-    load(target, columns, leaves + program.target);
-    load(care, columns, leaves + outputs + program.target);
+    load(target, tile_of(answers, 2 * outputs, tile), program.target);
+    load(care, tile_of(answers, 2 * outputs, tile), outputs + program.target);
     unsigned counts = 0;  // a tile's fit 16 bits each
 #ifdef ERRORS
     FOR_LANE counts += __popcll((answer[i] ^ target[i]) & care[i]);
@@ -34,7 +36,10 @@ extern "C" __global__ void evaluate(const Program* __restrict__ programs,
     counts = warp_total(counts);
     if (lane == 0) atomicAdd(results + row, (word)(counts >> 16) << 32 | (counts & 0xffff));
 #else
-    Part* kept = (Part*)(results + ((size_t)row * tiles + tile) * PER_TILE) + lane;
-    _Pragma("unroll") for (int i = 0; i < PARTS; i++) kept[i * LANES] = answer.part[i];
+    FOR_LANE {
+        const size_t in_tile = (i / PER_PART * LANES + lane) * PER_PART + i % PER_PART;
+        const size_t at = tile * PER_TILE + in_tile - skipped;  // a skipped word wraps around
+        if (at < words) results[(size_t)row * words + at] = answer[i];
+    }
 #endif
 }

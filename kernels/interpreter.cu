@@ -4,7 +4,7 @@
 //
 // gpu_gp/backends/kernel.py puts a preamble in front, which defines the layout constants, the type
 // T of a value and the operations (UNARY, BINARY and TERNARY, each a list of X(opcode, formula)).
-// It puts bits.cu or numbers.cu behind, which reduce the outputs.
+// It puts the other files behind, which reduce the outputs.
 
 typedef unsigned long long word;
 
@@ -63,7 +63,11 @@ UNARY(DEFINE) BINARY(DEFINE) TERNARY(DEFINE)
         continue;                                                              \
     }
 
-// `columns` is this lane's first part of a tile, which is [column][PARTS][LANES].
+// This lane's first part of a tile, which is [column][PARTS][LANES].
+__device__ __forceinline__ const Part* tile_of(const Part* tiles, unsigned columns, size_t tile) {
+    return tiles + tile * columns * PARTS * LANES + threadIdx.x % LANES;
+}
+
 __device__ __forceinline__ void load(Value& to, const Part* __restrict__ columns, long long column) {
     _Pragma("unroll") for (int i = 0; i < PARTS; i++) {
         const uint4 bits = __ldg((const uint4*)columns + (column * PARTS + i) * LANES);

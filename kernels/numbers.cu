@@ -4,10 +4,6 @@
 // leaves: [tile][leaf][PER_TILE], laid out so that a lane's value i is of the tile's row
 // i * LANES + lane. answers: [weights, targets...][tiles * PER_TILE], in the rows' own order.
 
-__device__ __forceinline__ const Part* tile_of(const Part* leaves, unsigned leaf_count, size_t tile) {
-    return leaves + tile * leaf_count * PARTS * LANES + threadIdx.x % LANES;
-}
-
 __device__ __forceinline__ size_t row_of(size_t tile, int i) {
     return tile * PER_TILE + i * LANES + threadIdx.x % LANES;
 }
@@ -60,29 +56,37 @@ struct Term {
     word free;
 };
 
-// A warp takes one sum over `tile_count` tiles. gpu_gp/programs/packed.py describes the results.
+__device__ __forceinline__ int column_count(const Sum sum, const Term* __restrict__ terms) {
+    int count = 2;
+    for (unsigned term = 0; term < sum.terms; term++) count += 1 + terms[sum.first_term + term].free;
+    return count;
+}
+
+// Sums run along grid x, and chunks of tiles along y. parts: [chunk][part_size], the normal equations
+// of each chunk as gpu_gp/programs/packed.py describes them, from place `first_block` on.
 extern "C" __global__ void evaluate(const Program* __restrict__ programs,
                                     const uint2* __restrict__ entries,
                                     const Part* __restrict__ leaves,
-                                    const double* __restrict__ answers, double* results,
+                                    const double* __restrict__ answers, double* parts,
                                     const Sum* __restrict__ sums, const Term* __restrict__ terms,
-                                    double tiny, unsigned sum_count, unsigned leaf_count,
-                                    unsigned tiles, unsigned tile_count, unsigned first_tile) {
+                                    double tiny, word first_block, unsigned part_size,
+                                    unsigned sum_count, unsigned leaf_count, unsigned tiles,
+                                    unsigned tiles_per_chunk) {
     if (warp_number() >= sum_count) return;
     const Sum sum = sums[warp_number()];
     const bool is_writer = threadIdx.x % LANES == 0;
-    double* block = results + sum.block;
-    int count = 2;
-    for (unsigned term = 0; term < sum.terms; term++) count += 1 + terms[sum.first_term + term].free;
+    double* block = parts + (size_t)blockIdx.y * part_size + (sum.block - first_block);
+    const int count = column_count(sum, terms);
+    const size_t first_tile = (size_t)blockIdx.y * tiles_per_chunk;
 
     Value columns[MOST_COLUMNS];
     double shifts[MOST_COLUMNS];
     FOR_LANE columns[0][i] = 1;
     shifts[0] = 0;
-    for (size_t tile = first_tile; tile < first_tile + tile_count && tile < tiles; tile++) {
+    for (size_t tile = first_tile; tile < first_tile + tiles_per_chunk && tile < tiles; tile++) {
         auto add = [&](int place, double part) {
             part = warp_total(part);
-            if (is_writer) block[place] = tile ? block[place] + part : part;
+            if (is_writer) block[place] = tile > first_tile ? block[place] + part : part;
         };
 
         double model[PER_LANE];
@@ -101,12 +105,9 @@ extern "C" __global__ void evaluate(const Program* __restrict__ programs,
                 if (perturbed < 0) FOR_LANE model[i] += terms[row].weight * output[i];
                 else FOR_LANE output[i] -= columns[base][i];
                 columns[column] = output;
-                double& kept = block[column * (count + 1) + count];
-                if (tile == 0) {
+                if (tile == first_tile) {
                     shifts[column] = __shfl_sync(~0u, (double)output[0], LANES - 1);
-                    if (is_writer) kept = shifts[column];
-                } else if (first_tile) {
-                    shifts[column] = kept;
+                    if (is_writer) block[column * (count + 1) + count] = shifts[column];
                 }
             }
         }
@@ -133,6 +134,33 @@ extern "C" __global__ void evaluate(const Program* __restrict__ programs,
                 add(one * (count + 1) + other, product);
             }
         }
+    }
+}
+
+// A warp adds up one sum's chunks, each moved from its own shifts to those of the first.
+extern "C" __global__ void merge_chunks(const double* __restrict__ parts, double* results,
+                                        const Sum* __restrict__ sums, const Term* __restrict__ terms,
+                                        word first_block, unsigned part_size, unsigned sum_count,
+                                        unsigned chunks) {
+    if (warp_number() >= sum_count) return;
+    const Sum sum = sums[warp_number()];
+    const int count = column_count(sum, terms), width = count + 1;
+    const double* first = parts + (sum.block - first_block);
+    auto shift = [&](const double* block, int column) {
+        return column > 0 && column < count - 1 ? block[column * width + count] : 0.0;
+    };
+    for (int place = threadIdx.x % LANES; place < count * width; place += LANES) {
+        const int one = place / width, other = place % width;
+        double total = other == count ? shift(first, one) : 0;
+        for (unsigned chunk = 0; chunk < chunks && (other <= one || place == count); chunk++) {
+            const double* block = first + (size_t)chunk * part_size;
+            total += block[place];
+            if (place == count) continue;  // the loss
+            const double a = shift(block, one) - shift(first, one);
+            const double b = shift(block, other) - shift(first, other);
+            total += a * block[other * width] + b * block[one * width] + a * b * block[0];
+        }
+        results[sum.block + place] = total;
     }
 }
 

@@ -92,6 +92,8 @@ def miscompile(host_gpu, monkeypatch):
         ("sm_75", Variant("int64", "LOSSES", 0).rounded_up()),
         ("sm_90", Variant("float32", "OUTPUTS", NUMERIC_OPCODES)),
         ("sm_75", Variant("float32", "NORMAL_EQUATIONS", NUMERIC_OPCODES, 1)),
+        ("sm_90", Variant("float64", "NORMAL_EQUATIONS", 0, tile_bytes=512).rounded_up()),
+        ("sm_90", Variant("uint64", "VOTES", BOOLEAN_OPCODES)),
     ],
 )
 def test_nvrtc_compiles_the_kernel(need, architecture, variant):
@@ -122,7 +124,7 @@ def test_work_past_the_launch_limit_is_split(host_gpu, monkeypatch):
     evaluator = gpu_gp.Evaluator("parity16", "cuda")
     monkeypatch.setattr(sys.modules["gpu_gp.backends.cuda"], "MOST_TILES_PER_LAUNCH", 3)
     assert evaluator.losses(["and(d15, d14)"]).tolist() == [2**15]
-    assert [tiles for _, tiles in host_gpu.launches[-3:]] == [3, 3, 2]
+    assert [tiles for _, tiles, _ in host_gpu.launches[-3:]] == [3, 3, 2]
     assert evaluator.outputs(["d15"])[0].tolist() == [False] * 2**15 + [True] * 2**15
 
 
@@ -258,7 +260,7 @@ def test_a_launch_with_no_memory_for_its_stacks(host_gpu, monkeypatch, cli, capl
 def test_a_negative_constant_among_integers(backend):
     x = np.array([1.0, -2, 5])
     rows = rows_of([x], np.array([-3 * x + 1]), np.ones(3), SSE, "int64")
-    assert choice.choose_backend(backend, 1, None, 3).losses(packed("-3*x"), rows) == [3]
+    assert choice.named_backend(backend, 1).losses(packed("-3*x"), rows) == [3]
 
 
 def test_launches_on_many_rows_are_short(host_gpu, monkeypatch):

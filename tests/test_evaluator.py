@@ -9,7 +9,7 @@ from hypothesis import given, strategies
 from support import oracle
 
 from gpu_gp import Evaluator, InputError, Problem
-from gpu_gp.backends.choice import choose_backend
+from gpu_gp.backends.choice import named_backend
 from gpu_gp.problems.cases import cases_of
 from gpu_gp.programs.packed import SLOTS, unpack
 
@@ -62,9 +62,7 @@ def test_matches_are_counted_by_class(backend, rows):
     targets, cares = np.c_[target, [True] * rows], np.c_[care, [True] * rows]
     programs = Evaluator("parity2", "cpu").pack(["and(d0, not(d1))", "true", "true"])
     programs.targets[2] = 1
-    counts = choose_backend(backend, 2, None, rows).matches(
-        programs, cases_of(np.c_[a, b], targets, cares)
-    )
+    counts = named_backend(backend, 2).matches(programs, cases_of(np.c_[a, b], targets, cares))
     expected = [[(x & care & ~target).sum(), (x & care & target).sum()] for x in (a & ~b, True)]
     assert counts.tolist() == [*expected, [0, rows]]
 

@@ -13,7 +13,7 @@ from hypothesis import given, settings, strategies
 from support.rules import messy
 
 import gpu_gp
-from gpu_gp.backends.choice import choose_backend
+from gpu_gp.backends.choice import named_backend
 from gpu_gp.losses import SSE
 from gpu_gp.methods.linear.fights import Machine, breed_winners, lower_all, replace_losers
 from gpu_gp.methods.linear.genome import LinearPopulation
@@ -98,9 +98,7 @@ def check_on_backend(backend, texts):
         math.inf if None in x else sum((float(f) - y) ** 2 for y, f in enumerate(x))
         for x in outputs
     ]
-    found = choose_backend(backend, 2, None, 4).losses(
-        packed(texts), PROBLEM.rows(SSE, "int64", [0])
-    )
+    found = named_backend(backend, 2).losses(packed(texts), PROBLEM.rows(SSE, "int64", [0]))
     np.testing.assert_allclose(found, expected, 1e-15)
 
 

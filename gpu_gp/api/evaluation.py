@@ -76,7 +76,7 @@ def _on_numbers(
 ) -> Evaluation:
     """The backend has no part in it, but one that cannot run is refused."""
     if hardware.backend == "cuda" or hardware.device is not None:
-        acquire(hardware, problem.size)
+        acquire(hardware, problem)
     chosen = problem.checked_loss(loss and LOSS.convert("loss", loss))
     chosen = loss_for(problem) if model.listings and not loss else chosen
     fitness = None
@@ -97,6 +97,6 @@ def _on_bits(
         allowed = TreeOptions.checked({"functions": functions}).suited_to(problem).functions
     if missing := [name for name in used if name not in allowed]:
         raise InputError(f"the program uses {missing[0]!r}; add it to functions")
-    backend, _ = acquire(hardware, problem.size)
+    backend, _ = acquire(hardware, problem)
     solution = Solution(BooleanModel(forest), simplification=Simplification(problem, allowed))
     return evaluate(solution, problem, problem, None, backend)

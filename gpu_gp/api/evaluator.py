@@ -91,7 +91,7 @@ class Evaluator:
         functions: Iterable[Any] | None = None,
     ) -> None:
         self.problem = as_problem(problem)
-        self._backend, self._threads = acquire(Hardware(backend, threads, device), self.cases)
+        self._backend, self._threads = acquire(Hardware(backend, threads, device), self.problem)
         given = {"functions": functions or "not", "loss": loss, "precision": precision}
         settings, self._numbers = TreeOptions.checked(given).suited_to(self.problem), None
         if isinstance(self.problem, NumericProblem):

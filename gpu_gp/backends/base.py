@@ -1,28 +1,46 @@
 """What every backend offers. On bits all agree exactly, and on numbers to within rounding."""
 
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_gp.problems.cases import Cases, Words
+from gpu_gp.problems.cases import AnyCases, Cases, Words
 from gpu_gp.problems.features import Numbers, Rows
 from gpu_gp.programs.packed import NormalEquations, PackedSums, Programs
 
 MOST_CHUNKS, LEAST_CHUNK = 64, 512
 
 
+class Vote(NamedTuple):
+    """A logistic regression on Boolean terms: each that is true adds its weight to the log-odds."""
+
+    terms: Programs
+    weights: Numbers  # of the first terms; the others have weight 0
+    rows: NDArray[np.float32]  # (64 * words,): each row's weight, negative if its class is false
+    is_paired: bool = False  # the curvature is wanted for each pair of terms
+
+
+class VoteSums(NamedTuple):
+    """A vote's log loss, summed over the rows, and its derivatives by the terms' weights."""
+
+    nll: float
+    pulls: Numbers  # (terms,): the gradient, negated
+    curvatures: Numbers  # the Hessian's diagonal; or if paired, the Hessian
+
+
 class Backend(Protocol):
     name: str
     hardware: str  # for people: the device, or the number of threads
+    in_flight: int  # how many calls at once keep it busy
 
-    def errors(self, programs: Programs, cases: Cases) -> NDArray[np.int64]:
+    def errors(self, programs: Programs, cases: AnyCases) -> NDArray[np.int64]:
         """(programs,): the care cases that each gets wrong."""
 
-    def matches(self, programs: Programs, cases: Cases) -> NDArray[np.int64]:
+    def matches(self, programs: Programs, cases: AnyCases) -> NDArray[np.int64]:
         """(programs, 2): the care cases on which each is true, where the target is 0 and is 1."""
 
-    def outputs(self, programs: Programs, cases: Cases) -> Words:
+    def outputs(self, programs: Programs, cases: AnyCases) -> Words:
         """(programs, words). Padding bits and the rows of skipped programs hold anything."""
 
     def losses(self, programs: Programs, rows: Rows) -> Numbers:
@@ -38,6 +56,9 @@ class Backend(Protocol):
         self, sums: PackedSums, chosen: NDArray[np.intp], rows: Rows
     ) -> NormalEquations:
         """Against the first target. Where a block's loss is not finite, the rest is anything."""
+
+    def vote(self, vote: Vote, cases: Cases) -> VoteSums:
+        """Score a vote in float32. On many rows the Hessian is an estimate, off its diagonal."""
 
 
 def halves(counts: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -1,24 +1,15 @@
-"""From the hardware options to a backend and a number of threads.
-
-Picking a backend, and finding out why a GPU cannot be used.
-
-A backend that hands its work to another once its GPU proves unusable.
-"""
+"""Choosing a backend and a number of threads, and finding out why a GPU cannot be used."""
 
 import logging
 import os
 import shlex
 import sys
-from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import NoReturn
 from weakref import WeakSet
-
-import numpy as np
-from numpy.typing import NDArray
 
 from gpu_gp.backends import driver
 from gpu_gp.backends.base import Backend
@@ -26,71 +17,63 @@ from gpu_gp.backends.cpu import CpuBackend
 from gpu_gp.backends.driver import NoGpu, NoGpuInstalled
 from gpu_gp.backends.options import Hardware
 from gpu_gp.backends.reference import NumpyBackend
+from gpu_gp.backends.wrappers import Batching, CpuFirst, Failover
 from gpu_gp.errors import InputError
 from gpu_gp.native.machine import usable_cores
-from gpu_gp.problems.cases import Cases, Words
-from gpu_gp.problems.features import Numbers, Rows
-from gpu_gp.programs.packed import NormalEquations, PackedSums, Programs
-
-
-class Failover:
-    """Kernels are compiled and tested when first needed, so a GPU can fail late in a run."""
-
-    def __init__(self, gpu: Backend, replacement: Callable[[NoGpu], Backend]) -> None:
-        self.name, self.hardware = gpu.name, gpu.hardware
-        self._backend, self._replacement = gpu, replacement
-
-    def errors(self, programs: Programs, cases: Cases) -> NDArray[np.int64]:
-        return self._call(lambda backend: backend.errors(programs, cases))
-
-    def matches(self, programs: Programs, cases: Cases) -> NDArray[np.int64]:
-        return self._call(lambda backend: backend.matches(programs, cases))
-
-    def outputs(self, programs: Programs, cases: Cases) -> Words:
-        return self._call(lambda backend: backend.outputs(programs, cases))
-
-    def losses(self, programs: Programs, rows: Rows) -> Numbers:
-        return self._call(lambda backend: backend.losses(programs, rows))
-
-    def values(self, programs: Programs, rows: Rows) -> NDArray[Any]:
-        return self._call(lambda backend: backend.values(programs, rows))
-
-    def normal_equations(
-        self, sums: PackedSums, chosen: NDArray[np.intp], rows: Rows
-    ) -> NormalEquations:
-        return self._call(lambda backend: backend.normal_equations(sums, chosen, rows))
-
-    def _call[Scores](self, call: Callable[[Backend], Scores]) -> Scores:
-        try:
-            return call(self._backend)
-        except NoGpu as reason:
-            self._backend = self._replacement(reason)
-        self.name, self.hardware = self._backend.name, self._backend.hardware
-        return call(self._backend)
-
-
-if TYPE_CHECKING:
-    from gpu_gp.backends.batching import Batching
+from gpu_gp.problems.builtin import BUILT_IN
+from gpu_gp.problems.problem import BaseProblem
 
 FEW_CASES = 64
+GPU_ROWS = 2**14  # on numbers; with fewer, a search is bound by its breeding
 log = logging.getLogger(__name__)
 _failed = WeakSet[Backend]()  # the GPUs that `auto` has given up on
 
 
-def choose_backend(name: str, threads: int, device: int | None, cases: int) -> Backend:
-    """Naming a device asks for `cuda`, which never falls back."""
+def acquire(
+    hardware: Hardware, problem: BaseProblem, rows: int | None = None
+) -> tuple[Backend, int]:
+    """Return the backend and the threads for a job on `rows` of a problem's cases, or on all."""
+    threads = min(hardware.threads or usable_cores(), usable_cores())
+    if hardware.backend == "auto" and hardware.device is None:
+        return _automatic(problem, rows or problem.size, threads), threads
+    return named_backend(hardware.backend, threads, hardware.device), threads
+
+
+def named_backend(name: str, threads: int, device: int | None = None) -> Backend:
+    """Return the backend of this name. Naming a device asks for `cuda`, which never falls back."""
     if device is not None and name in ("cpu", "numpy"):
         raise InputError(f"device picks a GPU, which the {name} backend does not use")
-    if name == "numpy":
-        return NumpyBackend()
-    if name == "cuda" or device is not None:
-        try:
-            return Failover(cuda_backend(device), _refuse)
-        except NoGpu as reason:
-            _refuse(reason)
-    if name == "auto" and cases > FEW_CASES and (gpu := _gpu_if_usable()) and gpu not in _failed:
-        return Failover(gpu, partial(_fall_back, gpu, threads))
-    return CpuBackend(threads)
+    if name in ("cpu", "numpy"):
+        return CpuBackend(threads) if name == "cpu" else NumpyBackend()
+    try:
+        return Failover(cuda_backend(device), _refuse)
+    except NoGpu as reason:
+        _refuse(reason)
+
+
+def _automatic(problem: BaseProblem, rows: int, threads: int) -> Backend:
+    """Choose by the job's size. On numbers the choice is final, since rounding differs."""
+    cpu = CpuBackend(threads)
+    if rows > FEW_CASES and problem.name in BUILT_IN:
+        return _gpu_or_none(threads) or cpu
+    if problem.task != "boolean" and rows >= GPU_ROWS:
+        return _gpu_or_none(threads) or cpu
+    if not driver.is_installed():
+        return cpu
+    if problem.task != "boolean" or rows <= FEW_CASES:
+        cpu.hardware += f"; a GPU would not pay on {rows:,} rows"
+        return cpu
+    cpu.hardware += ", and the GPU once it would pay"
+    return CpuFirst(cpu, threads, partial(_gpu_or_none, threads, "MATCHES", "OUTPUTS"))
+
+
+def _gpu_or_none(threads: int, *kernels: str) -> Backend | None:
+    """Return a usable GPU that falls back on the CPU, with these Boolean kernels ready."""
+    if (gpu := _gpu_if_usable()) is None or gpu in _failed:
+        return None
+    with suppress(NoGpu, MemoryError):  # the call that needs the kernel will say so
+        gpu.probe(*kernels)
+    return Failover(gpu, partial(_fall_back, gpu, threads))
 
 
 def _refuse(reason: NoGpu) -> NoReturn:
@@ -104,7 +87,7 @@ def _fall_back(gpu: Backend, threads: int, reason: NoGpu) -> Backend:
 
 
 @cache
-def _gpu_if_usable() -> Backend | None:
+def _gpu_if_usable() -> Batching | None:
     try:
         return cuda_backend(None)
     except NoGpu as reason:
@@ -114,8 +97,8 @@ def _gpu_if_usable() -> Backend | None:
 
 
 @cache
-def cuda_backend(device: int | None) -> "Batching":
-    """One per device and process, so that its buffers serve every run. None is the first usable."""
+def cuda_backend(device: int | None) -> Batching:
+    """Return the process's one backend for a device. None asks for the first that is usable."""
     gpus = driver.gpus()
     if device is None:
         return _first_usable(len(gpus))
@@ -131,10 +114,9 @@ def cuda_backend(device: int | None) -> "Batching":
         )
     _prepare_kernel_cache()
     try:
-        from gpu_gp.backends.batching import Batching
         from gpu_gp.backends.cuda import CudaBackend
 
-        (backend := CudaBackend(device, gpu.name)).probe()
+        (backend := CudaBackend(device, gpu.name)).probe("ERRORS")
     except NoGpu:
         raise
     except Exception as failure:  # CuPy, NVRTC and the driver share no base class
@@ -142,7 +124,7 @@ def cuda_backend(device: int | None) -> "Batching":
     return Batching(backend)
 
 
-def _first_usable(count: int) -> "Batching":
+def _first_usable(count: int) -> Batching:
     reasons: list[str] = []
     for device in range(count):
         try:
@@ -157,7 +139,7 @@ def _first_usable(count: int) -> "Batching":
 
 
 def _prepare_kernel_cache() -> None:
-    """CuPy fails if it cannot write to its cache folder, so kernels then stay in memory."""
+    """Keep kernels in memory if their cache folder is not writable, which CuPy cannot bear."""
     with suppress(OSError, RuntimeError):  # the second, if there is no home folder
         name = os.environ.get("CUPY_CACHE_DIR", "~/.cupy/kernel_cache")
         folder = Path(os.path.expanduser(name))  # noqa: PTH111 (Path's raises with no home)
@@ -170,8 +152,3 @@ def _prepare_kernel_cache() -> None:
 if hasattr(os, "register_at_fork"):  # a CUDA context does not survive a fork
     os.register_at_fork(after_in_child=cuda_backend.cache_clear)
     os.register_at_fork(after_in_child=_gpu_if_usable.cache_clear)
-
-
-def acquire(hardware: Hardware, cases: int) -> tuple[Backend, int]:
-    threads = min(hardware.threads or usable_cores(), usable_cores())
-    return choose_backend(hardware.backend, threads, hardware.device, cases), threads

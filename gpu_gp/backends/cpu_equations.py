@@ -1,4 +1,4 @@
-"""The `cpu` backend's moments of weighted sums."""
+"""The `cpu` backend's normal equations of weighted sums."""
 
 from functools import partial
 
@@ -24,6 +24,7 @@ from gpu_gp.programs.packed import (
 )
 
 TILE_ROWS = 256
+LEAST_CHUNK, MOST_CHUNKS = 2**13, 32  # a chunk of rows stays in L2 while the sums take turns
 # Beside the columns: spares that a last group of four products may read, then these.
 MODEL, WEIGHTS, WEIGHTED, BASE = range(MOST_COLUMNS + 3, MOST_COLUMNS + 7)
 NANOSECONDS_PER_PRODUCT = 0.08  # and row
@@ -32,10 +33,13 @@ NANOSECONDS_PER_PRODUCT = 0.08  # and row
 def normal_equations(
     sums: PackedSums, chosen: NDArray[np.intp], rows: Rows, threads: int
 ) -> NormalEquations:
-    starts = block_starts(sums, chosen)
-    found = NormalEquations(np.empty(starts[-1]), starts)
-    batch = max(1, min(len(chosen) // (8 * threads), 16))
-    plan = sums, chosen, batch, rows, rows.padded, DIFFERENCE_STEPS[rows.leaves.itemsize], found
+    """Work on chunks of rows that depend on the rows alone, so that threads change no result."""
+    starts, columns = block_starts(sums, chosen), sums.columns[chosen]
+    chunk = -(-rows.padded // (MOST_CHUNKS * LEAST_CHUNK)) * LEAST_CHUNK
+    parts = np.empty((-(-rows.padded // chunk), starts[-1]))
+    batch = max(1, min(len(chosen) * len(parts) // (128 * threads), 16))
+    step = DIFFERENCE_STEPS[rows.leaves.itemsize]
+    plan = sums, chosen, batch, rows, rows.padded, chunk, step, starts, parts
 
     def job(tickets: Tickets) -> None:
         columns = aligned((BASE + 1, TILE_ROWS + 8), np.float64)
@@ -43,7 +47,28 @@ def normal_equations(
         _normal_equations(tickets, *plan, new_slots(rows), columns)
 
     share(job, threads, int(starts[-1]) * (rows.size + 100) * NANOSECONDS_PER_PRODUCT)
-    return found
+    if len(parts) > 1:
+        _merge_chunks(parts, starts, columns)
+    return NormalEquations(parts[0], starts)
+
+
+@compiled
+def _merge_chunks(parts: Numbers, starts: NDArray[np.int64], columns: NDArray[np.int32]) -> None:
+    """Add every chunk's blocks to the first's, each moved from its own shifts to the first's."""
+    for at, count in enumerate(columns):
+        first, width = parts[0, starts[at] :], count + 1
+        for chunk in range(1, len(parts)):
+            block = parts[chunk, starts[at] :]
+            first[count] += block[count]
+            for i in range(count):  # the last column becomes the difference between the shifts
+                place = i * width + count
+                block[place] = block[place] - first[place] if 0 < i < count - 1 else 0
+            for i in range(count):
+                a, total_i = block[i * width + count], block[i * width]
+                for j in range(i + 1):
+                    b, total_j = block[j * width + count], block[j * width]
+                    moved = a * total_j + b * total_i + a * b * block[0]
+                    first[i * width + j] += block[i * width + j] + moved
 
 
 def _start(model: Strip, intercept: Lanes) -> None:
@@ -102,19 +127,33 @@ def _normal_equations(
     batch: int,
     rows: Rows,
     padded: int,
+    chunk: int,
     difference_step: float,
-    found: NormalEquations,
+    starts: NDArray[np.int64],
+    parts: Numbers,
     slots: Slots,
     columns: Numbers,
 ) -> None:
-    for at in claimed(tickets, len(chosen), batch):
-        which, block = chosen[at], found.values[found.starts[at] : found.starts[at + 1]]
+    for ticket in claimed(tickets, len(parts) * len(chosen), batch):
+        part, at = divmod(ticket, len(chosen))
+        which, block = chosen[at], parts[part, starts[at] : starts[at + 1]]
         count = sums.columns[which]
         for place in range(np.uintp(len(block))):
             block[place] = 0
-        for first in range(0, padded, TILE_ROWS):
+        for first in range(part * chunk, min((part + 1) * chunk, padded), TILE_ROWS):
             width = min(TILE_ROWS, padded - first)
-            _fill_columns(sums, which, rows, first, width, difference_step, block, slots, columns)
+            _fill_columns(
+                sums,
+                which,
+                rows,
+                first,
+                first == part * chunk,
+                width,
+                difference_step,
+                block,
+                slots,
+                columns,
+            )
             strips = (
                 *(columns[MODEL], rows.targets[0, first:], rows.weights[first:], rows.tiny),
                 *(rows.parameter, columns[WEIGHTS], columns[count - 1]),
@@ -131,6 +170,7 @@ def _fill_columns(
     which: int,
     rows: Rows,
     first: int,
+    is_first: bool,
     width: int,
     difference_step: float,
     block: Numbers,
@@ -149,7 +189,7 @@ def _fill_columns(
                 constants[perturbed] += difference_step_of(kept, difference_step)
             run(entries, constants, rows, first, width, slots)
             constants[max(perturbed, 0)] = kept
-            if first == 0:
+            if is_first:
                 block[shift] = slots[0, 0] - (base[0] if perturbed >= 0 else 0.0)
             if perturbed >= 0:
                 _add_slope(0, width, (slots[0], block[shift], columns[column], base))
@@ -160,7 +200,7 @@ def _fill_columns(
 
 @inlined
 def _add_products(columns: Numbers, count: int, width: int, block: Numbers) -> None:
-    """Products past the diagonal are thrown away."""
+    """Add a tile's products four at a time, and throw away those past the diagonal."""
     weighted = columns[WEIGHTED]
     for i in range(count):
         _weigh_column(0, width, (columns[i], columns[WEIGHTS], weighted))

@@ -1,7 +1,4 @@
-"""The `cpu` backend's losses and outputs on numbers.
-
-The `cpu` backend's interpreter for numbers: one vector loop an entry, over a tile of rows.
-"""
+"""The `cpu` backend's interpreter for numbers: one vector loop an entry, over a tile of rows."""
 
 from functools import partial
 from typing import Any

@@ -1,8 +1,8 @@
-"""The `cuda` backend. Scoring a generation is one upload, one launch and one download."""
+"""The `cuda` backend. Cases stay on the device, so a call uploads only its programs."""
 
 import threading
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,244 +12,351 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.backends import staging
-from gpu_gp.backends.base import chunk_rows, halves, total_losses
+from gpu_gp.backends.base import Vote, VoteSums, halves, total_losses
 from gpu_gp.backends.driver import NoGpu
-from gpu_gp.backends.kernel import KERNEL_NAME, LANES, TILE_BYTES, Variant, kernel_source
+from gpu_gp.backends.kernel import LANES, NARROW_TILE_BYTES, TILE_BYTES, Variant, kernel_source
 from gpu_gp.backends.self_test import passes_self_test
-from gpu_gp.backends.staging import TILE_WORDS, tile_count
+from gpu_gp.backends.staging import Staged, tile_count
 from gpu_gp.native.compiler import compiling
-from gpu_gp.problems.cases import Cases, Words
+from gpu_gp.problems.cases import AnyCases, Cases, Words
 from gpu_gp.problems.features import Numbers, Rows
 from gpu_gp.programs.packed import NormalEquations, PackedSums, Programs, block_starts
 
 WARPS_PER_BLOCK = 4
 MOST_TILES_PER_LAUNCH = 65_535  # CUDA's limit on grid y
-# A display's watchdog kills a launch that takes seconds. So these bound the steps of all its warps
-# together, and of any one. A step is an entry or a product of two columns, on one tile.
-MOST_STEPS_ON_BITS, MOST_STEPS_ON_NUMBERS, MOST_STEPS_PER_WARP = 2**28, 2**25, 2**16
-MOST_ROWS_PER_WARP = 2**14  # for a loss, whose order of summing may depend on the rows alone
+# A display's watchdog kills a launch that takes seconds, so these bound the steps of all its warps
+# together. A step is an entry or a product of two columns on one tile, or a pair on one word.
+MOST_STEPS_ON_BITS, MOST_STEPS_ON_NUMBERS, MOST_STEPS_ON_PAIRS = 2**28, 2**25, 2**30
+# Rows are split over warps in chunks that depend on the rows alone, and so does the order of a sum.
+AMPLE_CHUNKS, MOST_TILES_PER_CHUNK = 512, 8
+AMPLE_WARPS = 2**15  # about four times as many as the largest devices hold at once
 LEAST_WORDS = 2**17
 OUT_OF_MEMORY = 2  # the status of both the runtime and the driver
-KEPT_CASES = 8  # a search for a formula moves between a few sets of rows
+KEPT_ARRAYS = 16  # a search moves between a few sets of cases
 
 
-class Mirror:
-    """Pinned host memory and device memory of one size. It grows by doubling."""
+class Buffer:
+    """Device memory that grows by doubling, with as much pinned host memory if it is mirrored."""
 
-    def __init__(self, least_words: int) -> None:
-        self._least_words = least_words
+    def __init__(self, least_words: int, is_mirrored: bool = True) -> None:
+        self._least_words, self._is_mirrored, self._words = least_words, is_mirrored, -1
         self.device: Any = None
-        self.host = np.empty(0, np.int64)
+        self.host: Staged = np.empty(0, np.int64)
 
-    def reserve(self, size: int) -> NDArray[np.int64]:
-        if size > len(self.host) or self.device is None:
-            room = max(size, 2 * len(self.host), self._least_words)
-            self.device, self.host = cupy.empty(room, np.int64), cupyx.empty_pinned(room, np.int64)
-        reserved: NDArray[np.int64] = self.host[:size]
-        return reserved
+    def reserve(self, size: int) -> Any:
+        """Make room for `size` words, and return the device's side. The contents may be lost."""
+        if size > self._words:
+            words = max(size, 2 * self._words, self._least_words)
+            host = cupyx.empty_pinned(words, np.int64) if self._is_mirrored else self.host
+            self.device, self.host, self._words = cupy.empty(words, np.int64), host, words
+        return self.device
 
     def upload(self, size: int) -> None:
-        """Returns at once: the host side may not change until the next download."""
+        """Start an upload. The host's side may not change until the next download."""
         self.device[:size].set(self.host[:size])
 
-    def download(self, size: int) -> NDArray[np.int64]:
-        """Waits for all earlier work, and returns a view that the next call overwrites."""
-        downloaded: NDArray[np.int64] = self.host[:size]
-        self.device[:size].get(out=downloaded)
+    def download(self, size: int) -> Staged:
+        """Wait for the stream's work, and return a view that the next call overwrites."""
+        self.device[:size].get(out=(downloaded := self.host[:size]))
         return downloaded
+
+
+class Workspace:
+    """A stream and its buffers. Calls that are in flight at once each have their own."""
+
+    def __init__(self, least_words: int) -> None:
+        self.stream = cupy.cuda.Stream(non_blocking=True)
+        self.programs, self.results = Buffer(least_words), Buffer(least_words)
+        self.scratch = Buffer(least_words, is_mirrored=False)
+        self.in_use: list[Any] = []  # cases, which must outlive the call even if they are evicted
+
+    def upload(
+        self, programs: Programs, rows: NDArray[np.intp], cases: AnyCases | Rows, *extras: Staged
+    ) -> tuple[list[Any], int, int]:
+        """Upload these rows of `programs`, and the `extras`.
+
+        Returns the device's `Program` structs, entries and extras; then the words that the programs
+        take, and a bit mask of their opcodes.
+        """
+        spare = sum(len(extra) + 1 for extra in extras)
+        device = self.programs.reserve(staging.program_words(programs, rows) + spare)
+        words, opcodes = staging.stage_programs(programs, rows, cases, self.programs.host)
+        arrays, end = [device[len(rows) :], device[3 * len(rows) :]], words
+        for extra in extras:
+            start = end + end % 2  # kernels load 16 bytes at a time
+            self.programs.host[start : (end := start + len(extra))] = extra
+            arrays.append(device[start:])
+        self.programs.upload(end)
+        return arrays, words, opcodes
 
 
 class CudaBackend:
     name = "cuda"
+    in_flight = 4
 
     def __init__(self, device: int, hardware: str, least_words: int = LEAST_WORDS) -> None:
         self.device, self.hardware, self._least_words = device, hardware, least_words
-        self._lock = threading.Lock()  # callers share the buffers
-        self._kernels: dict[Variant, Any] = {}
-        self._cases = OrderedDict[int, tuple[Cases | Rows, Mirror]]()  # by id, the latest last
-        self._programs, self._results = Mirror(self._least_words), Mirror(self._least_words)
+        self._lock = threading.Lock()  # for the kernels and the kept arrays
+        self._kernels: dict[Variant, dict[str, Any]] = {}
+        self._kept = OrderedDict[int, tuple[object, Any]]()  # by the host's id, the latest last
+        self._idle: list[Workspace] = []
+        self._tile_bytes: int | None = None  # a self-test's
 
-    def probe(self) -> None:
-        """Compile and test one kernel, since only a launch shows that a device works."""
-        with self._turn():
-            self._kernel(Variant("uint64", "ERRORS", 0))
+    def probe(self, *results: str) -> None:
+        """Compile and test Boolean kernels, since only a launch shows that a device works."""
+        with self._workspace():
+            for result in results:
+                self._kernel(Variant("uint64", result, 0))
 
     def free_memory(self) -> None:
-        with self._turn():
-            cupy.cuda.runtime.deviceSynchronize()  # an upload may still be reading
-            self._cases.clear()
-            self._programs, self._results = Mirror(self._least_words), Mirror(self._least_words)
+        """Let go of all but what the calls in flight are using."""
+        self._idle.clear()
+        with self._workspace(), self._lock:
+            self._kept.clear()
             cupy.get_default_memory_pool().free_all_blocks()
             cupy.get_default_pinned_memory_pool().free_all_blocks()
 
-    def errors(self, programs: Programs, cases: Cases) -> NDArray[np.int64]:
-        with self._turn():
-            self._on_bits("ERRORS", programs, cases, self._programs)
-            return self._programs.download(len(programs.lengths)).copy()
+    def errors(self, programs: Programs, cases: AnyCases) -> NDArray[np.int64]:
+        with self._workspace() as workspace:
+            self._on_bits(workspace, "ERRORS", programs, cases)
+            return workspace.programs.download(len(programs.lengths)).copy()
 
-    def matches(self, programs: Programs, cases: Cases) -> NDArray[np.int64]:
-        with self._turn():
-            self._on_bits("MATCHES", programs, cases, self._programs)
-            return halves(self._programs.download(len(programs.lengths)))
+    def matches(self, programs: Programs, cases: AnyCases) -> NDArray[np.int64]:
+        with self._workspace() as workspace:
+            self._on_bits(workspace, "MATCHES", programs, cases)
+            return halves(workspace.programs.download(len(programs.lengths)))
 
-    def outputs(self, programs: Programs, cases: Cases) -> Words:
-        width = tile_count(cases) * TILE_WORDS
-        with self._turn():
-            size = len(self._results.reserve(len(programs.lengths) * width))
-            self._on_bits("OUTPUTS", programs, cases, self._results)
-            words = self._results.download(size).view(np.uint64)
-            return words.reshape(-1, width)[:, : cases.words].copy()
+    def outputs(self, programs: Programs, cases: AnyCases) -> Words:
+        size = len(programs.lengths) * cases.words
+        with self._workspace() as workspace:
+            self._on_bits(workspace, "OUTPUTS", programs, cases, workspace.results.reserve(size))
+            return workspace.results.download(size).view(np.uint64).reshape(-1, cases.words).copy()
 
     def losses(self, programs: Programs, rows: Rows) -> Numbers:
-        shape = -(-rows.size // _chunk_rows(rows)), len(programs.lengths)
-        with self._turn():
-            parts = self._on_numbers("LOSSES", programs, rows, shape[0] * shape[1])
+        shape = self._chunks(rows)[0], len(programs.lengths)
+        with self._workspace() as workspace:
+            parts = self._on_numbers(workspace, "LOSSES", programs, rows, shape[0] * shape[1])
             return total_losses(parts.view(np.float64).reshape(shape))
 
     def values(self, programs: Programs, rows: Rows) -> NDArray[Any]:
         count = len(programs.lengths) * rows.size
-        with self._turn():
-            words = self._on_numbers(
-                "OUTPUTS", programs, rows, -(-count * rows.leaves.itemsize // 8)
-            )
+        size = -(-count * rows.leaves.itemsize // 8)
+        with self._workspace() as workspace:
+            words = self._on_numbers(workspace, "OUTPUTS", programs, rows, size)
             return words.view(rows.leaves.dtype)[:count].reshape(-1, rows.size).copy()
 
     def normal_equations(
         self, sums: PackedSums, chosen: NDArray[np.intp], rows: Rows
     ) -> NormalEquations:
         starts, terms = block_starts(sums, chosen), staging.term_rows(sums, chosen)
-        extra, tiles = 3 * len(chosen) + 2 * len(terms), tile_count(rows)
-        with self._turn():
-            size = len(self._results.reserve(int(starts[-1])))
-            cases = self._upload_cases(rows)
-            used, opcodes = self._stage(sums.terms, terms, rows, extra)
-            staging.stage_sums(
-                sums, chosen, terms, starts, self._programs.host[used : used + extra]
-            )
-            arrays = (
-                *self._upload_programs(len(terms), used + extra),
-                *cases,
-                self._results.device,
-            )
-            heads = self._programs.device[used:], self._programs.device[used + 3 * len(chosen) :]
-            step = _tiles_of_normal_equations(sums, chosen, terms, starts)
+        structs = np.empty(3 * len(chosen) + 2 * len(terms), np.int64)
+        staging.stage_sums(sums, chosen, terms, starts, structs)
+        (chunks, per_chunk), tile_bytes = self._chunks(rows), self._tile_bytes_for(rows)
+        tiles = tile_count(rows, tile_bytes)
+        groups = _groups_of_sums(sums, chosen, terms, starts, tiles)
+        with self._workspace() as workspace:
+            results = workspace.results.reserve(int(starts[-1]))
+            sizes = [int(starts[stop] - starts[first]) for first, stop in groups]
+            parts = workspace.scratch.reserve(chunks * max(sizes, default=0))
+            cases = self._rows_on_device(workspace, rows)
+            (*code, heads), _, opcodes = workspace.upload(sums.terms, terms, rows, structs)
             loss = rows.loss, rows.parameter
-            variant = Variant(rows.leaves.dtype.name, "NORMAL_EQUATIONS", opcodes, *loss)
-            for first in range(0, tiles, step):
-                numbers = map(np.uint32, (len(chosen), len(rows.leaves), tiles, step, first))
-                arguments = (*arrays, *heads, np.float64(rows.tiny), *numbers)
-                self._launch(variant, len(chosen), 1, arguments)
-            return NormalEquations(self._results.download(size).view(np.float64).copy(), starts)
+            variant = Variant(
+                rows.leaves.dtype.name, "NORMAL_EQUATIONS", opcodes, *loss, tile_bytes
+            )
+            for (first, stop), size in zip(groups, sizes, strict=True):
+                count, own = stop - first, (heads[3 * first :], heads[3 * len(chosen) :])
+                place, shape = (np.uint64(starts[first]), size, count), (len(rows.leaves), tiles)
+                arguments = *code, *cases, parts, *own, np.float64(rows.tiny), *place, *shape
+                self._launch(variant, "evaluate", count, chunks, *arguments, per_chunk)
+                self._launch(
+                    variant, "merge_chunks", count, 1, parts, results, *own, *place, chunks
+                )
+            values = workspace.results.download(int(starts[-1])).view(np.float64).copy()
+        return NormalEquations(values, starts)
+
+    def vote(self, vote: Vote, cases: Cases) -> VoteSums:
+        count, words = len(vote.terms.lengths), cases.words
+        ones, others = np.tril_indices(count) if vote.is_paired else [np.arange(count)] * 2
+        pairs, variant = len(ones), Variant("uint64", "VOTES", 0)
+        per_chunk = -(-words // (AMPLE_WARPS // (pairs + 1) + 1) // LANES) * LANES
+        chunks, extras = -(-words // per_chunk), (vote.weights.view(np.int64), ones | others << 32)
+        with self._workspace() as workspace:
+            losses = workspace.results.reserve(size := words + 2 * chunks * pairs)
+            slopes = workspace.scratch.reserve((64 + count) * words)
+            bits = slopes[64 * words :]
+            rows = self._on_device(workspace, vote.rows, lambda: vote.rows.view(np.int64))
+            weights, listed = self._on_bits(workspace, "VOTES", vote.terms, cases, bits, *extras)
+            scoring = bits, weights, rows, slopes, losses, len(vote.weights), words
+            self._launch(variant, "score_rows", words, 1, *scoring)
+            for first in range(0, pairs, step := MOST_STEPS_ON_PAIRS // words + 1):
+                some, totals = min(step, pairs - first), losses[words + 2 * first :]
+                summing = bits, listed[first:], slopes, totals, some, pairs, words, per_chunk
+                self._launch(variant, "sum_pairs", some, chunks, *summing)
+            found = workspace.results.download(size).view(np.float64)
+            nll, (curvatures, pulls) = (
+                found[:words].sum(),
+                found[words:].reshape(chunks, -1, 2).sum(0).T,
+            )
+        if vote.is_paired:
+            hessian = np.empty((count, count))
+            hessian[ones, others] = hessian[others, ones] = curvatures
+            return VoteSums(float(nll), pulls[ones == others], hessian)
+        return VoteSums(float(nll), pulls, curvatures)
 
     @contextmanager
-    def _turn(self) -> Iterator[None]:
-        """Hold the buffers and the device, and raise CUDA's errors as MemoryError or NoGpu."""
+    def _workspace(self) -> Iterator[Workspace]:
+        """Select the device and a free stream, and raise CUDA's errors as MemoryError or NoGpu."""
         try:
             device = cupy.cuda.Device(self.device)
             if not cupy.cuda.driver.ctxGetCurrent():
                 device.use()  # or leaving the block would select device 0, and make a context there
-            with self._lock, device:
-                yield
+            with device:
+                try:
+                    workspace = self._idle.pop()
+                except IndexError:
+                    workspace = Workspace(self._least_words)
+                with workspace.stream:
+                    try:
+                        yield workspace
+                    except BaseException:
+                        workspace.stream.synchronize()  # its buffers are about to be freed
+                        raise
+                workspace.in_use.clear()
+                self._idle.append(workspace)
         except (cupy.cuda.runtime.CUDARuntimeError, cupy.cuda.driver.CUDADriverError) as failure:
             if failure.status == OUT_OF_MEMORY:
                 raise MemoryError(failure) from failure  # as CuPy's own error for its pool is
             raise NoGpu.from_cupy(self.hardware, failure) from failure
 
-    def _on_bits(self, result: str, programs: Programs, cases: Cases, results: Mirror) -> None:
-        count, tiles = len(programs.lengths), tile_count(cases)
-        tiled, _ = self._upload_cases(cases)
-        used, opcodes = self._stage(programs, np.arange(count), cases)
-        arrays = (*self._upload_programs(count, used), tiled, results.device)
-        step = min(MOST_TILES_PER_LAUNCH, MOST_STEPS_ON_BITS // (used + 1) + 1)
-        for first in range(0, tiles, step):
-            numbers = map(np.uint32, (count, len(cases.leaves), len(cases.targets), tiles, first))
-            variant = Variant("uint64", result, opcodes)
-            self._launch(variant, count, min(step, tiles - first), (*arrays, *numbers))
+    def _tile_bytes_for(self, rows: Rows) -> int:
+        """Give a small table a narrow tile, so that fewer of a warp's values are padding."""
+        is_narrow = rows.size * rows.leaves.itemsize <= NARROW_TILE_BYTES
+        return self._tile_bytes or (NARROW_TILE_BYTES if is_narrow else TILE_BYTES)
+
+    def _chunks(self, rows: Rows) -> tuple[int, int]:
+        """Return how many warps share the rows, and how many tiles each takes."""
+        tiles = tile_count(rows, self._tile_bytes_for(rows))
+        per_chunk = min(-(-tiles // AMPLE_CHUNKS), MOST_TILES_PER_CHUNK)
+        per_chunk = max(per_chunk, -(-tiles // MOST_TILES_PER_LAUNCH))
+        return -(-tiles // per_chunk), per_chunk
+
+    def _on_bits(
+        self,
+        workspace: Workspace,
+        result: str,
+        programs: Programs,
+        cases: AnyCases,
+        outputs: Any = None,
+        *extras: Staged,
+    ) -> list[Any]:
+        """Launch the programs, to count or to write `outputs`. Returns the uploaded `extras`."""
+        count, width, leaf_count = len(programs.lengths), TILE_BYTES // 8, len(cases.leaves)
+        first_tile, skipped = divmod(cases.first, width)
+        tiles = -(-(skipped + cases.words) // width)
+        leaves = self._on_device(
+            workspace, cases.leaves, lambda: staging.tiled_bits(cases.leaves, width)
+        )
+        leaves = answers = leaves[first_tile * leaf_count * width :]
+        if outputs is None and isinstance(cases, Cases):
+            answers = self._on_device(workspace, cases, lambda: staging.tiled_answers(cases, width))
+        elif outputs is None:  # a window's answers serve one call
+            extras = (staging.tiled_answers(cases, width),)
+        (structs, entries, *uploaded), words, _ = workspace.upload(
+            programs, np.arange(count), cases, *extras
+        )
+        if outputs is None:
+            answers, outputs = next(iter(uploaded), answers), workspace.programs.device
+        arrays = structs, entries, leaves, answers, outputs
+        shape = count, leaf_count, len(cases.targets), skipped, cases.words
+        for first in range(
+            0, tiles, step := min(MOST_TILES_PER_LAUNCH, MOST_STEPS_ON_BITS // (words + 1) + 1)
+        ):
+            depth = min(step, tiles - first)
+            self._launch(
+                Variant("uint64", result, 0), "evaluate", count, depth, *arrays, *shape, first
+            )
+        return uploaded
 
     def _on_numbers(
-        self, result: str, programs: Programs, rows: Rows, words: int
-    ) -> NDArray[np.int64]:
-        count, tiles = len(programs.lengths), tile_count(rows)
-        self._results.reserve(words)
-        cases = self._upload_cases(rows)
-        used, opcodes = self._stage(programs, np.arange(count), rows)
-        arrays = (*self._upload_programs(count, used), *cases, self._results.device)
-        a_chunk = _chunk_rows(rows) * rows.leaves.itemsize // TILE_BYTES
-        chunks = -(-tiles // a_chunk)
-        step = min(MOST_TILES_PER_LAUNCH, MOST_STEPS_ON_NUMBERS // (used * a_chunk + 1) + 1)
+        self, workspace: Workspace, result: str, programs: Programs, rows: Rows, size: int
+    ) -> Staged:
+        count, tile_bytes = len(programs.lengths), self._tile_bytes_for(rows)
+        (chunks, per_chunk), results = self._chunks(rows), workspace.results.reserve(size)
+        cases = self._rows_on_device(workspace, rows)
+        code, words, opcodes = workspace.upload(programs, np.arange(count), rows)
         loss = (rows.loss, rows.parameter) if result == "LOSSES" else (0, 0.0)
-        variant = Variant(rows.leaves.dtype.name, result, opcodes, *loss)
-        for first in range(0, chunks, step):
-            numbers = map(np.uint32, (count, len(rows.leaves), tiles, rows.size, a_chunk, first))
-            self._launch(variant, count, min(step, chunks - first), (*arrays, *numbers))
-        return self._results.download(words)
+        variant = Variant(rows.leaves.dtype.name, result, opcodes, *loss, tile_bytes)
+        shape = count, len(rows.leaves), tile_count(rows, tile_bytes), rows.size, per_chunk
+        for first in range(0, chunks, step := MOST_STEPS_ON_NUMBERS // (words * per_chunk + 1) + 1):
+            depth = min(step, chunks - first)
+            self._launch(variant, "evaluate", count, depth, *code, *cases, results, *shape, first)
+        return workspace.results.download(size)
 
-    def _stage(
-        self, programs: Programs, rows: NDArray[np.intp], cases: Cases | Rows, spare: int = 0
-    ) -> tuple[int, int]:
-        room = self._programs.reserve(staging.room_for_programs(programs, rows) + spare)
-        return staging.stage_programs(programs, rows, cases, room)
+    def _rows_on_device(self, workspace: Workspace, rows: Rows) -> tuple[Any, Any]:
+        """Return the device's tiles of leaves, and its weights and targets."""
+        tile_bytes = self._tile_bytes_for(rows)
+        array = self._on_device(workspace, rows, lambda: staging.tiled_numbers(rows, tile_bytes))
+        return array, array[tile_count(rows, tile_bytes) * len(rows.leaves) * tile_bytes // 8 :]
 
-    def _upload_programs(self, count: int, words: int) -> tuple[Any, Any]:
-        """The structs and the entries, on the device."""
-        self._programs.upload(words)
-        return self._programs.device[count:], self._programs.device[3 * count :]
+    def _on_device(self, workspace: Workspace, owner: object, staged: Callable[[], Staged]) -> Any:
+        """Return the device's copy of something that never changes, uploading it if need be."""
+        with self._lock:
+            if id(owner) not in self._kept:
+                if len(self._kept) == KEPT_ARRAYS:
+                    self._kept.popitem(last=False)
+                array = cupy.empty(len(words := staged()), np.int64)
+                array.set(words)
+                workspace.stream.synchronize()  # other streams will read it
+                self._kept[id(owner)] = owner, array
+            self._kept.move_to_end(id(owner))
+            workspace.in_use.append(array := self._kept[id(owner)][1])
+        return array
 
-    def _upload_cases(self, cases: Cases | Rows) -> tuple[Any, Any]:
-        """The tiles and the answers, on the device."""
-        tiles, answers = staging.room_for_cases(cases)
-        if id(cases) not in self._cases:
-            is_full = len(self._cases) == KEPT_CASES
-            mirror = self._cases.popitem(last=False)[1][1] if is_full else Mirror(self._least_words)
-            staging.stage_cases(cases, mirror.reserve(tiles + answers))
-            mirror.upload(tiles + answers)
-            self._cases[id(cases)] = cases, mirror
-        self._cases.move_to_end(id(cases))
-        device = self._cases[id(cases)][1].device
-        return device, device[tiles:]
-
-    def _launch(self, variant: Variant, warps: int, depth: int, arguments: tuple[Any, ...]) -> None:
+    def _launch(self, variant: Variant, name: str, warps: int, depth: int, *arguments: Any) -> None:
+        """Launch `warps` by `depth` warps. A Python integer is passed as `unsigned`."""
         if warps:
-            grid = -(-warps // WARPS_PER_BLOCK), depth
-            self._kernel(variant)(grid, (WARPS_PER_BLOCK * LANES,), arguments)
+            grid, block = (-(-warps // WARPS_PER_BLOCK), depth), (WARPS_PER_BLOCK * LANES,)
+            typed = tuple(np.uint32(x) if isinstance(x, int) else x for x in arguments)
+            self._kernel(variant)[name](grid, block, typed)
 
-    def _kernel(self, variant: Variant) -> Any:
+    def _kernel(self, variant: Variant) -> dict[str, Any]:
+        """Return a variant's functions by name, compiled and tested."""
         variant = variant.rounded_up()
         if variant not in self._kernels:
-            with compiling():
-                self._kernels[variant] = self._tested(self._compiled(variant), variant)
+            with compiling(), self._lock:
+                self._kernels[variant] = self._kernels.get(variant) or self._tested(variant)
         return self._kernels[variant]
 
-    def _compiled(self, variant: Variant) -> Any:
-        kernel = cupy.RawKernel(kernel_source(variant), KERNEL_NAME)
+    def _tested(self, variant: Variant) -> dict[str, Any]:
+        """Compile a variant. Its test gets a backend of its own, as ours is within a call."""
+        functions = {
+            name: cupy.RawKernel(kernel_source(variant), name) for name in variant.functions
+        }
         try:
-            kernel.compile()
+            for function in functions.values():
+                function.compile()
         except (cupy.cuda.compiler.CompileException, OSError) as failure:
             raise NoGpu.from_cupy(self.hardware, failure) from failure
-        return kernel
-
-    def _tested(self, kernel: Any, variant: Variant) -> Any:
-        """The test gets buffers of its own, since ours hold the call that needs the kernel."""
         tester = CudaBackend(self.device, self.hardware, least_words=1)
-        tester._kernels[variant] = kernel
+        tester._kernels[variant], tester._tile_bytes = functions, variant.tile_bytes
         if not passes_self_test(tester, variant):
             raise NoGpu(
                 f"{self.hardware} failed a self-test: its kernel for {variant.result.lower()} "
                 f"in {variant.dtype} disagrees with the CPU"
             )
-        return kernel
+        return functions
 
 
-def _chunk_rows(rows: Rows) -> int:
-    return min(chunk_rows(rows.size), MOST_ROWS_PER_WARP)
-
-
-def _tiles_of_normal_equations(
-    sums: PackedSums, chosen: NDArray[np.intp], terms: NDArray[np.intp], starts: NDArray[np.int64]
-) -> int:
-    """How many tiles one launch may take. A term is run once more for each free constant."""
+def _groups_of_sums(
+    sums: PackedSums, chosen: NDArray[np.intp], terms: NDArray[np.intp], starts: Staged, tiles: int
+) -> list[tuple[int, int]]:
+    """Divide the sums among launches. A term is run once more for each of its free constants."""
     entries = sums.terms.lengths[terms] * (1 + sums.free.ravel()[terms].astype(np.int64))
     owners = np.arange(len(chosen)).repeat(sums.counts[chosen])
-    steps = np.diff(starts) + np.bincount(owners, entries, len(chosen))
-    most = MOST_STEPS_ON_NUMBERS / (steps.sum() + 1), MOST_STEPS_PER_WARP / steps.max(initial=1)
-    return max(1, int(min(most)))
+    steps = (starts[1:] + np.bincount(owners, entries, len(chosen)).cumsum()) * tiles
+    launches = steps.max(initial=0) // MOST_STEPS_ON_NUMBERS + 1
+    firsts = np.unique(steps * launches // (steps.max(initial=0) + 1), return_index=True)[
+        1
+    ].tolist()
+    return list(zip(firsts, [*firsts[1:], len(chosen)], strict=False))

@@ -31,11 +31,21 @@ class NoGpuInstalled(NoGpu):
     """The machine has no GPU for this process, which is nothing to warn of."""
 
 
-def gpus() -> list[Gpu]:
+def _library() -> ctypes.CDLL | None:
     try:
-        driver = ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
+        return ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
     except OSError:
-        raise NoGpuInstalled("no NVIDIA driver is installed") from None
+        return None
+
+
+def is_installed() -> bool:
+    """Tell whether there is a driver, without the wait for it to start."""
+    return _library() is not None
+
+
+def gpus() -> list[Gpu]:
+    if (driver := _library()) is None:
+        raise NoGpuInstalled("no NVIDIA driver is installed")
 
     def ask(function: str, *arguments: int) -> int:
         answer = ctypes.c_int()

@@ -18,9 +18,8 @@ from gpu_gp.programs.packed import (
 )
 from gpu_gp.programs.tokens import FIRST_LEAF
 
-KERNEL_NAME = "evaluate"
 LANES = 32
-TILE_BYTES = 1024
+TILE_BYTES, NARROW_TILE_BYTES = 1024, 512  # of each column that a warp takes at a time
 TYPES = {"float32": "float", "float64": "double"}
 TYPES |= dict.fromkeys(["uint64", "int64"], "unsigned long long")  # signed overflow is undefined
 
@@ -34,14 +33,21 @@ _NUMERIC_SETS = _ARITHMETIC, _COMMON, NUMERIC_OPCODES
 
 class Variant(NamedTuple):
     dtype: str  # among TYPES
-    result: (
-        str  # ERRORS, MATCHES or OUTPUTS on bits; LOSSES, OUTPUTS or NORMAL_EQUATIONS on numbers
-    )
+    # ERRORS, MATCHES, OUTPUTS or VOTES on bits; LOSSES, OUTPUTS or NORMAL_EQUATIONS on numbers.
+    result: str
     opcodes: int  # a bit mask
     loss: int = 0  # its code
     parameter: float = 0.0  # of the loss
+    tile_bytes: int = TILE_BYTES
+
+    @property
+    def functions(self) -> list[str]:
+        """The names of its entry points."""
+        further = {"NORMAL_EQUATIONS": ["merge_chunks"], "VOTES": ["score_rows", "sum_pairs"]}
+        return ["evaluate", *further.get(self.result, [])]
 
     def rounded_up(self) -> "Variant":
+        """Return the variant to compile, with enough operations for many calls."""
         if self.dtype == "uint64":
             return self._replace(opcodes=BOOLEAN_OPCODES)
         if self.dtype == "int64":
@@ -61,7 +67,7 @@ def kernel_source(variant: Variant) -> str:
         "IS_INTEGER": int(variant.dtype == "int64"),
         "DIV": DIV,
         "LANES": LANES,
-        "TILE_BYTES": TILE_BYTES,
+        "TILE_BYTES": variant.tile_bytes,
         "SLOTS": SLOTS,
         "RUNNING": RUNNING,
         "FIRST_LEAF": FIRST_LEAF,
@@ -79,7 +85,9 @@ def kernel_source(variant: Variant) -> str:
             for part, formula in zip(("VALUE", "WEIGHT", "RESIDUAL"), loss.formulas, strict=True)
         },
     }
-    files = "interpreter.cu", "numbers.cu" if is_numeric else "bits.cu"
+    files = ["interpreter.cu", "numbers.cu" if is_numeric else "bits.cu"]
+    if variant.result == "VOTES":
+        files.append("votes.cu")
     preamble = "".join(f"#define {name} {value}\n" for name, value in definitions.items())
     preamble += f"typedef {TYPES[variant.dtype]} T;\n"
     return preamble + "".join((_kernels_folder() / file).read_text("utf-8") for file in files)

@@ -10,7 +10,7 @@ class Hardware(Options):
     """Only the backend can change a result, and only on numbers, through rounding."""
 
     backend: str = option(
-        "auto", choice("auto", "cuda", "cpu", "numpy"), "auto takes a usable GPU, else the CPU."
+        "auto", choice("auto", "cuda", "cpu", "numpy"), "auto takes a GPU where it would pay."
     )
     threads: int | None = option(
         None, whole(1), "In all; by default the usable cores. On a cluster, for each run."

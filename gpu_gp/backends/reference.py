@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_gp.backends.base import total_losses
+from gpu_gp.backends.base import Vote, VoteSums, total_losses
 from gpu_gp.losses import LOSSES
 from gpu_gp.primitives import DIV, OPERATIONS, evaluate
-from gpu_gp.problems.cases import Cases, Words
+from gpu_gp.problems.cases import AnyCases, Cases, Words, to_bits
 from gpu_gp.problems.features import Numbers, Rows
 from gpu_gp.programs.computing import INTEGERS, NUMPY
 from gpu_gp.programs.packed import (
@@ -29,25 +29,26 @@ from gpu_gp.programs.tokens import FIRST_LEAF
 class NumpyBackend:
     name = "numpy"
     hardware = "1 thread"
+    in_flight = 1
 
-    def errors(self, programs: Programs, cases: Cases) -> NDArray[np.int64]:
+    def errors(self, programs: Programs, cases: AnyCases) -> NDArray[np.int64]:
         errors = np.zeros(len(programs.lengths), np.int64)
         for row in np.flatnonzero(programs.lengths).tolist():
-            target, answers = programs.targets[row], _run(programs, row, cases.leaves)
+            target, answers = programs.targets[row], _run(programs, row, _leaves(cases))
             wrong = (answers ^ cases.targets[target]) & cases.care[target]
             errors[row] = np.bitwise_count(wrong).sum()
         return errors
 
-    def matches(self, programs: Programs, cases: Cases) -> NDArray[np.int64]:
+    def matches(self, programs: Programs, cases: AnyCases) -> NDArray[np.int64]:
         counts = np.zeros((len(programs.lengths), 2), np.int64)
         by_class = np.stack([~cases.targets & cases.care, cases.targets & cases.care], axis=1)
         for row in np.flatnonzero(programs.lengths).tolist():
-            matched = _run(programs, row, cases.leaves) & by_class[programs.targets[row]]
+            matched = _run(programs, row, _leaves(cases)) & by_class[programs.targets[row]]
             counts[row] = np.bitwise_count(matched).sum(axis=1)
         return counts
 
-    def outputs(self, programs: Programs, cases: Cases) -> Words:
-        rows = [_run(programs, row, cases.leaves) for row in range(len(programs.lengths))]
+    def outputs(self, programs: Programs, cases: AnyCases) -> Words:
+        rows = [_run(programs, row, _leaves(cases)) for row in range(len(programs.lengths))]
         return np.array(rows, np.uint64).reshape(len(rows), cases.words)
 
     @np.errstate(all="ignore")
@@ -71,6 +72,21 @@ class NumpyBackend:
     ) -> NormalEquations:
         blocks = [_block(sums, which, rows).ravel() for which in chosen.tolist()]
         return NormalEquations(np.concatenate([[], *blocks]), block_starts(sums, chosen))
+
+    def vote(self, vote: Vote, cases: Cases) -> VoteSums:
+        holds = to_bits(self.outputs(vote.terms, cases), len(vote.rows)).astype(np.float64)
+        margins = vote.weights @ holds[: len(vote.weights)] * np.sign(vote.rows)
+        misses, weights = np.exp(-np.logaddexp(0, margins)), np.abs(vote.rows, dtype=np.float64)
+        weighted = holds * (weights * misses * (1 - misses))
+        return VoteSums(
+            float(weights @ np.logaddexp(0, -margins)),
+            holds @ (vote.rows * misses),
+            weighted @ holds.T if vote.is_paired else weighted.sum(axis=1),
+        )
+
+
+def _leaves(cases: AnyCases) -> Words:
+    return cases.leaves[:, cases.first : cases.first + cases.words]
 
 
 def _run(

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_gp.backends.base import Backend
+from gpu_gp.backends.base import Backend, Vote
 from gpu_gp.backends.kernel import Variant
 from gpu_gp.backends.reference import NumpyBackend
 from gpu_gp.losses import LOSSES
 from gpu_gp.primitives import COPY, MUL, OPERATIONS
-from gpu_gp.problems.cases import Cases
+from gpu_gp.problems.cases import Cases, Window
 from gpu_gp.problems.features import Numbers, Rows, rows_of
 from gpu_gp.programs.packed import (
     DESTINATION,
@@ -40,6 +40,8 @@ POSITIVE, SIGNED = FIRST_INPUT, FIRST_INPUT + 3  # each is the first of three in
 def passes_self_test(backend: Backend, variant: Variant) -> bool:
     """Whether `backend` is right on calls that use this variant of the kernel and no other."""
     found, wanted = (_results(each, variant) for each in (backend, NumpyBackend()))
+    if variant.result == "VOTES":
+        return bool(np.allclose(found, wanted, rtol=1e-4, atol=0.01))
     if variant.dtype == "uint64":
         return np.array_equal(found, wanted)
     tolerance = TOLERANCES[variant.dtype]
@@ -53,9 +55,15 @@ def passes_self_test(backend: Backend, variant: Variant) -> bool:
 
 
 def _results(backend: Backend, variant: Variant) -> NDArray[Any]:
+    if variant.result == "VOTES":
+        rows = np.random.default_rng(0).normal(size=64 * WORDS).astype(np.float32)
+        vote = Vote(_programs(variant, POSITIVE), np.array([0.5, -2, 1]), rows, is_paired=True)
+        nll, pulls, curvatures = backend.vote(vote, _cases())
+        return np.concatenate([[nll], pulls, curvatures.ravel()])
     if variant.dtype == "uint64":
         calls = {"ERRORS": backend.errors, "MATCHES": backend.matches, "OUTPUTS": backend.outputs}
-        return calls[variant.result](_programs(variant, POSITIVE), _cases())
+        parts = _cases(), Window.of(_cases(), WORDS - 5, 4)
+        return np.hstack([calls[variant.result](_programs(variant, POSITIVE), x) for x in parts])
     if variant.result == "NORMAL_EQUATIONS":
         sums = _sums(_programs(variant, POSITIVE))
         return _unshifted(

@@ -5,30 +5,28 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_gp.backends.kernel import LANES, TILE_BYTES
+from gpu_gp.backends.kernel import LANES
 from gpu_gp.native.compiler import compiled
 from gpu_gp.native.intrinsics import move
-from gpu_gp.problems.cases import Cases
+from gpu_gp.problems.cases import AnyCases, Words
 from gpu_gp.problems.features import Rows
 from gpu_gp.programs.packed import Bounds, PackedSums, Programs, refuse_row, survey
 
 Staged = NDArray[np.int64]
-TILE_WORDS = TILE_BYTES // 8
 
 
-def tile_count(cases: Cases | Rows) -> int:
-    used = cases.words if isinstance(cases, Cases) else cases.size
-    return int(-(-used * cases.leaves.itemsize // TILE_BYTES))
+def tile_count(rows: Rows, tile_bytes: int) -> int:
+    return int(-(-rows.size * rows.leaves.itemsize // tile_bytes))
 
 
-def room_for_programs(programs: Programs, rows: NDArray[np.intp]) -> int:
+def program_words(programs: Programs, rows: NDArray[np.intp]) -> int:
     return int(programs.lengths[rows].sum() + len(rows) * (4 + programs.constants.shape[1]))
 
 
 def stage_programs(
-    programs: Programs, rows: NDArray[np.intp], cases: Cases | Rows, staged: Staged
+    programs: Programs, rows: NDArray[np.intp], cases: AnyCases | Rows, staged: Staged
 ) -> tuple[int, int]:
-    """Zeroed error counts, `Program` structs, then each one's entries and constants, unpadded.
+    """Write zeroed counts, `Program` structs, then each one's entries and constants, unpadded.
 
     Returns the words written, and a bit mask of the opcodes met. It checks the bounds, since an
     illegal access would ruin the CUDA context for the rest of the process.
@@ -70,7 +68,7 @@ def term_rows(sums: PackedSums, chosen: NDArray[np.intp]) -> NDArray[np.intp]:
 def stage_sums(
     sums: PackedSums, chosen: NDArray[np.intp], rows: NDArray[np.intp], starts: Staged, to: Staged
 ) -> None:
-    """`Sum` structs, then a `Term` struct for each of `rows`."""
+    """Write `Sum` structs, then a `Term` struct for each of `rows`."""
     heads, terms = to[: 3 * len(chosen)].reshape(-1, 3), to[3 * len(chosen) :].reshape(-1, 2)
     counts, weights = sums.counts[chosen].astype(np.int64), sums.weights.view(np.int64)
     heads[:, 0], heads[:, 1] = starts[:-1], counts.cumsum() - counts | counts << 32
@@ -79,45 +77,35 @@ def stage_sums(
     terms[:, 0], terms[:, 1] = weights[which, term + 1], sums.free[which, term]
 
 
-def room_for_cases(cases: Cases | Rows) -> tuple[int, int]:
-    """Words for the tiles, and for the answers behind them."""
-    words = tile_count(cases) * TILE_WORDS
-    if isinstance(cases, Cases):
-        return words * (len(cases.leaves) + 2 * len(cases.targets)), 0
-    return words * len(cases.leaves), words * 8 // cases.leaves.itemsize * (1 + len(cases.targets))
+def tiled_bits(columns: Words, tile_words: int, skipped: int = 0) -> Staged:
+    """Return [tile][column][tile_words], with `skipped` clear words in front and any behind."""
+    tiles = -(-(skipped + columns.shape[1]) // tile_words)
+    padded = np.zeros((len(columns), tiles, tile_words), np.uint64)
+    padded.reshape(len(columns), -1)[:, skipped : skipped + columns.shape[1]] = columns
+    return padded.swapaxes(0, 1).ravel().view(np.int64)
 
 
-def stage_cases(cases: Cases | Rows, staged: Staged) -> None:
-    tiles, (tile_words, _) = tile_count(cases), room_for_cases(cases)
-    tiled = staged[:tile_words].view(cases.leaves.dtype)
-    if isinstance(cases, Cases):
-        _tile_bits(cases, tiled.reshape(tiles, -1, TILE_WORDS))
-    else:
-        answers = staged[tile_words:].view(np.float64).reshape(1 + len(cases.targets), -1)
-        shape = tiles, len(cases.leaves), -1, LANES, 16 // tiled.itemsize
-        _tile_numbers(cases, tiled.reshape(shape), answers)
+def tiled_answers(cases: AnyCases, tile_words: int) -> Staged:
+    """Return the targets and care masks, from the start of the tile that holds the first case."""
+    return tiled_bits(np.vstack([cases.targets, cases.care]), tile_words, cases.first % tile_words)
 
 
-def _tile_bits(cases: Cases, tiled: NDArray[np.uint64]) -> None:
-    (whole, rest), first = divmod(cases.words, TILE_WORDS), 0
-    tiled[whole:] = 0
-    for columns in cases.leaves, cases.targets, cases.care:
-        by_column = tiled[:, first : first + len(columns)].transpose(1, 0, 2)
-        body, tail = np.split(columns, [whole * TILE_WORDS], axis=1)
-        by_column[:, :whole] = body.reshape(len(columns), whole, TILE_WORDS)
-        by_column[:, whole:, :rest] = tail[:, None]
-        first += len(columns)
+def tiled_numbers(rows: Rows, tile_bytes: int) -> Staged:
+    """Return the leaves in tiles, and behind them the weights and targets in the rows' order."""
+    tiles, per_part = tile_count(rows, tile_bytes), 16 // rows.leaves.itemsize
+    length = tiles * tile_bytes // rows.leaves.itemsize
+    leaf_words = tiles * len(rows.leaves) * tile_bytes // 8
+    staged = np.empty(leaf_words + (1 + len(rows.targets)) * length, np.int64)
+    by_part = staged[:leaf_words].view(rows.leaves.dtype)
+    by_part = by_part.reshape(tiles, len(rows.leaves), -1, LANES, per_part)
+    answers = staged[leaf_words:].view(np.float64).reshape(-1, length)
 
+    def padded(column: NDArray[Any], filler: Any) -> NDArray[Any]:
+        return np.pad(column[: rows.size], (0, length - rows.size), constant_values=filler)
 
-def _tile_numbers(cases: Rows, by_part: NDArray[Any], answers: NDArray[np.float64]) -> None:
-    tiles, a_part = len(by_part), by_part.shape[-1]
-    for at, leaf in enumerate(cases.leaves):
-        padded = _padded(leaf[: cases.size], answers.shape[1], leaf[0])
-        by_part[:, at] = padded.reshape(tiles, -1, a_part, LANES).swapaxes(2, 3)
-    answers[0] = _padded(cases.weights[: cases.size], answers.shape[1], 0)
-    for answer, target in zip(answers[1:], cases.targets, strict=True):
-        answer[:] = _padded(target[: cases.size], len(answer), target[0])
-
-
-def _padded(column: NDArray[Any], length: int, filler: Any) -> NDArray[Any]:
-    return np.concatenate([column, np.full(length - len(column), filler, column.dtype)])
+    for at, leaf in enumerate(rows.leaves):
+        by_part[:, at] = padded(leaf, leaf[0]).reshape(tiles, -1, per_part, LANES).swapaxes(2, 3)
+    answers[0] = padded(rows.weights, 0)
+    for answer, target in zip(answers[1:], rows.targets, strict=True):
+        answer[:] = padded(target, target[0])
+    return staged

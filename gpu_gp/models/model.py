@@ -12,10 +12,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_gp.backends.choice import acquire
-from gpu_gp.backends.options import Hardware
+from gpu_gp.backends.cpu import CpuBackend
 from gpu_gp.errors import InputError, unknown, warn
 from gpu_gp.models import FORMATS
+from gpu_gp.native.machine import usable_cores
 from gpu_gp.problems.boolean import Labels
 from gpu_gp.problems.cases import Bits, Cases, leaves_of, to_bits
 from gpu_gp.problems.features import Features, Numbers, probabilities
@@ -235,7 +235,7 @@ class BooleanModel(Model):
         leaves = leaves_of(input_bits(table, columns))
         unscored = np.zeros((len(self.outputs), leaves.shape[1]), np.uint64)
         cases = Cases(leaves, unscored, unscored, len(table))
-        backend, _ = acquire(Hardware("cpu"), cases.size)
+        backend = CpuBackend(usable_cores())
         return to_bits(backend.outputs(pack_forest(self.forest), cases), cases.size)
 
 

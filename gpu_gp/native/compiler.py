@@ -2,11 +2,6 @@
 
 Compiled code never allocates: callers pass in every array. That lets it run without Numba's
 reference counts, whose atomic updates would make threads fight over shared arrays.
-
-Compiling a function only as far as its callers need.
-
-Numba would optimise each inlined function and make machine code of it, which nothing ever runs,
-and do so again inside every caller. That is a quarter of a first run's wait.
 """
 
 import threading
@@ -44,6 +39,12 @@ class _ForLinking(JITCodeLibrary):  # type: ignore[misc]
 
 
 class LinkOnly(Compiler):  # type: ignore[misc]
+    """Compiles a function only as far as its callers need.
+
+    Numba would optimise each inlined function and make machine code of it, which nothing ever runs,
+    and do so again inside every caller. That is a quarter of a first run's wait.
+    """
+
     def __init__(self, typing: Any, target: Any, library: Any, *others: Any) -> None:
         super().__init__(typing, target, _ForLinking(target.codegen(), "inlined"), *others)
 
@@ -52,7 +53,7 @@ _FLAGS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def compiled[Function: Callable[..., Any]](function: Function) -> Function:
-    """For functions that Python calls: cached on disk, and run without the GIL."""
+    """Compile a function that Python calls. It is cached on disk, and runs without the GIL."""
     dispatcher = njit(function, nogil=True, **_FLAGS)
     dispatcher._cache = SourcesCache(function)
     dispatcher.compile = compiling()(dispatcher.compile)
@@ -60,7 +61,7 @@ def compiled[Function: Callable[..., Any]](function: Function) -> Function:
 
 
 def inlined[Function: Callable[..., Any]](function: Function) -> Function:
-    """For functions that only compiled code calls."""
+    """Compile a function that only compiled code calls."""
     flags = _FLAGS | {"forceinline": True, "no_cpython_wrapper": True}
     return cast(Function, njit(function, pipeline_class=LinkOnly, **flags))
 
@@ -87,27 +88,28 @@ def abandoning_compiles(when: Callable[[], bool]) -> Iterator[None]:
         yield
 
 
-class _Pauses:
-    """Sums the time during which any thread is compiling, or loading compiled code."""
+class Stopwatch:
+    """Sums the time during which any thread is inside `running`."""
 
-    def __init__(self) -> None:
-        self.seconds, self._began, self._depth, self._lock = 0.0, 0.0, 0, threading.Lock()
+    def __init__(self, now: Callable[[], float]) -> None:
+        self.seconds, self._began, self._depth = 0.0, 0.0, 0
+        self._now, self._lock = now, threading.Lock()
 
     @contextmanager
-    def pause(self) -> Iterator[None]:
+    def running(self) -> Iterator[None]:
         with self._lock:
-            self._began = self._began if self._depth else time.perf_counter()
+            self._began = self._began if self._depth else self._now()
             self._depth += 1
         try:
             yield
         finally:
             with self._lock:
                 self._depth -= 1
-                self.seconds += 0 if self._depth else time.perf_counter() - self._began
+                self.seconds += 0 if self._depth else self._now() - self._began
 
 
-_pauses = _Pauses()
-compiling = _pauses.pause
+_pauses = Stopwatch(time.perf_counter)
+compiling = _pauses.running  # around compiling, or loading compiled code
 
 
 def clock() -> float:

@@ -1,10 +1,4 @@
-"""A vector of 32 case words, with bitwise operators, for compiled code.
-
-LLVM splits it into whatever registers the CPU has. Left to its own vectoriser, it falls back on
-scalar code whenever a result may overwrite an operand.
-
-Machine operations that Numba has no spelling for. Offsets count elements and are unchecked.
-"""
+"""Machine operations that Numba has no spelling for. Offsets count elements and are unchecked."""
 
 import math
 import operator
@@ -117,6 +111,11 @@ _VECTOR = ir.VectorType(_WORD, VECTOR_WORDS)
 
 
 class VectorType(types.Type):  # type: ignore[misc]
+    """A vector of words, which LLVM splits into whatever registers the CPU has.
+
+    LLVM's own vectoriser would fall back on scalar code whenever a result may overwrite an operand.
+    """
+
     def __init__(self) -> None:
         super().__init__(name="Vector")
 
@@ -160,14 +159,23 @@ def repeat(typing: Any, word: Any) -> Any:
     return vector(types.uint64), emit
 
 
+def _call_on_vector(builder: Any, name: str, result: Any, value: Any) -> Any:
+    kind, full_name = ir.FunctionType(result, [_VECTOR]), f"llvm.{name}.v{VECTOR_WORDS}i64"
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, full_name), [value])
+
+
 @intrinsic
 def count_ones(typing: Any, value: Any) -> Any:
+    """Count the set bits in each word of a vector."""
+    return vector(vector), lambda _, builder, __, x: _call_on_vector(builder, "ctpop", _VECTOR, *x)
+
+
+@intrinsic
+def total(typing: Any, value: Any) -> Any:
+    """Add up the words of a vector."""
+
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        for name, result in ("ctpop", _VECTOR), ("vector.reduce.add", _WORD):
-            kind, full_name = ir.FunctionType(result, [_VECTOR]), f"llvm.{name}.v{VECTOR_WORDS}i64"
-            function = cgutils.get_or_insert_function(builder.module, kind, full_name)
-            values = [builder.call(function, values)]
-        return values[0]
+        return _call_on_vector(builder, "vector.reduce.add", _WORD, *values)
 
     return types.int64(vector), emit
 
@@ -188,3 +196,4 @@ def _define(python_operator: Any, instruction: str) -> None:
 
 _define(operator.and_, "and_")
 _define(operator.xor, "xor")
+_define(operator.add, "add")

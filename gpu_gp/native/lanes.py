@@ -154,6 +154,20 @@ class Strip:
         self.builder.store(lanes.value, pointer, align=4)
 
 
+class BitStrip(Strip):
+    """The part of a column of bits that one turn of a loop works on, as comparisons' results."""
+
+    def load(self) -> Lanes:
+        word = self.builder.load(self.pointer, typ=ir.IntType(self.kind.count), align=1)
+        return Lanes(self.builder, self.builder.bitcast(word, self.kind))
+
+    def store(self, lanes: Lanes) -> None:
+        word = self.builder.bitcast(lanes.value, ir.IntType(self.kind.count))
+        self.builder.store(
+            word, self.builder.bitcast(self.pointer, word.type.as_pointer()), align=1
+        )
+
+
 @contextmanager
 def steps(builder: Any, stop: Any, step: int) -> Iterator[Any]:
     with cgutils.for_range_slice(builder, stop.type(0), stop, stop.type(step)) as (at, _):
@@ -173,12 +187,13 @@ def branches(builder: Any, choice: Any, count: int) -> Iterator[int]:
 
 
 def loop_of(
-    bodies: Sequence[Callable[..., Any]], sums: int = 0, lanes: int = LANES
+    bodies: Sequence[Callable[..., Any]], sums: int = 0, lanes: int = LANES, bits: int = 64
 ) -> Callable[..., Any]:
     """`loop(choice, count, arguments)` runs one of `bodies` along `count` elements of some rows.
 
-    A body gets a `Strip` for each row and `Lanes` for each float. It returns `sums` pairs of
-    factors, and the loop returns the sum of each pair's products.
+    A body gets a `Strip` for each row and `Lanes` for each float; a row of uint64 is a column of
+    bits. It returns `sums` pairs of factors, and the loop returns the sum of each pair's products,
+    as floats of so many `bits`.
     """
 
     def definition(typing: Any, choice: Any, count: Any, arguments: Any) -> Any:
@@ -186,10 +201,14 @@ def loop_of(
             def argument(kind: Any, value: Any, at: Any) -> Lanes | Strip:
                 if not isinstance(kind, types.Array):
                     return Lanes.repeating(builder, value, lanes)
-                pointer = builder.gep(context.make_array(kind)(context, builder, value).data, [at])
+                first = context.make_array(kind)(context, builder, value).data
+                if kind.dtype == types.uint64:
+                    byte = cgutils.pointer_add(builder, first, builder.lshr(at, at.type(3)))
+                    return BitStrip(builder, byte, ir.VectorType(ir.IntType(1), lanes))
+                pointer = builder.gep(first, [at])
                 return Strip(builder, pointer, ir.VectorType(element_of(kind.dtype), lanes))
 
-            wide = ir.VectorType(FLOATS[64], lanes)
+            wide = ir.VectorType(FLOATS[bits], lanes)
             cells = [cgutils.alloca_once_value(builder, wide(None)) for _ in range(sums)]
             totals = [Strip(builder, cell, wide) for cell in cells]
             given = list(zip(arguments, cgutils.unpack_tuple(builder, values[2]), strict=True))
@@ -201,7 +220,8 @@ def loop_of(
             found = [total.load().total() for total in totals]
             return context.make_tuple(builder, signature.return_type, found)
 
-        return types.Tuple([types.float64] * sums)(types.intp, types.intp, arguments), emit
+        result = types.Tuple([types.float64 if bits == 64 else types.float32] * sums)
+        return result(types.intp, types.intp, arguments), emit
 
     return intrinsic(definition)
 

@@ -57,11 +57,12 @@ class BooleanProblem(BaseProblem):
 
     @cached_property
     def shuffled(self) -> Cases:
-        """The cases in an order in which any few words are a fair sample."""
-        return self.cases.take(generator(0).permutation(self.cases.size))
+        """The cases in a random order. Half of the words come again, so that a window can wrap."""
+        mixed = self.cases.take(generator(0).permutation(self.cases.size))
+        return mixed.joined(mixed.take_words(np.arange(mixed.words // 2 + 1)))
 
     def sample(self, size: int, output: int, rng: np.random.Generator) -> Cases:
-        """About `size` fresh cases of one output; all of them if there are not twice as many."""
+        """Draw about `size` cases of one output, or all if there are not twice as many."""
         if self.wide:
             return self.wide.sample(size, [output], rng)
         if self.cases.size < 2 * size:

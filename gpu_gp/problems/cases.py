@@ -23,6 +23,11 @@ class Cases(NamedTuple):
         return int(self.leaves.shape[1])
 
     @property
+    def first(self) -> int:
+        """The first word of `leaves` in use, as in a `Window`."""
+        return 0
+
+    @property
     def cared(self) -> int:
         """The cases that count, summed over the outputs."""
         return int(np.bitwise_count(self.care).sum())
@@ -53,6 +58,35 @@ class Cases(NamedTuple):
     def distinct_inputs(self) -> NDArray[np.intp]:
         """(cases,): numbers from 0 that are equal where all inputs are."""
         return distinct_rows(np.packbits(to_bits(self.leaves, self.size), axis=0).T)[1]
+
+
+class Window(NamedTuple):
+    """Some consecutive words of a pool of cases. A GPU keeps the pool's leaves between calls."""
+
+    leaves: Words  # the whole pool's
+    targets: Words  # (outputs, words), of the window alone
+    care: Words
+    first: int  # its first word in the pool
+
+    @classmethod
+    def of(cls, pool: Cases, first: int, words: int) -> "Window":
+        part = slice(first, first + words)
+        return cls(pool.leaves, pool.targets[:, part].copy(), pool.care[:, part].copy(), first)
+
+    @property
+    def words(self) -> int:
+        return int(self.targets.shape[1])
+
+    @property
+    def size(self) -> int:
+        return 64 * self.words
+
+    @property
+    def cared(self) -> int:
+        return int(np.bitwise_count(self.care).sum())
+
+
+AnyCases = Cases | Window
 
 
 def distinct_rows(rows: NDArray[np.uint8]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

@@ -40,7 +40,8 @@ class Definition(ABC):
 
     def random_leaves(self, size: int, outputs: Sequence[int], rng: np.random.Generator) -> Words:
         leaves = constant_leaves(self.inputs, size)
-        leaves[2:] = rng.bit_generator.random_raw(leaves[2:].shape)
+        for column in leaves[2:]:
+            column[:] = rng.bit_generator.random_raw(len(column))
         return leaves
 
     def answer(self, leaves: Words, size: int, outputs: Iterable[int]) -> Cases:

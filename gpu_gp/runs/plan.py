@@ -68,7 +68,7 @@ class Plan:
 
     def place(self) -> tuple[Backend, int]:
         """The backend and the threads, on this machine."""
-        return acquire(self.hardware, self.split.rows or self.problem.size)
+        return acquire(self.hardware, self.problem, self.split.rows)
 
     def divided(self, seed: int) -> tuple[AnyProblem, AnyProblem | None]:
         """What to learn from, and what to test on."""

@@ -30,6 +30,8 @@ class Result(Evaluation):
         generations: The number of the last generation. The first population is generation 0.
         evaluations: The number of programs that were scored.
         seconds: How long the run took, not counting compilation.
+        evaluator_seconds: How much of that went on the backend's scoring. It is None in a result
+            that release 0.1.0 stored.
         evolved_size: The size of the best program before it was simplified.
         settings: Every option, as the preset and the user resolved it.
         history: A `Progress` for each generation.
@@ -45,6 +47,7 @@ class Result(Evaluation):
     evolved_size: int
     settings: dict[str, Any]
     history: History
+    evaluator_seconds: float | None = None
     version: str = __version__
 
     @classmethod
@@ -103,8 +106,11 @@ class Result(Evaluation):
 
     def as_dict(self) -> dict[str, Any]:
         """Return the record that `--json` prints."""
-        last_keys = ["evolved_size", *(["test"] if self.test else []), "version", "settings"]
-        first, last = ({key: getattr(self, key) for key in keys} for keys in (RUN_KEYS, last_keys))
+        first_keys = *RUN_KEYS, "evaluator_seconds"
+        last_keys = "evolved_size", *(["test"] if self.test else []), "version", "settings"
+        first, last = (
+            {key: getattr(self, key) for key in keys} for keys in (first_keys, last_keys)
+        )
         middle = super().as_dict() | self.model.explanation()
         record: dict[str, Any] = finite({"problem": None} | first | middle | last)
         return record

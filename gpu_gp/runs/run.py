@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from gpu_gp.backends.wrappers import Timed
 from gpu_gp.engine.deadline import GRACE, Deadline, heeding
 from gpu_gp.engine.history import History
 from gpu_gp.engine.loop import Progress, RunState, evolve
@@ -29,7 +30,9 @@ class Run:
         is_interrupted: Callable[[], bool] = lambda: False,
     ) -> None:
         self._began = clock() - (saved.seconds if saved else 0)
-        self._plan, self._seed, (self._backend, threads) = plan, seed, plan.place()
+        self._plan, self._seed, (backend, threads) = plan, seed, plan.place()
+        self._backend = Timed(backend)
+        self._backend.stopwatch.seconds = saved.evaluator_seconds if saved else 0.0
         self._training, self._test = plan.divided(seed)
         self._search = plan.method.search(self._training, self._backend, threads, seed)
         reachable = plan.method.target_loss(self._training, plan.stop.target_loss)
@@ -65,9 +68,8 @@ class Run:
 
     def checkpoint(self) -> bytes:
         identity, vocabulary = self._plan.identity(self._seed), self._training.vocabulary
-        return checkpoint_of(
-            identity, self.seconds, vocabulary, self._history, self._search, self._whole
-        )
+        times = self.seconds, self._backend.stopwatch.seconds
+        return checkpoint_of(identity, *times, vocabulary, self._history, self._search, self._whole)
 
     def result(self) -> Result:
         """Finish the search and score its model. With no stop rule met, it is interrupted."""
@@ -89,6 +91,7 @@ class Run:
             generations=last.generation,
             evaluations=last.evaluations,
             seconds=self.seconds,
+            evaluator_seconds=self._backend.stopwatch.seconds,
             evolved_size=last.size,
             settings=plan.settings(),
             history=self._history,

@@ -61,6 +61,7 @@ def read_archive(kind: str, content: bytes, source: object) -> Record:
 def checkpoint_of(
     identity: str,
     seconds: float,
+    evaluator_seconds: float,
     vocabulary: Vocabulary,
     history: History,
     search: Search[Any, Any],
@@ -69,6 +70,7 @@ def checkpoint_of(
     """Return all that a run needs to go on, besides its problem and its settings."""
     record = {"identity": identity, "seconds": seconds, "vocabulary": vocabulary_record(vocabulary)}
     record |= {"tokens": token_names(vocabulary), "history": history.stored(), "state": None}
+    record["evaluator_seconds"] = evaluator_seconds
     if state:
         record["state"] = {
             "generation": state.progress.generation,
@@ -89,6 +91,7 @@ class Checkpoint:
         self._record = record = read_archive(KIND, content, source)
         with reading(source, KIND):
             self.identity, self.seconds = str(record["identity"]), float(record["seconds"])
+            self.evaluator_seconds = float(record["evaluator_seconds"])
 
     def vocabulary(self) -> Vocabulary:
         with reading(self._source, KIND):

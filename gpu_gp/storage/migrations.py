@@ -36,6 +36,7 @@ def from_version_1(kind: str, index: Record, array: Callable[[str], Any]) -> Rec
     operations = {name: opcode for opcode, name in enumerate(FIRST_OPERATIONS)}
     return record | {
         "vocabulary": vocabulary,
+        "evaluator_seconds": 0.0,
         "tokens": {"operations": operations, "primitives": own, "first_leaf": FIRST_LEAF},
         "history": history | {"milestones": list(map(_with_best, history["milestones"]))},
         "state": state and state | state["progress"] | {"latest": _generation(state["latest"])},

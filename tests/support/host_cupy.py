@@ -3,7 +3,7 @@
 It is as strict as the real thing where that matters:
 
 - Fresh memory holds rubbish, host and device arrays do not mix, and an upload reads its source
-  only when the stream next has to.
+  only when its stream next has to. Streams do not wait for each other.
 - Selecting a device makes a context on it, which fails if the device is busy. A thread starts on
   device 0, and leaving `with Device(n)` selects the device that was current before.
 - A launch fails if there is no memory for its threads' stacks, or if one thread runs too long.
@@ -30,11 +30,14 @@ MESSAGES = {
 }
 
 allocations = []
-launches = []
+launches = []  # the grid and block of each
+uploads = []  # the bytes of each, and whether they came from pinned memory
 memory = SimpleNamespace(words=2**40, taken=0, normal_equations_stack=0)  # all in words
 devices = SimpleNamespace(busy=set(), contexts=set(), thread=threading.local())
 watchdog = SimpleNamespace(steps=math.inf)  # the loads and shuffles that a thread may make
-_stream = []
+kernels = SimpleNamespace(are_run=True)  # a benchmark that only counts launches leaves them out
+_pinned = weakref.WeakValueDictionary()
+_launching = threading.Lock()  # the harness keeps its indices in globals
 
 
 class _Failure(RuntimeError):
@@ -78,6 +81,29 @@ class Device:
         _select(self._previous.pop())
 
 
+class Stream:
+    def __init__(self, non_blocking):
+        self.device, self.work = _current_device(), []
+
+    def __enter__(self):
+        assert self.device == _current_device()
+        vars(devices.thread).setdefault("streams", []).append(self)
+
+    def __exit__(self, *_):
+        devices.thread.streams.pop()
+
+    def synchronize(self):
+        try:
+            while self.work:
+                self.work.pop(0)()
+        finally:
+            self.work.clear()
+
+
+def _stream():
+    return devices.thread.streams[-1]
+
+
 class DeviceArray:
     def __init__(self, memory, device):
         self.memory, self.device = memory, device
@@ -87,18 +113,21 @@ class DeviceArray:
 
     def set(self, source):
         assert (source.shape, source.dtype) == (self.memory.shape, self.memory.dtype)
-        _stream.append(lambda: np.copyto(self.memory, source))
+        uploads.append((source.nbytes, id(source.base) in _pinned))
+        _stream().work.append(lambda: np.copyto(self.memory, source))
 
     def get(self, out):
         assert (out.shape, out.dtype) == (self.memory.shape, self.memory.dtype)
-        _synchronize()
+        _stream().synchronize()
         out[:] = self.memory
 
 
 def empty_pinned(size, dtype):
     _select(_current_device())
     allocations.append(size)
-    return np.full(size, 0x5A5A_5A5A_5A5A_5A5A, dtype)
+    array = np.full(size, 0x5A5A_5A5A_5A5A_5A5A, dtype)
+    _pinned[id(array)] = array
+    return array
 
 
 def empty(size, dtype):
@@ -114,23 +143,15 @@ def get_default_memory_pool():
     return SimpleNamespace(free_all_blocks=lambda: None)
 
 
-def _synchronize():
-    try:
-        while _stream:
-            _stream.pop(0)()
-    finally:
-        _stream.clear()
-
-
 get_default_pinned_memory_pool = get_default_memory_pool
 
 
 @cache
-def _build(source, name):
+def _build(source):
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "kernel.cu").write_text(source)
         flags = ["-std=c++17", "-O2", "-fno-strict-aliasing", "-fsanitize=float-cast-overflow"]
-        flags += ["-fPIC", f"-DKERNEL={name}", "-I", folder]
+        flags += ["-fPIC", "-I", folder]
         harness, built = Path(__file__).with_name("on_host.cpp"), f"{folder}/kernel"
         # Linked apart, so that the harness's own handler stands in for the sanitizer's library.
         subprocess.run(["g++", *flags, "-c", harness, "-o", f"{built}.o"], check=True)
@@ -144,7 +165,7 @@ class RawKernel:
 
     def compile(self):
         _select(_current_device())
-        _build(self.source, self.name)
+        _build(self.source)
 
     def __call__(self, grid, block, arguments):
         assert 0 < grid[0] < 2**31 and 0 < grid[1] <= 65_535 and block[0] <= 1024
@@ -152,16 +173,20 @@ class RawKernel:
         stack = memory.normal_equations_stack * ("#define NORMAL_EQUATIONS" in self.source)
         if stack and memory.taken + stack > memory.words:
             raise CUDADriverError(OUT_OF_MEMORY)
-        launches.append(grid)
-        _stream.append(lambda: self._run(grid, block, arguments))
+        launches.append((*grid, *block))
+        if kernels.are_run:
+            _stream().work.append(lambda: self._run(grid, block, arguments))
 
     def _run(self, grid, block, arguments):
         values = [_by_value(argument) for argument in arguments]
         pointers = (ctypes.c_void_p * len(values))(*(value.ctypes.data for value in values))
-        library = _build(self.source, self.name)
-        library.launch(*grid, *block, pointers)
-        assert not ctypes.c_bool.in_dll(library, "has_bad_cast").value, "a cast is out of range"
-        if ctypes.c_ulong.in_dll(library, "most_steps").value > watchdog.steps:
+        library = _build(self.source)
+        with _launching:
+            getattr(library, f"launch_{self.name}")(*grid, *block, pointers)
+            has_bad_cast = ctypes.c_bool.in_dll(library, "has_bad_cast").value
+            steps = ctypes.c_ulong.in_dll(library, "most_steps").value
+        assert not has_bad_cast, "a cast is out of range"
+        if steps > watchdog.steps:
             raise CUDARuntimeError(LAUNCH_TIMEOUT)
 
 
@@ -172,9 +197,11 @@ def _by_value(argument):
     return np.array(argument)
 
 
-runtime = SimpleNamespace(CUDARuntimeError=CUDARuntimeError, deviceSynchronize=_synchronize)
+runtime = SimpleNamespace(CUDARuntimeError=CUDARuntimeError)
 driver = SimpleNamespace(
     CUDADriverError=CUDADriverError, ctxGetCurrent=lambda: int(hasattr(devices.thread, "device"))
 )
 compiler = SimpleNamespace(CompileException=subprocess.CalledProcessError)
-cuda = SimpleNamespace(Device=Device, runtime=runtime, driver=driver, compiler=compiler)
+cuda = SimpleNamespace(
+    Device=Device, Stream=Stream, runtime=runtime, driver=driver, compiler=compiler
+)

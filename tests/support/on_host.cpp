@@ -10,6 +10,7 @@
 #define __global__
 #define __forceinline__ inline
 #define __popcll __builtin_popcountll
+#define __ffsll __builtin_ffsll
 
 struct uint2 { unsigned x, y; };
 struct uint4 { unsigned x, y, z, w; };
@@ -51,13 +52,27 @@ void call(void (*kernel)(Parameters...), void** arguments) {
     Invoke{kernel, *static_cast<Parameters*>(*arguments++)...};  // braces fix the order
 }
 
-extern "C" void launch(unsigned grid_x, unsigned grid_y, unsigned threads, void** arguments) {
+template <class Kernel>
+void launch(Kernel kernel, unsigned grid_x, unsigned grid_y, unsigned threads, void** arguments) {
     blockDim.x = threads, most_steps = 0, has_bad_cast = false;
     for (blockIdx.y = 0; blockIdx.y < grid_y; blockIdx.y++)
         for (blockIdx.x = 0; blockIdx.x < grid_x; blockIdx.x++)
             for (threadIdx.x = threads; threadIdx.x-- > 0;) {
                 shuffles_so_far = loads_so_far = 0;
-                call(KERNEL, arguments);
+                call(kernel, arguments);
                 most_steps = std::max(most_steps, shuffles_so_far + loads_so_far);
             }
 }
+
+#define EXPORT(kernel)                                                                        \
+    extern "C" void launch_##kernel(unsigned x, unsigned y, unsigned threads, void** arguments) { \
+        launch(kernel, x, y, threads, arguments);                                             \
+    }
+
+EXPORT(evaluate)
+#ifdef NORMAL_EQUATIONS
+EXPORT(merge_chunks)
+#endif
+#ifdef VOTES
+EXPORT(score_rows) EXPORT(sum_pairs)
+#endif

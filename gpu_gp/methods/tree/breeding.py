@@ -61,6 +61,19 @@ class Children(NamedTuple):
         programs = pack(new, threads) if is_boolean else empty_programs(len(twins), 0)
         return cls(trees, twins, programs, np.zeros(len(twins), np.bool_))
 
+    def replacing(self, first: int, rows: list[Tokens]) -> "Children":
+        """Put new Boolean trees in the rows from `first` on, in place if there is room."""
+        trees, part = (
+            replace_rows(self.trees, dict(enumerate(rows, first))),
+            slice(first, first + len(rows)),
+        )
+        self.twins[part], new = NEW, pack(Trees(trees.tokens[part], trees.sizes[part]))
+        if (longest := new.lengths.max(initial=0)) > self.programs.entries.shape[1]:
+            return Children.packing(trees, self.twins)
+        self.programs.entries[part, :longest] = new.entries[:, :longest]
+        self.programs.lengths[part] = new.lengths
+        return self._replace(trees=trees)
+
 
 def breed(
     trees: Trees,

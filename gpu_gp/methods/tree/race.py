@@ -1,7 +1,4 @@
-"""Finding a generation's best trees on few cases: most drop out before the samples get large.
-
-Mistakes too rare for a random sample to show, kept so that every probe holds them.
-"""
+"""Finding a generation's best trees on few cases: most drop out before the samples get large."""
 
 from typing import NamedTuple
 
@@ -13,16 +10,19 @@ from gpu_gp.native.compiler import compiled
 from gpu_gp.native.intrinsics import count_bits
 from gpu_gp.native.streams import mix
 from gpu_gp.operators.tournament import Indices
-from gpu_gp.problems.cases import Cases, Words, to_bits
+from gpu_gp.problems.cases import Cases, Window, Words, to_bits
 from gpu_gp.programs.pack import pack
 from gpu_gp.programs.packed import Programs
 from gpu_gp.programs.tokens import stack_trees
 from gpu_gp.programs.tree import Tree
 
 MOST_WORDS = 16
+Counts = NDArray[np.int64]
 
 
 class HardCases(NamedTuple):
+    """Mistakes too rare for a random sample to show, kept so that every probe holds them."""
+
     cases: Cases  # each word is drawn, with replacement, from one tree's mistakes
     missed: Words  # (words,): those that the leader gets wrong
 
@@ -35,12 +35,11 @@ def refreshed(
     backend: Backend,
     rng: np.random.Generator,
 ) -> HardCases:
-    """Adds a word for each of the two trees that has none of its own mistakes there yet."""
-
+    """Add a word for each of the two trees that has none of its own mistakes there yet."""
     pair = pack(stack_trees([leader.tokens, (repair or leader).tokens]))
 
     def missed_and_broken(cases: Cases) -> tuple[Words, Words]:
-        """The leader's mistakes, and those that only the mender makes."""
+        """Return the leader's mistakes, and those that only the repair makes."""
         missed, also = cases.wrong(backend.outputs(pair, cases))
         return missed, also & ~missed
 
@@ -64,7 +63,7 @@ MOST_ROUNDS = 3
 
 
 class Finalists(NamedTuple):
-    rows: Indices  # the best first, nodes paid for
+    rows: Indices  # the best first, with the penalty for nodes
     errors: NDArray[np.int64]  # (finalists,), over the probe and all rounds
     cases: int  # how many those were
     wrong: Words  # (finalists, words), on the probe and the hard cases
@@ -76,36 +75,41 @@ def round_sizes(last: int) -> list[int]:
     return [size for size in sizes if size >= LEAST_ROUND] + [last]
 
 
+class Field(NamedTuple):
+    """The trees in a race."""
+
+    programs: Programs  # one of length 0 sits out
+    sizes: NDArray[np.int32]
+    byes: int  # so many of the first go straight to the last round
+    pins_first: bool  # the first stays even after that
+
+
 def race(
     backend: Backend,
-    programs: Programs,
-    sizes: NDArray[np.int32],
-    probe: Cases,
+    field: Field,
+    probe: Window,
     hard: HardCases | None,
-    rounds: list[Cases],
+    rounds: list[Window],
     places: int,
     penalty: float,
-    pins_first: bool,
 ) -> Finalists:
-    """Of trees that answer the probe alike only the smallest runs: clones would fill every place.
+    """Run the probe and then the rounds, each cutting the field by one factor, down to `places`.
 
-    Each round cuts the field by the same factor, down to `places`. Half as many again may stay
-    for mending hard cases at little cost, since the way to a rare case leads through more errors.
-    With `pins_first`, the tree in row 0 stays in any case.
+    Of trees that answer the probe alike only the smallest runs, as clones would fill every place.
+    Half as many again may stay for mending hard cases at little cost, since the way to a rare case
+    leads through more errors.
     """
-    whole = probe.joined(hard.cases) if hard else probe
-    wrong = whole.wrong(backend.outputs(programs, whole))
-    errors, digests = np.empty(len(sizes), np.int64), np.empty(len(sizes), np.uint64)
-    _summarise(wrong, probe.words, errors, digests)
-    hard_errors = mended = np.zeros(len(sizes))
-    if hard:  # a word of them weighs as much as one case
-        hard_errors = np.bitwise_count(wrong[:, probe.words :]).sum(axis=1) / 64
-        mended = np.bitwise_count(~wrong[:, probe.words :] & hard.missed).sum(axis=1)
-    rows = programs.lengths.nonzero()[0]
-    rows = rows[np.argsort(sizes[rows], kind="stable")]
-    # In the order of their digests, which breaks later ties at random.
-    rows = rows[np.unique(digests[rows], return_index=True)[1]]
-    seen = probe.cared
+    programs, sizes, byes, pins_first = field
+    wrong, missed = backend.outputs(programs, probe), np.empty(0, np.uint64)
+    targets, care = probe.targets[0], probe.care[0]
+    if hard:
+        wrong, missed = np.hstack([wrong, backend.outputs(programs, hard.cases)]), hard.missed
+        targets, care = np.append(targets, hard.cases.targets), np.append(care, hard.cases.care)
+    errors, hard_errors, mended, digests = np.empty((4, len(sizes)), np.int64)
+    _summarise(wrong, targets, care, missed, errors, hard_errors, mended, digests)
+    rows = np.full(2 << len(sizes).bit_length(), -1)
+    _smallest_by_digest(programs.lengths, sizes, digests, rows)
+    rows, seen = rows[rows >= 0], probe.cared  # in an order that breaks later ties at random
     for done, cases in enumerate([None, *rounds]):
         if cases:
             lengths = np.zeros_like(programs.lengths)
@@ -113,27 +117,54 @@ def race(
             errors += backend.errors(programs._replace(lengths=lengths), cases)
             seen += cases.cared
         staying = round(len(rows) * min(1, places / len(rows)) ** (1 / (len(rounds) + 1 - done)))
-        costs = errors + hard_errors + sizes * (penalty * seen)
+        # A word of hard cases weighs as much as one case.
+        costs = errors + hard_errors / 64 + sizes * (penalty * seen)
         rows = rows[np.argsort(costs[rows], kind="stable")]
-        repairs = rows[staying:][mended[rows[staying:]] > 0]
-        harm = (costs[repairs] - costs[rows[0]] + 1) / mended[repairs]
-        rows = np.concatenate(
-            [rows[:staying], repairs[np.argsort(harm, kind="stable")[: staying // 2]]]
-        )
-        if pins_first and 0 not in rows:
-            rows = np.append(rows, 0)
+        rows, repairs = rows[:staying], rows[staying:][mended[rows[staying:]] > 0]
+        if len(repairs):
+            harm = (costs[repairs] - costs[rows[0]] + 1) / mended[repairs]
+            rows = np.append(rows, repairs[np.argsort(harm, kind="stable")[: staying // 2]])
+        is_absent = np.ones(max(int(pins_first), byes if done < len(rounds) else 0), np.bool_)
+        is_absent[rows[rows < len(is_absent)]] = False
+        rows = np.append(rows, np.flatnonzero(is_absent & (programs.lengths[: len(is_absent)] > 0)))
     repair = next(iter(mended[rows].nonzero()[0].tolist()), None)
     return Finalists(rows, errors[rows], seen, wrong[rows], repair)
 
 
 @compiled
 def _summarise(
-    wrong: Words, counted: int, errors: NDArray[np.int64], digests: NDArray[np.uint64]
+    outputs: Words,
+    targets: Words,
+    care: Words,
+    missed: Words,
+    errors: Counts,
+    hard_errors: Counts,
+    mended: Counts,
+    digests: Counts,
 ) -> None:
-    """Errors in each row's first `counted` words, and a hash of the whole row."""
-    for row in range(len(wrong)):
-        count, digest = 0, np.uint64(0)
-        for at in range(wrong.shape[1]):
-            count += count_bits(wrong[row, at]) * (at < counted)
-            digest += mix(wrong[row, at] + mix(np.uint64(at + 1)))
-        errors[row], digests[row] = count, digest
+    """Turn outputs into mistakes, and count and hash each row's. The hard cases come last."""
+    first_hard = len(targets) - len(missed)
+    for row in range(len(outputs)):
+        wrong, count, digest = outputs[row], 0, np.uint64(0)
+        for at in range(np.uintp(len(targets))):
+            wrong[at] = (wrong[at] ^ targets[at]) & care[at]
+            count += count_bits(wrong[at])
+            digest += mix(wrong[at] + np.uint64(at + 1) * np.uint64(0x9E3779B97F4A7C15))
+        hard_errors[row] = mended[row] = 0
+        for at in range(len(missed)):
+            hard_errors[row] += count_bits(wrong[first_hard + at])
+            mended[row] += count_bits(~wrong[first_hard + at] & missed[at])
+        errors[row], digests[row] = count - hard_errors[row], digest
+
+
+@compiled
+def _smallest_by_digest(
+    lengths: NDArray[np.int32], sizes: NDArray[np.int32], digests: Counts, table: Counts
+) -> None:
+    """Fill an open-addressed table, which starts as -1, with the smallest row for each digest."""
+    for row in range(len(sizes)):
+        at = digests[row] & len(table) - 1
+        while table[at] >= 0 and digests[table[at]] != digests[row]:
+            at = at + 1 & len(table) - 1
+        if lengths[row] and (table[at] < 0 or sizes[row] < sizes[table[at]]):
+            table[at] = row

@@ -3,8 +3,9 @@
 It sees cases and nothing else of the problem.
 """
 
+from collections.abc import Callable
 from dataclasses import astuple
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,13 +13,21 @@ import numpy as np
 from gpu_gp.engine.loop import Generation, Statistics
 from gpu_gp.engine.stored import Stored
 from gpu_gp.methods.tree.breeding import NEW, Children
-from gpu_gp.methods.tree.race import Finalists, HardCases, race, refreshed, round_sizes
-from gpu_gp.methods.tree.schedule import ErrorsAndSize, SampleDescriptionLength, Schedule
+from gpu_gp.methods.tree.race import Field, Finalists, HardCases, race, refreshed, round_sizes
+from gpu_gp.methods.tree.schedule import (
+    MOST_SAMPLE,
+    ErrorsAndSize,
+    SampleDescriptionLength,
+    Schedule,
+)
 from gpu_gp.methods.tree.search import PROBE_CASES, BooleanSearch
+from gpu_gp.methods.tree.semantic import SemanticMutation
+from gpu_gp.native.streams import generator
 from gpu_gp.operators.grammar import Population
 from gpu_gp.operators.options import FIRST_POPULATION
 from gpu_gp.operators.tournament import Indices
-from gpu_gp.problems.cases import Cases
+from gpu_gp.problems.cases import Cases, Window, word_count
+from gpu_gp.programs.tokens import Tokens
 from gpu_gp.programs.tree import Tree
 from gpu_gp.records import Record
 
@@ -26,6 +35,8 @@ from gpu_gp.records import Record
 SAMPLED_FIELD, WHOLE_FIELD = 16, 5
 LEAST_PLACES = 8
 FRONT_RUNNERS = 4
+POOL_WORDS, MOST_POOL_WORDS = (2**12, 2**14, 2**16), 2**24  # of each column, and of all together
+ERRORS_TO_SEE = 128  # in the cases that semantic mutation works on
 STORED_SCHEDULE = "started_at", "improved_at", "starts", "lowest", "effort", "sample", "penalty"
 
 
@@ -42,19 +53,19 @@ class RacingSearch(BooleanSearch):
     def start(self) -> Generation[RacingState]:
         rng, schedule = self.rng(0), Schedule()
         return self._score(
-            self.first_trees(self._population(schedule), rng), schedule, None, 0, rng
+            self.first_trees(self._population(schedule), rng), 0, schedule, None, 0, rng
         )
 
     def step(self, previous: Generation[RacingState], number: int) -> Generation[RacingState]:
-        rng, schedule = self.rng(number), previous.search_state.schedule
+        rng, (finalists, schedule, *_) = self.rng(number), previous.search_state
         if schedule.has_given_up(number):
             schedule = schedule.fresh_start(number)
             children = self.first_trees(self._population(schedule), rng)
-        else:
-            children = self.children(
-                previous.search_state.finalists, self._population(schedule), rng
-            )
-        return self._score(children, schedule, previous, number, rng)
+            return self._score(children, 0, schedule, previous, number, rng)
+        children = self.children(finalists, count := self._population(schedule), rng)
+        mutants = self._semantic_mutants(finalists, schedule, count, rng)[: count // 2]
+        children = children.replacing(1, mutants)  # behind any elite
+        return self._score(children, 1 + len(mutants), schedule, previous, number, rng)
 
     def stored(self, state: RacingState) -> Record:
         finalists, schedule, counterexamples, hard = state
@@ -74,7 +85,7 @@ class RacingSearch(BooleanSearch):
         )
 
     def select(self, population: Population, count: int, rng: np.random.Generator) -> Indices:
-        """Lexicase alone spreads its picks too thinly to finish a tree that is nearly right."""
+        """Favour the front runners: lexicase spreads too thinly to finish a nearly right tree."""
         if self.settings.selection != "lexicase":
             return super().select(population, count, rng)
         parents = rng.integers(min(FRONT_RUNNERS, len(population)), size=count)
@@ -103,6 +114,7 @@ class RacingSearch(BooleanSearch):
     def _score(
         self,
         children: Children,
+        byes: int,
         schedule: Schedule,
         previous: Generation[RacingState] | None,
         number: int,
@@ -117,7 +129,8 @@ class RacingSearch(BooleanSearch):
         pins_first = self.settings.elitism or (
             bool(self.start_from) and number == schedule.started_at
         )
-        final = self._race(children, schedule, hard, pins_first, rng)
+        field = Field(children.programs, children.trees.sizes, byes, pins_first)
+        final = self._race(field, schedule, hard, rng)
         trees, vocabulary = children.trees.only(final.rows), self.problem.vocabulary
         finalists = Population(trees, final.errors, vocabulary, self.grammar, final.wrong)
 
@@ -154,7 +167,7 @@ class RacingSearch(BooleanSearch):
         )
 
     def _rate(self, errors: int) -> float:
-        """Of the errors that can be avoided."""
+        """Return the rate of the errors that can be avoided."""
         return (errors - self._floor) / max(self._mdl.rows, 1)
 
     def _adapted(self, schedule: Schedule, generation: int, lead: ErrorsAndSize) -> Schedule:
@@ -164,22 +177,53 @@ class RacingSearch(BooleanSearch):
         return schedule.after(generation, self._rate(lead.errors), lead.size, chance, least_gain)
 
     def _race(
-        self,
-        children: Children,
-        schedule: Schedule,
-        hard: HardCases | None,
-        pins_first: bool,
-        rng: np.random.Generator,
+        self, field: Field, schedule: Schedule, hard: HardCases | None, rng: np.random.Generator
     ) -> Finalists:
-        probe, rounds = self.problem.sample(PROBE_CASES, self.output, rng), []
+        probe, sizes = self._sample(PROBE_CASES, rng), []
         if not self._is_whole:
             last = self.settings.sample_size or schedule.sample
             sizes = round_sizes(last if self.problem.wide else min(last, self.cases.size))
-            rounds = [self.problem.sample(size, self.output, rng) for size in sizes]
-        entrants = len(children.twins)
+        rounds, entrants = [self._sample(size, rng) for size in sizes], len(field.sizes)
         places = max(LEAST_PLACES, entrants // (WHOLE_FIELD if self._is_whole else SAMPLED_FIELD))
-        field = children.programs, children.trees.sizes, probe, hard
-        return race(self.backend, *field, rounds, places, schedule.penalty, pins_first)
+        return race(self.backend, field, probe, hard, rounds, places, schedule.penalty)
+
+    def _semantic_mutants(
+        self, finalists: Population, schedule: Schedule, population: int, rng: np.random.Generator
+    ) -> list[Tokens]:
+        """Improve the last race's winner, unless the user's own function does the mutating."""
+        if not self.settings.semantic_mutation or callable(self.settings.mutation):
+            return []
+        size = max(
+            schedule.sample, ERRORS_TO_SEE / max(schedule.lowest, ERRORS_TO_SEE / MOST_SAMPLE)
+        )
+        cases = self._sample(self.settings.sample_size or int(size), rng)
+        mutation = SemanticMutation(self.grammar, self.backend, self.threads)
+        work = population * schedule.semantic_work
+        return mutation.mutants(finalists.trees.row(0), cases, work, schedule.penalty, rng)
+
+    def _sample(self, size: int, rng: np.random.Generator) -> Window:
+        """Return about `size` random cases, or all of them if there are not twice as many."""
+        words = word_count(size)
+        if self.problem.wide:
+            wanted = next((x for x in POOL_WORDS if x >= 4 * words), POOL_WORDS[-1])
+            room = min(
+                wanted, MOST_POOL_WORDS // len(self.cases.leaves) // len(self.problem.outputs)
+            )
+            pool = self._random_pool(max(room, 2 << (words - 1).bit_length()))
+            return Window.of(pool, int(rng.integers(pool.words - words)), words)
+        if self.cases.size < 2 * size:
+            return Window.of(self.cases, 0, self.cases.words)
+        pool = self.problem.shuffled.of_output(self.output)
+        return Window.of(pool, int(rng.integers(self.cases.words)), words)
+
+    @cached_property
+    def _random_pool(self) -> Callable[[int], Cases]:
+        """So many words of made-up cases, which are drawn once and can stay on a GPU."""
+        wide, output, seed = self.problem.wide, self.output, self.seed
+        assert wide
+        return cache(
+            lambda words: wide.sample(64 * words, [output], generator(seed, output, words, 0))
+        )
 
     def _prefers(self, challenger: ErrorsAndSize, holder: ErrorsAndSize) -> bool:
         if self.problem.is_sample and holder.errors > self._floor:

@@ -1,7 +1,4 @@
-"""How hard a racing search works. It adapts from error counts alone, never from the clock.
-
-Choosing between trees on a sample, where fewer errors may only mean noise learnt by heart.
-"""
+"""How hard a racing search works, and which of two trees it prefers. Both follow from counts."""
 
 import math
 from dataclasses import dataclass, replace
@@ -32,7 +29,7 @@ class SampleDescriptionLength(NamedTuple):
         return self._bits(challenger) < self._bits(holder)
 
     def node_gain(self, errors: int) -> float:
-        """The error rate that a node should mend, from the bits that each takes."""
+        """Return the error rate that a node should mend, from the bits that each takes."""
         errors = max(1, min(errors, self.rows // 3))
         return NODE_MARGIN * self._node_bits / math.log2(max(2, self.rows / errors - 1)) / self.rows
 
@@ -64,6 +61,7 @@ GENERATIONS_PER_EFFORT = 15
 MOST_EFFORT = 3
 LEAST_PATIENCE = 300
 MOST_DOUBLINGS = 2
+MOST_SEMANTIC_WORK, LEAST_SEMANTIC_WORK = 2**17, 2**10  # words, for each tree in the population
 
 
 @dataclass(frozen=True)
@@ -79,9 +77,9 @@ class Schedule:
     def after(
         self, generation: int, rate: float, size: int, chance: float, least_gain: float
     ) -> "Schedule":
-        """Given the leader's error rate and size, and the error rate of a constant.
+        """Adapt to the leader's error rate and size, and the error rate of a constant.
 
-        On a sample, a node that mends less than `worth` is likely to fit those rows alone.
+        On a sample, a node that mends less than `least_gain` is likely to fit those rows alone.
         """
         is_better = rate < self.lowest
         effort = self.effort + (-1 if is_better else 1 / GENERATIONS_PER_EFFORT)
@@ -102,22 +100,28 @@ class Schedule:
         )
 
     def population(self, first: int) -> int:
-        """Up to twice as large while stuck, and larger after each fresh start."""
+        """Return the population: up to twice as large while stuck, and more after fresh starts."""
         doublings = self.effort / MOST_EFFORT + min(self.starts / 4, MOST_DOUBLINGS)
         return int(first * 2**doublings)
+
+    @property
+    def semantic_work(self) -> int:
+        """What semantic mutation may spend. It is greedy, so it yields to breeding when stuck."""
+        ratio = LEAST_SEMANTIC_WORK / MOST_SEMANTIC_WORK
+        return int(MOST_SEMANTIC_WORK * ratio ** (self.effort / MOST_EFFORT))
 
     def needs_hard_cases(self, rate: float) -> bool:
         """At higher error rates, weight on the leader's mistakes only makes the search churn."""
         return 0 < rate < (NEARLY_RIGHT if self.effort == MOST_EFFORT else RARE)
 
     def has_given_up(self, generation: int) -> bool:
-        """Stuck for longer than it took to get there."""
+        """Tell whether the search has been stuck for longer than it took to get there."""
         return generation - self.improved_at > max(
             LEAST_PATIENCE, self.improved_at - self.started_at
         )
 
     def restated(self, generation: int) -> "Schedule":
-        """After counterexamples, which make earlier error rates incomparable."""
+        """Forget earlier error rates, which counterexamples have made incomparable."""
         return replace(self, improved_at=generation, lowest=float("inf"))
 
     def fresh_start(self, generation: int) -> "Schedule":

@@ -4,18 +4,8 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from gpu_gp.errors import InputError
-from gpu_gp.operators.options import (
-    TreeOptions,
-    defaults_on_numbers,
-)
-from gpu_gp.options import (
-    FRACTION,
-    SWITCH,
-    choice,
-    number,
-    option,
-    whole,
-)
+from gpu_gp.operators.options import TreeOptions, defaults_on_numbers
+from gpu_gp.options import FRACTION, SWITCH, choice, number, option, whole
 
 PRESETS: dict[str, dict[str, Any]] = {
     # Koza (1992), with the operators of genoxide's mux11 example: the defaults of TreeSettings.
@@ -80,6 +70,9 @@ class TreeSettings(TreeOptions):
     front_runner_rate: float = option(
         0.4, FRACTION, "In a race with lexicase, the share of parents drawn from the first four."
     )
+    semantic_mutation: bool = option(
+        True, SWITCH, "In a race, the winner's subtrees give way to the best small expressions."
+    )
     elitism: bool = option(True, SWITCH, "The best tree survives each generation.")
     crossover: str = option(
         "koza",
@@ -117,6 +110,7 @@ class TreeSettings(TreeOptions):
                 is_race and self.selection == "lexicase",
                 "scoring is race and selection is lexicase",
             ),
+            "semantic_mutation": (is_race, "scoring is race"),
             "sample_size": (is_race, "scoring is race"),
             "function_point_rate": (self.crossover == "koza", "crossover is koza"),
         }
