@@ -1,7 +1,4 @@
-"""From sums to what backends run.
-
-The genome: some trees, called terms, with a weight for each and an intercept.
-"""
+"""Weighted sums of trees, called terms, with an intercept; and packing them for a backend."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -43,7 +40,7 @@ class Sum(NamedTuple):
 
     @classmethod
     def of(cls, tokens: Sequence[int]) -> "Sum":
-        """A tree, split at its outermost additions."""
+        """Split a tree at its outermost additions."""
         intercept, terms, waiting = 0.0, [], [(1.0, tuple(tokens))]
         while waiting:
             weight, tree = waiting.pop()
@@ -99,7 +96,7 @@ class Sums(NamedTuple):
 
     @property
     def sizes(self) -> NDArray[np.int32]:
-        """As trees."""
+        """Their nodes, as trees."""
         return self.lengths + TERM_NODES * self.counts + 1
 
     def only(self, rows: NDArray[np.intp]) -> "Sums":
@@ -116,7 +113,7 @@ class Sums(NamedTuple):
 
 @inlined
 def append_term(sums: Sums, at: int, tree: Tokens, weight: float) -> None:
-    """Unless there is no room. `tree` may lie further along the same row."""
+    """Add a term, unless there is no room. `tree` may lie further along the same row."""
     count = sums.counts[at]
     start = sums.ends[at, count]
     if count < MOST_TERMS and start + len(tree) <= sums.tokens.shape[1]:
@@ -126,7 +123,7 @@ def append_term(sums: Sums, at: int, tree: Tokens, weight: float) -> None:
 
 
 SUMS_PER_TICKET = 32
-NANOSECONDS_PER_SUM = 300
+NANOSECONDS_PER_SUM, NANOSECONDS_PER_VALUE = 1000, 0.3
 
 
 def pack_sums(sums: Sums, vocabulary: Vocabulary, threads: int) -> PackedSums:
@@ -151,7 +148,7 @@ def pack_sums(sums: Sums, vocabulary: Vocabulary, threads: int) -> PackedSums:
 
 @compiled
 def _longest_term(sums: Sums) -> tuple[int, int]:
-    """With the most leaves that it can have."""
+    """Return the nodes of the longest term, and the most leaves that it can have."""
     longest = 1
     for at in range(len(sums.counts)):
         for term in range(sums.counts[at]):
@@ -181,24 +178,30 @@ def _lower(
         packed.columns[at] = columns
 
 
-def outputs_of_sums(packed: PackedSums, rows: Rows, backend: Backend) -> Numbers:
-    """(sums, rows)"""
+def outputs_of_sums(packed: PackedSums, rows: Rows, backend: Backend, threads: int = 1) -> Numbers:
+    """Return (sums, rows), in float64."""
     is_term = np.arange(packed.free.shape[1]) < packed.counts[:, None]
     values: Any = backend.values(packed.terms.only(np.flatnonzero(is_term)), rows)
-    found = np.empty((len(is_term), rows.size))
-    _add_up(values, packed.counts, packed.weights, found)
+    found, ends = np.empty((len(is_term), rows.size)), packed.counts.cumsum()
+    plan = values, ends, packed.counts, packed.weights, found
+    share(lambda tickets: _add_up(tickets, *plan), threads, values.size * NANOSECONDS_PER_VALUE)
     return found
 
 
 @compiled
-def _add_up(values: Numbers, counts: NDArray[np.int32], weights: Numbers, found: Numbers) -> None:
-    first = 0
-    for at in range(len(counts)):
+def _add_up(
+    tickets: Tickets,
+    values: Numbers,
+    ends: NDArray[np.int64],
+    counts: NDArray[np.int32],
+    weights: Numbers,
+    found: Numbers,
+) -> None:
+    for at in claimed(tickets, len(counts), 4):
         total = found[at]
         for row in range(len(total)):
             total[row] = weights[at, 0]
         for term in range(counts[at]):
-            weight, column = weights[at, term + 1], values[first + term]
+            weight, column = weights[at, term + 1], values[ends[at] - counts[at] + term]
             for row in range(len(total)):
                 total[row] += weight * column[row]
-        first += counts[at]

@@ -1,16 +1,16 @@
-"""Running one compiled job on several threads.
+"""Running one job on several threads.
 
 Numba's own `parallel=True` is unsafe under fork or under Python threads, so the threads are ours.
-
-A thread's helpers. Between jobs they spin for a moment, as waking one takes 0.1 ms.
-
-Waiting for the GIL means sleeping too. So each thread gives its signals from compiled code, once it
-has let the GIL go, and the one that it wakes finds the GIL free.
+Between jobs a thread's helpers spin for a moment, as waking one takes 0.1 ms. Waiting for the GIL
+means sleeping too. So each thread gives its signals from compiled code, once it has let the GIL go,
+and the one that it wakes finds the GIL free.
 """
 
 import math
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from functools import cache
 from queue import Empty, SimpleQueue
 from time import perf_counter
@@ -32,7 +32,7 @@ STARTED, FINISHED = 0, 1  # a helper's counts of jobs
 def _spin(
     own: Cells, done: int, watched: Cells, at: int, count: int, first: Cells, spins: int
 ) -> bool:
-    """Reports `done` jobs, then waits for `watched[at]` to reach `count` and `first` to be set."""
+    """Report `done` jobs, then wait for `watched[at]` to reach `count` and `first` to be set."""
     atomic_add(own, FINISHED, done)
     for _ in range(spins):  # noqa: SIM110 (Numba has no generator expressions)
         if poll(watched, at) >= count and poll(first, 0):
@@ -98,7 +98,7 @@ class _Helper(threading.Thread):
 
 
 class Team:
-    """For one calling thread. A job must get done whether or not any helper turns up."""
+    """One calling thread's helpers. A job must get done whether or not any helper turns up."""
 
     def __init__(self, size: int) -> None:
         self.size, self._counters = size, np.zeros((size, LINE), np.int64)
@@ -139,15 +139,13 @@ class Team:
 # A job is cut into one part per thread. A row for each part counts the pieces taken from it;
 # beside the rows is this thread's number.
 Tickets = tuple[NDArray[np.int64], int]
-NANOSECONDS_PER_THREAD = (
-    25_000  # to start one, as they queue for the GIL; the first helper need not
-)
+NANOSECONDS_PER_THREAD = 25_000  # to start one, as all but the first helper queue for the GIL
 _own = threading.local()
 
 
 @inlined
 def claimed(tickets: Tickets, count: int, batch: int) -> Iterator[int]:
-    """The pieces of `range(count)` that fall to this thread, which takes `batch` at a time.
+    """Yield the pieces of `range(count)` that fall to this thread, which takes `batch` at a time.
 
     It starts on its own part, whose rows the last job left in its cache, then helps the others.
     """
@@ -173,3 +171,14 @@ def share(job: Callable[[Tickets], object], threads: int, nanoseconds: float) ->
     team = team if team and team.is_fit_for(threads) else Team(threads)
     team.run(job, threads)
     _own.team = team
+
+
+def in_parallel[Item, Found](
+    function: Callable[[Item], Found], items: Sequence[Item], threads: int
+) -> list[Found]:
+    """Map a function that mostly runs without the GIL, as NumPy does on long arrays."""
+    if min(threads, len(items)) < 2:
+        return list(map(function, items))
+    with ThreadPoolExecutor(threads, "gpu-gp") as pool:
+        futures = [pool.submit(copy_context().run, function, item) for item in items]
+        return [future.result() for future in futures]

@@ -128,13 +128,15 @@ class NumericProblem(BaseProblem):
 
         So neither shuffling a table nor writing repeats as weights changes what is learnt.
         """
-        digests = np.zeros(self.size, np.uint64)
+        digests, shifted = np.zeros((2, self.size), np.uint64)
         for column in self.answers, *(cells.values for cells in self.cells):
             digests += column.view(np.uint64)
             for _ in range(2):
-                digests = (digests ^ digests >> 31) * 0x9E3779B97F4A7C15
-        _, firsts, groups = np.unique(digests, return_index=True, return_inverse=True)
-        return firsts, np.asarray(np.bincount(groups, self.weights), np.float64)
+                digests ^= np.right_shift(digests, 31, out=shifted)
+                digests *= 0x9E3779B97F4A7C15
+        ranked = digests[order := np.argsort(digests)]
+        starts = np.flatnonzero(np.append(True, ranked[1:] != ranked[:-1]))
+        return order[starts], np.add.reduceat(self.weights[order], starts)
 
     def targets(self, output: int) -> Numbers:
         if not self.classes:

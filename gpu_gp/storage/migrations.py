@@ -119,7 +119,7 @@ def _linear(old: Record) -> Record:
 
 
 def _rules(old: Record) -> Record:
-    return {**old, **old["niches"], **old["niches"]["pool"]}
+    return {**old, **old["niches"], **old["niches"]["pool"], "counted": None}
 
 
 _SEARCHES: dict[str, tuple[str, Callable[[Record], Record]]] = {

@@ -1,4 +1,4 @@
-"""One pool under one link, and a generation of it."""
+"""An island: one pool of sums that are fitted to one transform of the target."""
 
 import math
 from dataclasses import dataclass, field, replace
@@ -30,7 +30,12 @@ from gpu_gp.programs.tokens import FIRST_INPUT
 from gpu_gp.records import Record
 
 CHILDREN, FEWEST_CHILDREN, OWN_CHILDREN = 2000, 32, 200
-CHILD_ROWS = 2**21  # a generation's work, at most, where the population adapts
+CHILD_ROWS = 2**21  # a first generation's work, at most, where the population adapts
+MANY_ROWS, DOUBLING_GENERATIONS, MOST_DOUBLINGS = (
+    2**13,
+    24,
+    int(__import__("os").environ.get("MD", 2)),
+)
 FIT_STEPS = 4
 PRUNING_PENALTY = 0.5
 SLACK_NODES = 6  # that simplifying may take off
@@ -47,8 +52,8 @@ class Island:
     precision: str
     pool: Pool = field(default_factory=Pool.bare)
     epoch: int = 0  # restarts so far
-    mark: float = np.inf  # the pool's standing when it last made headway
-    idle: int = 0  # generations since
+    mark: float = np.inf  # the pool's best score when it last made headway
+    idle: int = 0  # generations since, each counted by its growth
     is_nearly_exact: bool = False
     credit: float = 0.0  # toward its next turn
     seen: frozenset[float] = frozenset()  # the losses of those that the front was last offered
@@ -89,7 +94,7 @@ class Island:
 
 @dataclass(frozen=True)
 class IslandBreeder:
-    """What stays."""
+    """Breeds one island, and holds what stays the same between its generations."""
 
     number: int
     transform: TargetTransform
@@ -131,7 +136,7 @@ class IslandBreeder:
         return float(np.std(self.transform.forward(self.scorer.samples.targets)))
 
     def resolution(self, island: Island) -> float:
-        """The least loss that this island's precision can tell."""
+        """Return the least loss that this island's precision can tell."""
         error = self._spread * (1e-6 if island.precision == "float32" else 1e-13)
         return self.scorer.objective.built_in.of_error(error)
 
@@ -139,7 +144,7 @@ class IslandBreeder:
         return self.share_of_variance(island.pool.losses.min())
 
     def share_of_variance(self, loss: float) -> float:
-        """1 under a loss that is no distance."""
+        """Return the share that a loss leaves unexplained, or 1 if the loss is no distance."""
         if self.scorer.objective.own or self.scorer.samples.is_class:
             return 1.0
         distance = loss if self.scorer.objective.built_in.power == 1 else math.sqrt(loss)
@@ -151,19 +156,25 @@ class IslandBreeder:
         )
 
     def largest(self, island: Island) -> int:
-        """Somewhat more than the data have supported so far."""
+        """Return a limit on size, of somewhat more than the data have supported so far."""
         supported = int(island.pool.sizes[self.scores(island).argmin()])
         return min(supported * 5 // 4 + 20, self.settings.max_nodes + SLACK_NODES, LARGEST)
 
+    def growth(self, island: Island, number: int) -> int:
+        """Return by how much generation `number` has grown. Many rows would make it tiny."""
+        if self.settings.population or self.scorer.objective.own:
+            return 1
+        doublings = min(number // DOUBLING_GENERATIONS, (island.rows // MANY_ROWS).bit_length())
+        return int(2 ** min(doublings, MOST_DOUBLINGS))
+
     def advance(
-        self, island: Island, largest: int, rng: np.random.Generator
+        self, island: Island, largest: int, growth: int, rng: np.random.Generator
     ) -> tuple[Island, int, Statistics]:
-        """With the children's number and statistics."""
+        """Breed a generation. Returns the island, and the children's number and statistics."""
         settings, pool, own = self.settings, island.pool, self.scorer.objective.own
         is_slow = own or callable(settings.mutation)
-        count = settings.population or max(
-            FEWEST_CHILDREN, min(OWN_CHILDREN if is_slow else CHILDREN, CHILD_ROWS // island.rows)
-        )
+        affordable = max(FEWEST_CHILDREN, growth * CHILD_ROWS // island.rows)
+        count = settings.population or min(OWN_CHILDREN if is_slow else CHILDREN, affordable)
         if settings.selection == "tournament":
             parents = pool.parents(count, settings.tournament_size, rng)
         elif len(pool.losses) == 1:
@@ -189,20 +200,19 @@ class IslandBreeder:
         return island, len(losses), Statistics.of(losses, sizes)
 
     def admitting(self, island: Island, sums: Sums, losses: Numbers, largest: int) -> Island:
-        """Only those that would stay are tried on the probes."""
+        """Offer sums to the pool. Only those that would stay are tried on the probes."""
         mdl, pool = self.mdl(island), island.pool
         losses = np.maximum(losses, mdl.least)
         staying = pool.staying(sums.sizes, losses, largest)[0] - len(pool.losses)
         sums, losses = sums.only(staying[staying >= 0]), losses[staying[staying >= 0]]
         if self.unexplained(island) > CLEAN:
             probes = self.scorer.samples.probes(island.precision, self.transform)
-            losses = mdl.with_extrapolation_penalty(
-                losses, self.scorer.fitter.outputs(sums, probes), probes
-            )
+            outputs, threads = self.scorer.fitter.outputs(sums, probes), self.scorer.fitter.threads
+            losses = mdl.with_extrapolation_penalty(losses, outputs, probes, threads)
         return replace(island, pool=pool.admitting(sums, losses, largest))
 
     def refitted(self, island: Island, sums: Sums) -> Island:
-        """With these in place of its pool."""
+        """Fit these sums, and put them in place of the pool."""
         losses = self._fit(sums, island, None)
         if own := self.scorer.objective.own:
             losses = self._own_losses(own, sums, island)
@@ -221,7 +231,7 @@ class IslandBreeder:
         mdl = replace(self.mdl(island), loss=self.scorer.objective.built_in)
         share, amount = mdl.savings(PRUNING_PENALTY)
         gain = min(0.003, 0.3 / mdl.effective_size)
-        goal = FitOptions(
+        options = FitOptions(
             FIT_STEPS, gain, share, amount + self.resolution(island) / 10, bars, heeds_time=True
         )
-        return self.scorer.fitter.fit(sums, self.rows(island), goal)
+        return self.scorer.fitter.fit(sums, self.rows(island), options)

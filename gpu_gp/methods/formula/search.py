@@ -1,10 +1,6 @@
-"""The search for one formula. Islands, one for each link, take turns and feed one front.
+"""The search for one formula. Islands, one for each target transform, take turns to feed a front.
 
-How islands share the search, and when one takes more rows or starts over.
-
-All of it follows from counts and losses, never from the clock.
-
-From an island's pool to candidates for the front.
+Whose turn it is, and when an island takes more rows or starts over, follows from counts and losses.
 """
 
 from collections.abc import Sequence
@@ -42,7 +38,7 @@ CANDIDATE_FIT_STEPS, EXACT_FIT_STEPS = 3, 12
 def front_candidates(
     breeder: IslandBreeder, island: Island, choice: Candidate
 ) -> tuple[Island, list[Candidate]]:
-    """Those of the pool's front that are new, as formulas for the target itself."""
+    """Turn the new sums on the pool's front into formulas for the target itself."""
     scorer, transform, pool = breeder.scorer, breeder.transform, island.pool
     leaders, first_row = pool.front(), scorer.samples.features[:, :1]
     new = [at for at in leaders.tolist() if pool.losses[at] not in island.seen]
@@ -77,16 +73,16 @@ def size_limit(breeder: IslandBreeder, island: Island, is_clean: bool) -> int:
     return min(size, CLEAN_SIZES[island.epoch % len(CLEAN_SIZES)]) if is_clean else size
 
 
-def with_stagnation(breeder: IslandBreeder, island: Island, is_clean: bool) -> Island:
+def with_stagnation(breeder: IslandBreeder, island: Island, is_clean: bool, growth: int) -> Island:
     progress_measure = float(breeder.scores(island).min())
     needed = CLEAN_HEADWAY * breeder.mdl(island).effective_size if is_clean else HEADWAY
     if progress_measure < island.mark - needed:
         return replace(island, mark=progress_measure, idle=0)
-    return replace(island, idle=island.idle + 1)
+    return replace(island, idle=island.idle + growth)
 
 
 def renewed(breeder: IslandBreeder, island: Island, is_clean: bool, precision: str) -> Island:
-    """Noise calls for more rows. With all of them, or no noise, an idle island starts over."""
+    """Give an idle island more rows if there is noise. With all, or no noise, start it over."""
     size = breeder.scorer.samples.size
     wants_rows = not is_clean and island.idle >= (2 if island.rows < AMPLE_ROWS else PATIENCE // 4)
     if island.rows < size and wants_rows:
@@ -105,7 +101,7 @@ def renewed(breeder: IslandBreeder, island: Island, is_clean: bool, precision: s
 def next_turn(
     breeders: Sequence[IslandBreeder], islands: Sequence[Island], leader: int | None
 ) -> tuple[tuple[Island, ...], int]:
-    """Each island earns its share, and the richest goes next. The first and a leader earn most."""
+    """Credit each island with its share, and pick the richest. The first and a leader earn most."""
     shares = np.array([breeder.transform.share for breeder in breeders])
     if leader is not None:
         shares[0] += 4
@@ -236,13 +232,14 @@ class FormulaSearch(OutputSearch[NumericProblem, TreeOptions]):
         is_clean = min(map(IslandBreeder.unexplained, self.breeders, islands)) < CLEAN
         is_clean |= self.breeders[0].share_of_variance(front.choice.loss) < CLEAN
         largest = size_limit(breeder, island, is_clean)
-        island, evaluations, statistics = breeder.advance(island, largest, rng)
+        growth = breeder.growth(island, number)
+        island, evaluations, statistics = breeder.advance(island, largest, growth, rng)
         turns_exact = breeder.unexplained(island) < NEARLY_EXACT and not island.is_nearly_exact
         if turns_exact:
             precision = self.settings.precision or "float64"
             island = replace(island, precision=precision, is_nearly_exact=True)
             island = breeder.refitted(island, island.pool.sums)
-        island = with_stagnation(breeder, island, is_clean)
+        island = with_stagnation(breeder, island, is_clean, growth)
         ends_turn = (number + 1) % TURN == 0
         if ends_turn or turns_exact or number < TURN:
             island, found = front_candidates(breeder, island, front.choice)

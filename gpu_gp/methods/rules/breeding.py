@@ -1,18 +1,16 @@
 """Making rules: each is bred for one row, and matches it."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.methods.rules.conditions import UNUSED, Genomes
+from gpu_gp.methods.rules.matching import Columns, empty_rules, holds, pack_rule
 from gpu_gp.native.compiler import compiled, inlined
 from gpu_gp.native.streams import Stream, below, new_stream, restart, uniform
 from gpu_gp.native.threads import Tickets, claimed, share
-from gpu_gp.primitives import AND
-from gpu_gp.problems.cases import Words
-from gpu_gp.programs.packed import RUNNING, A, B, C, Entries, Programs
-from gpu_gp.programs.tokens import FIRST_INPUT, TRUE
+from gpu_gp.programs.packed import Programs
 
 NANOSECONDS_PER_RULE = 100
 TRANSFER_RATE, BORROWING_RATE, SECOND_EDIT_RATE = 0.3, 0.5, 0.25
@@ -24,12 +22,12 @@ Genome = NDArray[np.int32]
 class BreedingInputs(NamedTuple):
     """What breeding draws on."""
 
-    leaves: Words
-    starts: NDArray[np.intp]  # these two as in Menu
+    columns: Columns
+    starts: NDArray[np.intp]  # these two as in ConditionTable
     attribute_of: NDArray[np.intp]
     attribute_draws: NDArray[np.int32]  # attributes, each as often as its prior weight says
     genomes: Genomes
-    owners: NDArray[np.int32]  # (tastes, rows), among `genomes`
+    owners: NDArray[np.int32]  # (criteria, rows), among `genomes`
     rows: NDArray[np.intp]  # those that have a niche
     covering_rate: float
     specific_rate: float  # the share of coverings that take all the conditions they can
@@ -39,15 +37,9 @@ class BreedingInputs(NamedTuple):
 def breed(
     inputs: BreedingInputs, rows: NDArray[np.intp], output: int, key: int, threads: int
 ) -> tuple[Genomes, Programs]:
-    """A child for each of `rows`, and the same packed."""
+    """Return a child for each of `rows`, and the same packed."""
     count, width = len(rows), inputs.genomes.shape[1]
-    children = np.empty((count, width), np.int32)
-    programs = Programs(
-        np.empty((count, width), np.int64),
-        np.empty(count, np.int32),
-        np.full(count, output, np.int32),
-        np.empty((count, 0)),
-    )
+    children, programs = np.empty((count, width), np.int32), empty_rules(count, width, output)
     share(
         lambda tickets: _breed(tickets, inputs, rows, key, new_stream(), children, programs),
         threads,
@@ -72,15 +64,15 @@ def _breed(
         for place in range(len(child)):
             child[place] = UNUSED
         if uniform(stream) < inputs.covering_rate:
-            length = _cover(stream, inputs, row, child)
+            _cover(stream, inputs, row, child)
         else:
-            length = _vary(stream, inputs, row, child)
-        programs.lengths[at] = _pack(child, length, programs.entries[at])
+            _vary(stream, inputs, row, child)
+        programs.lengths[at] = pack_rule(child, inputs.columns.operands, programs.entries[at])
 
 
 @inlined
 def _cover(stream: Stream, inputs: BreedingInputs, row: int, child: Genome) -> int:
-    """Two conditions most often, as few attributes that interact are quickest to stumble on."""
+    """Make a new rule, most often of two conditions: small interactions are quickest to find."""
     length, wanted = 0, 1 if below(stream, 16) == 0 else 2
     while below(stream, 4) == 0:
         wanted += 1
@@ -93,7 +85,7 @@ def _cover(stream: Stream, inputs: BreedingInputs, row: int, child: Genome) -> i
 
 @inlined
 def _vary(stream: Stream, inputs: BreedingInputs, row: int, child: Genome) -> int:
-    """Parents come from the row's own niche, or from another's."""
+    """Cross or mutate parents from the row's own niche, or from another's."""
     is_crossed, length, home = uniform(stream) < inputs.crossover_rate, 0, row
     for rate in CROSSOVER_SHARES if is_crossed else (1.0, 0.0):
         if rate:
@@ -112,7 +104,7 @@ def _vary(stream: Stream, inputs: BreedingInputs, row: int, child: Genome) -> in
 
 @inlined
 def _mutate(stream: Stream, inputs: BreedingInputs, row: int, child: Genome, length: int) -> int:
-    """Adds, swaps, drops or shifts a condition."""
+    """Add, swap, drop or shift a condition."""
     kind = below(stream, 4) if length else 0
     if kind:
         old = _remove(child, length, below(stream, length))
@@ -144,11 +136,6 @@ def _owner(stream: Stream, inputs: BreedingInputs, row: int) -> int:
 
 
 @inlined
-def _holds(inputs: BreedingInputs, condition: int, row: int) -> Any:
-    return inputs.leaves[2 + condition, row >> 6] >> np.uint64(row & 63) & np.uint64(1)
-
-
-@inlined
 def _new_condition(stream: Stream, inputs: BreedingInputs, row: int) -> int:
     attribute = int(np.intp(inputs.attribute_draws[below(stream, len(inputs.attribute_draws))]))
     return _any_holding(stream, inputs, attribute, row)
@@ -157,7 +144,7 @@ def _new_condition(stream: Stream, inputs: BreedingInputs, row: int) -> int:
 @inlined
 def _adapted(stream: Stream, inputs: BreedingInputs, condition: int, row: int) -> int:
     """A condition that the row fails gives way to another on its attribute."""
-    if _holds(inputs, condition, row):
+    if holds(inputs.columns, condition, row):
         return condition
     attribute = inputs.attribute_of[condition]
     if below(stream, 2):
@@ -174,8 +161,8 @@ def _any_holding(stream: Stream, inputs: BreedingInputs, attribute: int, row: in
 
 @inlined
 def _next_holding(inputs: BreedingInputs, attribute: int, condition: int, row: int) -> int:
-    """There is one, as the menu has each condition's opposite, and a test for empty cells."""
-    while not _holds(inputs, condition, row):
+    """Find one that holds, as some condition, its opposite or the test for empty cells must."""
+    while not holds(inputs.columns, condition, row):
         condition += 1
         if condition == inputs.starts[attribute + 1]:
             condition = inputs.starts[attribute]
@@ -192,7 +179,7 @@ def _length(genome: Genome) -> int:
 
 @inlined
 def _insert(genome: Genome, length: int, condition: int) -> int:
-    """Unless it is there already, or the rule is full. Returns the new length."""
+    """Add a condition unless it is there already or the rule is full, and return the length."""
     place = 0
     while place < length and genome[place] < condition:
         place += 1
@@ -206,18 +193,9 @@ def _insert(genome: Genome, length: int, condition: int) -> int:
 
 @inlined
 def _remove(genome: Genome, length: int, place: int) -> int:
-    """Returns the condition."""
+    """Take a condition out, and return it."""
     condition = np.intp(genome[place])
     for later in range(place, length - 1):
         genome[later] = genome[later + 1]
     genome[length - 1] = UNUSED
     return int(condition)
-
-
-@inlined
-def _pack(genome: Genome, length: int, entries: Entries) -> int:
-    so_far = FIRST_INPUT + np.intp(genome[0]) if length > 1 else TRUE
-    for at in range(max(1, length - 1)):
-        leaf = FIRST_INPUT + np.intp(genome[at + (length > 1)])  # UNUSED makes it true
-        entries[at], so_far = AND | so_far << A | leaf << B | leaf << C, RUNNING
-    return max(1, length - 1)

@@ -1,9 +1,7 @@
-"""What rules cost to describe, in nats. A rule earns its place by saving more on the rows.
+"""The conditions that rules may use, and what rules cost to describe, in nats.
 
 An attribute gets cheaper each time that it is used, as in a Polya urn. So rules that share their
 attributes are preferred to ones that each bring their own, as lucky ones do.
-
-The conditions that rules may use.
 """
 
 import math
@@ -95,7 +93,7 @@ def _opposites(conditions: list[Condition]) -> list[Condition]:
 
 
 def _thresholds(values: Numbers, counts: NDArray[np.intp], most: int) -> list[float]:
-    """Between all the values if they are few. Else at quantiles, which crowd at both ends."""
+    """Cut between all the values if they are few, or at quantiles that crowd at both ends."""
     places = np.arange(len(values) - 1)
     if len(places) > most:
         shares = np.linspace(0, 1, most + 2)[1:-1]
@@ -106,7 +104,7 @@ def _thresholds(values: Numbers, counts: NDArray[np.intp], most: int) -> list[fl
 
 
 def round_number(low: float, high: float) -> float:
-    """One with few digits, from `low` up to but not including `high`, and near their middle."""
+    """Return a number with few digits near the middle, at least `low` and below `high`."""
     if low % 1 == 0 and high == low + 1:
         return low
     middle, half = low / 2 + high / 2, high / 2 - low / 2
@@ -116,7 +114,7 @@ def round_number(low: float, high: float) -> float:
     return next(x for x in rounded if abs(x - middle) <= half / 2 and x < high) + 0.0
 
 
-Genome = tuple[int, ...]  # a rule's conditions, as rising positions in the menu
+Genome = tuple[int, ...]  # a rule's conditions, as rising positions in the condition table
 Genomes = NDArray[np.int32]  # (rules, most conditions), each padded with UNUSED
 UNUSED = -1
 RULE_PENALTY = 1.0
@@ -129,7 +127,7 @@ Penalties = Numbers  # (conditions,)
 
 
 def penalties_given(model: Sequence[Genome], condition_table: ConditionTable) -> Penalties:
-    """For one more rule. One use is left out, so that an attribute cannot make itself cheap."""
+    """Return what each condition costs in one more rule. An attribute's first use is no help."""
     uses = np.maximum(_uses(model, condition_table) - 1, 0)
     chances = (uses + NOVELTY * condition_table.priors) / (uses.sum() + NOVELTY)
     return np.asarray(np.log(condition_table.choices / chances)[condition_table.attribute_of])

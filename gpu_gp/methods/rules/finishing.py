@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.methods.rules.conditions import as_array, description_length, round_number
-from gpu_gp.methods.rules.goal import Goal, RuleSet
-from gpu_gp.methods.rules.matching import overlaps
+from gpu_gp.methods.rules.goal import ROWS_PER_THREAD, Goal, RuleSet
+from gpu_gp.native.threads import in_parallel
 from gpu_gp.problems.features import Numbers
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.programs.rules import Condition, Rule, Rules
@@ -17,7 +17,7 @@ DIGITS = 3  # of a weight, after the point
 
 
 def is_luck(goal: Goal, found: RuleSet, default: RuleSet) -> bool:
-    """Whether a list that leaves most errors would not pay for its whole description."""
+    """Tell whether a list that leaves most errors would not pay for its whole description."""
     unpaid = goal.nat * (goal.pruning - goal.list_pruning)
     cost = found.cost + unpaid * description_length(
         found.genomes[1:], goal.training.condition_table
@@ -26,13 +26,15 @@ def is_luck(goal: Goal, found: RuleSet, default: RuleSet) -> bool:
 
 
 def spelled_out(goal: Goal, found: RuleSet) -> Rules:
-    bits, conditions = (
-        goal.bits(as_array(found.genomes, goal.width)),
+    """Turn genomes into conditions. In a vote, `polished` counts the rows that each matches."""
+    conditions, matched = (
         goal.training.condition_table.conditions,
+        [[0.0, 0.0]] * len(found.genomes),
     )
     if not goal.training.is_vote:
+        bits = goal.bits(as_array(found.genomes, goal.width))
         bits[0] &= ~np.bitwise_or.reduce(bits[1:])
-    matched = overlaps(bits, goal.classes, goal.row_weights, goal.threads).tolist()
+        matched = np.bitwise_count(bits[:, None] & goal.classes).sum(axis=2, dtype=float).tolist()
     parts = zip(found.genomes, found.weights.tolist(), matched, strict=True)
     default, *rules = (
         Rule(tuple(conditions[at] for at in genome), weight, (false, true))
@@ -41,13 +43,17 @@ def spelled_out(goal: Goal, found: RuleSet) -> Rules:
     return (*rules, default)
 
 
-def polished(rules: Rules, problem: NumericProblem, output: int) -> Rules:
-    """A vote that scores the training rows alike, with the rules that count most first."""
+def polished(rules: Rules, problem: NumericProblem, output: int, threads: int) -> Rules:
+    """Return a vote that scores the training rows alike, with the rules that count most first."""
     columns = [cells.values for cells in problem.features.inputs]
     truth, merged = problem.targets(output).astype(np.intp), dict[tuple[Condition, ...], Rule]()
-    for rule in rules:
+
+    def counted(rule: Rule) -> tuple[tuple[Condition, ...], list[float]]:
         conditions, rows = _tidied(rule.conditions, columns)
-        false, true = np.bincount(truth[rows], problem.weights[rows], 2).tolist()
+        return conditions, np.bincount(truth[rows], problem.weights[rows], 2).tolist()
+
+    tidy = in_parallel(counted, rules, min(threads, problem.size // ROWS_PER_THREAD))
+    for rule, (conditions, (false, true)) in zip(rules, tidy, strict=True):
         weight = rule.weight + (merged[conditions].weight if conditions in merged else 0)
         merged[conditions] = Rule(conditions, round(weight, DIGITS) + 0.0, (false, true))
     kept = [rule for rule in merged.values() if rule.weight or not rule.conditions]
@@ -58,7 +64,7 @@ def polished(rules: Rules, problem: NumericProblem, output: int) -> Rules:
 def _tidied(
     rule: Sequence[Condition], columns: Sequence[Numbers]
 ) -> tuple[tuple[Condition, ...], NDArray[np.intp]]:
-    """With the rows that it matches, which stay the same.
+    """Tidy a rule, and return it with the rows that it matches, which stay the same.
 
     A condition that alone rules out no row goes, and a threshold moves midway between the nearest
     rows that it tells apart.

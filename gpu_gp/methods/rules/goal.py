@@ -1,7 +1,4 @@
-"""One output to learn rules for, and a set of rules for it.
-
-The rows that rules are learnt from: a bit column for each condition, and one for each output.
-"""
+"""The rows that rules are learnt from, one output to learn them for, and a set of rules for it."""
 
 from bisect import bisect
 from dataclasses import dataclass
@@ -11,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gpu_gp.backends.base import Backend
 from gpu_gp.methods.rules.conditions import (
     ConditionTable,
     Genome,
@@ -18,87 +16,105 @@ from gpu_gp.methods.rules.conditions import (
     conditions_on_bits,
     conditions_on_cells,
 )
-from gpu_gp.methods.rules.matching import match_bits
+from gpu_gp.methods.rules.matching import Columns, columns_of, pack_rules
+from gpu_gp.native.threads import in_parallel
 from gpu_gp.problems.boolean import BooleanProblem
-from gpu_gp.problems.cases import Cases, Words, constant_leaves, to_bits, to_words
+from gpu_gp.problems.cases import (
+    Cases,
+    Words,
+    constant_leaves,
+    to_bits,
+    to_words,
+    without_padding,
+    word_count,
+)
 from gpu_gp.problems.features import Numbers
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.splits import AnyProblem
+from gpu_gp.programs.packed import Programs
+from gpu_gp.programs.rules import Condition
 
-MOST_REPEATED_ROWS, MOST_ROWS = 2**15, 2**17
+MOST_REPEATED_ROWS, MOST_NICHES = 2**15, 2**17
+ROWS_PER_THREAD = 2**15
 
 
 @dataclass(frozen=True)
 class TrainingRows:
     condition_table: ConditionTable
-    cases: Cases  # leaf 2 + i is where condition i holds
+    operands: NDArray[np.int32]  # as in `Columns`
+    cases: Cases  # all rows, on which rules are counted and votes are fitted
+    niche_cases: Cases  # the first of them, for which rules are bred
     weights: Numbers  # (rows,): how many rows' worth of evidence each is
     is_complete: bool  # there are no other rows, so all must come out right
     is_vote: bool  # the problem is a classification
 
     @classmethod
-    def of(cls, problem: AnyProblem, priors: Numbers) -> "TrainingRows":
+    def of(cls, problem: AnyProblem, priors: Numbers, threads: int) -> "TrainingRows":
         if isinstance(problem, BooleanProblem):
             return _of_bits(problem, priors)
-        return _of_cells(problem, priors)
+        return _of_cells(problem, priors, min(threads, problem.size // ROWS_PER_THREAD))
+
+    @property
+    def niche_columns(self) -> Columns:
+        return Columns(self.niche_cases.leaves, self.operands)
 
 
 def _of_bits(problem: BooleanProblem, priors: Numbers) -> TrainingRows:
     cases, inputs = problem.cases, np.flatnonzero(priors)
-    condition_table = ConditionTable.of(
-        [conditions_on_bits(at) for at in inputs.tolist()], priors[inputs]
-    )
+    table = ConditionTable.of([conditions_on_bits(at) for at in inputs.tolist()], priors[inputs])
     leaves = constant_leaves(2 * len(inputs), cases.size)
     leaves[2::2] = cases.leaves[2 + inputs]
     leaves[3::2] = ~leaves[2::2]
-    is_complete = not (problem.is_sample or problem.wide)
-    return TrainingRows(
-        condition_table, cases._replace(leaves=leaves), np.ones(cases.size), is_complete, False
-    )
+    operands = np.arange(2, len(leaves), dtype=np.int32).repeat(3).reshape(-1, 3)
+    cases, is_complete = cases._replace(leaves=leaves), not (problem.is_sample or problem.wide)
+    return TrainingRows(table, operands, cases, cases, np.ones(cases.size), is_complete, False)
 
 
-def _of_cells(problem: NumericProblem, priors: Numbers) -> TrainingRows:
-    rows, weights = _repeated_rows(problem)
-    inputs = np.flatnonzero(priors).tolist()
-    columns = problem.features.inputs
-    offered = [conditions_on_cells(at, columns[at].take(rows), len(inputs)) for at in inputs]
-    condition_table = ConditionTable.of(offered, priors[inputs])
-    leaves = constant_leaves(len(condition_table.conditions), len(rows))
-    unfilled = iter(leaves[2:])
-    for at, conditions in zip(inputs, offered, strict=True):
-        cells = columns[at].values[rows]
-        for condition in conditions:
-            next(unfilled)[:] = to_words(condition.holds(cells)[None])
-    targets = to_words(
-        np.array([problem.targets(at)[rows] > 0 for at in range(len(problem.outputs))])
-    )
-    care = to_words(np.ones((1, len(rows)), np.bool_)).repeat(len(targets), axis=0)
-    return TrainingRows(
-        condition_table, Cases(leaves, targets, care, len(rows)), weights, False, True
-    )
+def _of_cells(problem: NumericProblem, priors: Numbers, threads: int) -> TrainingRows:
+    (rows, weights, niches), inputs = _repeated_rows(problem), np.flatnonzero(priors).tolist()
+
+    def of_input(at: int) -> tuple[list[Condition], Columns]:
+        cells = problem.features.inputs[at].take(rows)
+        conditions = conditions_on_cells(at, cells.take(slice(niches)), len(inputs))
+        return conditions, columns_of(conditions, cells.values)
+
+    offered = in_parallel(of_input, inputs, threads)
+    table = ConditionTable.of([conditions for conditions, _ in offered], priors[inputs])
+    parts = [columns for conditions, columns in offered if conditions]
+    firsts = np.cumsum([2, *(len(each.leaves) for each in parts)]).tolist()
+    moved = (each.operands + first for each, first in zip(parts, firsts, strict=False))
+    operands = np.vstack([np.empty((0, 3), np.int32), *moved])
+    leaves = np.vstack([constant_leaves(0, len(rows)), *(each.leaves for each in parts)])
+    truth = [problem.targets(at)[rows] > 0 for at in range(len(problem.outputs))]
+    care = to_words(np.ones((1, len(rows)), np.bool_)).repeat(len(truth), axis=0)
+    cases = first = Cases(leaves, to_words(np.array(truth)), care, len(rows))
+    if niches < len(rows):
+        first = cases.take_words(np.arange(word_count(niches)))._replace(size=niches)
+        without_padding(first.care, niches)
+    return TrainingRows(table, operands, cases, first, weights, False, True)
 
 
-def _repeated_rows(problem: NumericProblem) -> tuple[NDArray[np.intp], Numbers]:
-    """Bits can only be counted, so a heavy row is repeated, and its copies share its weight."""
+def _repeated_rows(problem: NumericProblem) -> tuple[NDArray[np.intp], Numbers, int]:
+    """Return the rows in a random order, their weights, and how many of the first get a niche.
+
+    Bits can only be counted, so in a small table a heavy row is repeated, and its copies share its
+    weight. In a large one each class gets as many niches as it can use, so a rare one stays whole.
+    """
     rows, weights = problem.distinct_rows()
     weights = weights / (weights.sum() / problem.effective_size)
-    if len(rows) > MOST_ROWS:
-        return _thinned(rows, weights, problem.answers[rows].astype(np.intp))
-    room = min(max(MOST_REPEATED_ROWS, problem.size), MOST_ROWS)
-    a_copy = max(1, weights.sum() / room)
-    copies = np.maximum(1, np.ceil(weights / a_copy - 1e-9)).astype(np.intp)
-    return rows.repeat(copies), (weights / copies).repeat(copies)
-
-
-def _thinned(
-    rows: NDArray[np.intp], weights: Numbers, classes: NDArray[np.intp]
-) -> tuple[NDArray[np.intp], Numbers]:
-    """The first rows of each class, so that a rare one stays whole, at the classes' old shares."""
-    sizes = np.bincount(classes)
-    most = bisect(range(MOST_ROWS), MOST_ROWS, key=lambda x: np.minimum(sizes, x).sum())
-    kept = np.sort(np.concatenate([np.flatnonzero(classes == x)[:most] for x in range(len(sizes))]))
-    scales = (sizes / np.clip(sizes, 1, most))[classes[kept]]
-    return rows[kept], weights[kept] * scales * scales.sum() / np.square(scales).sum()
+    if len(rows) <= MOST_NICHES:
+        room = min(max(MOST_REPEATED_ROWS, problem.size), MOST_NICHES)
+        copies = np.maximum(1, np.ceil(weights / max(1, weights.sum() / room) - 1e-9)).astype(
+            np.intp
+        )
+        return rows.repeat(copies), (weights / copies).repeat(copies), int(copies.sum())
+    sizes = np.bincount(classes := problem.answers[rows].astype(np.intp))
+    most = bisect(range(MOST_NICHES), MOST_NICHES, key=lambda x: np.minimum(sizes, x).sum())
+    is_later = np.ones(len(rows), np.bool_)
+    for each in range(len(sizes)):
+        is_later[np.flatnonzero(classes == each)[:most]] = False
+    order = np.argsort(is_later, kind="stable")
+    return rows[order], weights[order], len(rows) - int(is_later.sum())
 
 
 LIST_DISCOUNT = 0.5  # lists that pay the whole description were less accurate on real tables
@@ -120,6 +136,7 @@ class Goal:
     output: int
     width: int  # the most conditions in a rule
     pruning: float
+    backend: Backend
     threads: int
 
     @property
@@ -138,27 +155,33 @@ class Goal:
 
     @cached_property
     def care(self) -> Words:
-        return np.asarray(self.training.cases.care[self.output])
+        """The rows that have a niche and count."""
+        return np.asarray(self.training.niche_cases.care[self.output])
 
     @cached_property
     def classes(self) -> Words:
-        """(2, words): the rows where the output is false, and true."""
-        target = self.training.cases.targets[self.output]
+        """(2, words): those of them where the output is false, and true."""
+        target = self.training.niche_cases.targets[self.output]
         return np.array([~target & self.care, target & self.care])
 
     @cached_property
     def truth(self) -> NDArray[np.uint8]:
-        """For each row, those that pad the last word included."""
+        """For each niche, those that pad the last word included."""
         return to_bits(self.classes[1], 64 * len(self.care)).view(np.uint8)
 
     @cached_property
-    def row_weights(self) -> Numbers:
-        """For the same rows."""
-        return np.pad(self.training.weights, (0, len(self.truth) - len(self.training.weights)))
+    def signed_weights(self) -> NDArray[np.float32]:
+        """The weights of all rows, as a `Vote` takes them."""
+        cases, weights = self.training.cases, self.training.weights
+        signed = np.where(to_bits(cases.targets[self.output], cases.size), weights, -weights)
+        return np.pad(signed.astype(np.float32), (0, 64 * cases.words - cases.size))
 
     @cached_property
     def totals(self) -> NDArray[np.int64]:
-        return self.counts(self.care[None])[0]  # type: ignore[no-any-return]
+        """The rows where the output is false, and true."""
+        cases = self.training.cases.of_output(self.output)
+        ones = int(np.bitwise_count(cases.targets & cases.care).sum())
+        return np.array([cases.cared - ones, ones])
 
     @cached_property
     def shares(self) -> Numbers:
@@ -173,10 +196,13 @@ class Goal:
         words = self.classes[1] if self.is_one_sided else self.care
         return np.flatnonzero(to_bits(words, len(self.truth)) & can_learn)
 
-    def bits(self, genomes: Genomes) -> Words:
-        """(rules, words): the rows that each matches."""
-        return match_bits(genomes, self.training.cases.leaves, self.care)
+    def packed(self, genomes: Genomes) -> Programs:
+        return pack_rules(genomes, self.training.operands, self.output)
 
-    def counts(self, bits: Words) -> NDArray[np.int64]:
-        by_class = [np.bitwise_count(bits & each).sum(1, np.int64) for each in self.classes]
-        return np.column_stack(by_class)
+    def bits(self, genomes: Genomes) -> Words:
+        """Return (rules, words): the niches that each matches."""
+        return self.backend.outputs(self.packed(genomes), self.training.niche_cases) & self.care
+
+    def counts(self, genomes: Genomes) -> NDArray[np.int64]:
+        """Return (rules, 2): the rows that each matches where the output is false, and true."""
+        return self.backend.matches(self.packed(genomes), self.training.cases)

@@ -1,6 +1,4 @@
-"""Logistic regression on rules' match bits.
-
-Choosing the terms of a quadratic model by adding, dropping and swapping them.
+"""Logistic regression on rules, and a quadratic model of it for adding, dropping and swapping them.
 
 A tableau is [[curvature, pull], [pull, 0]], swept on the terms in use (Goodnight, 1979). Its last
 column then holds those terms' weights, and what pull is left on the others.
@@ -12,17 +10,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gpu_gp.backends.base import Vote, VoteSums
+from gpu_gp.methods.rules.conditions import Genomes
 from gpu_gp.methods.rules.goal import Goal
-from gpu_gp.methods.rules.matching import overlaps
 from gpu_gp.native.compiler import compiled
-from gpu_gp.problems.cases import Words
 from gpu_gp.problems.features import Numbers
 
 LEAST_SAVING = 1e-3
 
 
 def tableau_of(curvature: Numbers, pull: Numbers, used: int) -> Numbers:
-    """Swept on the first `used` terms."""
+    """Return a tableau that is swept on the first `used` terms."""
     tableau = np.zeros((len(pull) + 1,) * 2)
     tableau[:-1, :-1], tableau[:-1, -1], tableau[-1, :-1] = curvature, pull, pull
     _sweep(tableau, np.arange(used))
@@ -31,7 +29,7 @@ def tableau_of(curvature: Numbers, pull: Numbers, used: int) -> Numbers:
 
 @compiled
 def _sweep(tableau: Numbers, terms: NDArray[np.intp]) -> None:
-    """Takes each term into use, or out of it."""
+    """Take each term into use, or out of it."""
     for term in terms:
         pivots = tableau[term]
         pivot = pivots[term]
@@ -46,7 +44,7 @@ def _sweep(tableau: Numbers, terms: NDArray[np.intp]) -> None:
 
 
 def best_move(tableau: Numbers, penalties: Numbers, signs: Numbers) -> bool:
-    """Makes the move that saves most, if any does.
+    """Make the move that saves most, if any does.
 
     A term enters only with a weight of its sign; one whose sign is 0 neither enters nor leaves.
     """
@@ -91,13 +89,14 @@ FEW_ROWS = 500  # with more the ridge fades, as it would only split rules into n
 
 
 class Logistic:
-    """A score is a row's log-odds, and a misfit is the log loss of all rows, in nats."""
+    """Votes of rules for one output. An `nll` is the log loss of all rows, in nats."""
 
     def __init__(self, goal: Goal) -> None:
-        self.goal, self.total = goal, float(goal.row_weights.sum())
+        self.goal, self.total = goal, float(goal.training.weights.sum())
         cautious = CAUTIOUS._replace(ridge=CAUTIOUS.ridge * min(1, FEW_ROWS / self.total))
         self.prior = BOLD if goal.training.condition_table.is_discrete.all() else cautious
-        self.share = float((goal.truth * goal.row_weights).sum()) / self.total
+        self.share = float(np.maximum(goal.signed_weights, 0).sum(dtype=float)) / self.total
+        self._is_evenly_weighted = not np.ptp(goal.training.weights)
         totals = self.total * np.array([1 - self.share, self.share]) + 0.5
         self.entropy = float(-(totals * np.log(totals / totals.sum())).sum())
 
@@ -105,7 +104,7 @@ class Logistic:
         return CLEAN_RATE + NOISE_RATE * nll / self.entropy
 
     def cost(self, nll: float, signs: Numbers, weights: Numbers) -> float:
-        """Each nat of misfit counts 1 / rate."""
+        """Return what is minimised, in which each nat of log loss counts 1 / rate."""
         rows = self.entropy / NOISE_RATE * math.log(self.rate(nll) / CLEAN_RATE)
         sizes = (signs * weights)[1:]
         return rows + float(
@@ -113,87 +112,63 @@ class Logistic:
             + DEFAULT_RIDGE * weights[0] ** 2 / 2
         )
 
-    def fit(self, bits: Words, signs: Numbers, weights: Numbers) -> tuple[Numbers, float]:
-        """By Newton's method from these weights, halving any step that overshoots.
+    def sums(self, rules: Genomes, weights: Numbers, is_paired: bool = False) -> VoteSums:
+        """Score a vote on all rows. The weights are those of the first rules."""
+        vote = Vote(self.goal.packed(rules), weights, self.goal.signed_weights, is_paired)
+        return self.goal.backend.vote(vote, self.goal.training.cases)
 
-        The curvature is dear, so it is kept while steps are small.
+    def fit(
+        self, rules: Genomes, signs: Numbers, weights: Numbers, curvature: Numbers | None = None
+    ) -> tuple[Numbers, float]:
+        """Run Newton's method from these weights, halving any step that overshoots.
+
+        The curvature is dear, so it is kept while steps are small. One from nearby may be given.
         """
-        nll, gain = self._nll(scores := self.scores(bits, weights)), math.inf
+        now = self.sums(rules, weights, curvature is None)
+        curvature = now.curvatures if curvature is None else curvature
         for number in range(MOST_STEPS):
-            if gain > SMALL_STEP * nll or number % 4 == 0:
-                curvature = self.curvature(bits, scores)
-            tableau = self.tableau(curvature, bits, signs, weights, scores, nll)
-            step, before = tableau[:-1, -1] - weights, self.cost(nll, signs, weights)
+            tableau = self.tableau(now._replace(curvatures=curvature), signs, weights)
+            step, before = tableau[:-1, -1] - weights, self.cost(now.nll, signs, weights)
+            tolerance = CLOSE_ENOUGH * (1 + SMALL_STEP * now.nll)
             for halvings in range(MOST_STEPS):
-                moved = weights + step / 2**halvings
-                nll = self._nll(scores := self.scores(bits, moved))
-                if (gain := before - self.cost(nll, signs, moved)) > -CLOSE_ENOUGH:
+                now = self.sums(rules, moved := weights + step / 2**halvings)
+                if (gain := before - self.cost(now.nll, signs, moved)) > -CLOSE_ENOUGH:
                     break
             weights = moved
-            if gain < CLOSE_ENOUGH * (1 + SMALL_STEP * nll):
+            if gain < tolerance:
                 break
-        return weights, nll
+            if gain > SMALL_STEP * now.nll or halvings or number % 4 == 3:
+                curvature = self.sums(rules, weights, is_paired=True).curvatures
+        return weights, now.nll
 
-    def curvature(self, bits: Words, scores: Numbers) -> Numbers:
-        return overlaps(bits, None, self._slopes(scores)[0], self.goal.threads)
+    def tableau(self, near: VoteSums, signs: Numbers, weights: Numbers) -> Numbers:
+        """Model the log loss and the ridge near these weights, which are the first rules'."""
+        pull = near.pulls + (near.curvatures[:, : len(weights)] * weights).sum(axis=1)
+        ridges, rate = np.where(signs, self.prior.ridge, DEFAULT_RIDGE), self.rate(near.nll)
+        curvature = near.curvatures + np.diag(rate * ridges)
+        return tableau_of(curvature, pull - rate * self.prior.lasso * signs, len(weights))
 
-    def scores(self, bits: Words, weights: Numbers) -> Numbers:
-        scores = np.zeros(len(self.goal.row_weights))
-        _add_votes(bits, weights, scores)
-        return scores
-
-    def tableau(
-        self,
-        curvature: Numbers,
-        bits: Words,
-        signs: Numbers,
-        weights: Numbers,
-        scores: Numbers,
-        nll: float,
-    ) -> Numbers:
-        """The misfit and the ridge near these weights, which are those of the first rules."""
-        pull = self._sums(bits, self._slopes(scores)[1])
-        pull += (curvature[:, : len(weights)] * weights).sum(axis=1)
-        ridges, rate = np.where(signs, self.prior.ridge, DEFAULT_RIDGE), self.rate(nll)
-        return tableau_of(
-            curvature + np.diag(rate * ridges), pull - rate * self.prior.lasso * signs, len(weights)
-        )
-
-    def signs(self, bits: Words) -> Numbers:
-        """The class that each rule favours by itself, as 1 or -1; 0 if it favours none clearly.
+    def signs(self, rules: Genomes) -> Numbers:
+        """Return the class that each rule clearly favours by itself, as 1 or -1; else 0.
 
         A vote gives no rule another sign, so that each can be read alone.
         """
-        false, true = overlaps(bits, self.goal.classes, self.goal.row_weights, self.goal.threads).T
+        if self._is_evenly_weighted:
+            false, true = self.goal.counts(rules).T * self.goal.training.weights[0]
+        else:  # with every row at even odds, the derivatives tell the weights of each class
+            _, pulls, curvatures = self.sums(rules, np.empty(0))
+            false, true = 2 * curvatures - pulls, 2 * curvatures + pulls
         rows, share = false + true, self.share
-        excess, spread = true - rows * share, rows * (1 - rows / self.total) * share * (1 - share)
+        excess = true - rows * share
+        spread = rows * (1 - rows / self.total) * share * (1 - share)
         clear = min(CLEAR_SQUARED, CLEAR_SQUARED_PER_ROW * self.total)
-        signs = np.sign(excess) * (excess**2 > clear * spread) * (spread > 1e-9 * self.total)
+        is_clear = (excess**2 > clear * spread) & (rows > 0) & (rows < (1 - 1e-6) * self.total)
+        signs = np.sign(excess) * is_clear
         return np.asarray(np.maximum(signs, 0) if self.goal.is_one_sided else signs)
 
-    def gains(self, bits: Words, signs: Numbers, scores: Numbers, nll: float) -> Numbers:
-        """What each of these further rules would save, if the scores stayed as they are."""
-        curvature, pull = (self._sums(bits, each) for each in self._slopes(scores))
-        pull = np.maximum(pull * signs - self.prior.lasso * self.rate(nll), 0)
-        return np.asarray(pull**2 / (curvature + self.prior.ridge * self.rate(nll)) / 2)
-
-    def _nll(self, scores: Numbers) -> float:
-        losses = np.log1p(np.exp(-np.abs(scores))) + np.maximum(scores, 0)
-        return float(((losses - self.goal.truth * scores) * self.goal.row_weights).sum())
-
-    def _slopes(self, scores: Numbers) -> tuple[Numbers, Numbers]:
-        chances, row_weights = (1 + np.tanh(scores / 2)) / 2, self.goal.row_weights
-        return chances * (1 - chances) * row_weights, (self.goal.truth - chances) * row_weights
-
-    def _sums(self, bits: Words, values: Numbers) -> Numbers:
-        return overlaps(bits, self.goal.care[None], values, self.goal.threads)[:, 0]
-
-
-@compiled
-def _add_votes(bits: Words, weights: Numbers, scores: Numbers) -> None:
-    for at in range(bits.shape[1]):
-        near = scores[64 * at :]
-        for rule in range(len(bits)):
-            word, weight = bits[rule, at], weights[rule]
-            for bit in range(np.uint64(64 * (word != 0))):
-                near[bit] += weight if word >> bit & np.uint64(1) else 0.0
+    def gains(self, rules: Genomes, signs: Numbers, weights: Numbers) -> Numbers:
+        """Return what each rule after those with `weights` would save, if those stayed fixed."""
+        nll, pulls, curvatures = self.sums(rules, weights)
+        pulls = np.maximum(pulls[len(weights) :] * signs - self.prior.lasso * self.rate(nll), 0)
+        ridge = self.prior.ridge * self.rate(nll)
+        return np.asarray(pulls**2 / (curvatures[len(weights) :] + ridge) / 2)

@@ -1,97 +1,122 @@
-"""Which rows a few chosen rules match, and sums over those rows."""
+"""Conditions as columns of bits, and rules as programs that the evaluator runs on them.
 
-from typing import Any
+An input may have a thousand thresholds, too many for a column each. So a value's rank among them is
+written as two digits, and a column on the low digit picks one of two columns on the high digit.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.methods.rules.conditions import UNUSED, Genomes
 from gpu_gp.native.compiler import compiled, inlined
-from gpu_gp.native.threads import Tickets, claimed, share
-from gpu_gp.problems.cases import Words
+from gpu_gp.primitives import AND, COPY, IF
+from gpu_gp.problems.cases import Bits, Words, to_words
 from gpu_gp.problems.features import Numbers
+from gpu_gp.programs.packed import DESTINATION, RUNNING, A, B, C, Entries, Programs
+from gpu_gp.programs.rules import Condition
+from gpu_gp.programs.tokens import FIRST_LEAF, TRUE
 
-NANOSECONDS_PER_WORD = 2
-MOST_PARTS = 8
+FEW_THRESHOLDS = 8  # which get a column each
+SLOT = 1  # where a conjunction waits while the next comparison is made
+
+
+class Columns(NamedTuple):
+    """Condition i holds where `leaves[b] if leaves[a] else leaves[c]`, for its operands a, b, c."""
+
+    leaves: Words  # (2 + columns, words): false, true, then the columns
+    operands: NDArray[np.int32]  # (conditions, 3); all alike for one that has its own column
+
+
+def columns_of(conditions: Sequence[Condition], cells: Numbers) -> Columns:
+    """Return the columns of one input, with no false and true in front."""
+    thresholds = np.unique([each.value for each in conditions if each.test == ">"])
+    columns: list[Words] = []
+
+    def column(holds: Bits) -> int:
+        columns.append(to_words(holds[None])[0])
+        return len(columns) - 1
+
+    ranked = {}
+    if len(thresholds) > FEW_THRESHOLDS:
+        base, is_number = math.isqrt(2 * len(thresholds)), ~np.isnan(cells)
+        high, low = np.divmod(thresholds.searchsorted(cells).astype(np.uint16), base)
+        digits = range((len(thresholds) - 1) // base + 2)
+        exceeds = [column(low > digit) for digit in range(base)]
+        above = [column((high >= digit) & is_number) for digit in digits]
+        below = [column((high < digit) & is_number) for digit in digits]
+        for rank, value in enumerate(thresholds.tolist()):
+            for test, side in (">", above), ("<=", below):
+                ranked[test, value] = (
+                    exceeds[rank % base],
+                    side[rank // base],
+                    side[rank // base + 1],
+                )
+    operands = [ranked.get((x.test, x.value)) or [column(x.holds(cells))] * 3 for x in conditions]
+    return Columns(np.array(columns), np.array(operands, np.int32))
 
 
 @inlined
-def match(genome: NDArray[Any], leaves: Words, within: Words, first: int, into: Words) -> None:
-    """For as many words as `into` has, from `first` on."""
-    stop = first + len(into)
-    wanted = within[first:stop]
+def holds(columns: Columns, condition: int, row: int) -> Any:
+    operands, word, bit = columns.operands[condition], row >> 6, np.uint64(row & 63)
+    choice = columns.leaves[operands[0], word] >> bit & np.uint64(1)
+    return columns.leaves[operands[2 - np.intp(choice)], word] >> bit & np.uint64(1)
+
+
+@inlined
+def match(genome: NDArray[Any], columns: Columns, within: Words, first: int, into: Words) -> None:
+    """Write the rows `within` that a rule matches, for as many words as `into` has from `first`."""
+    leaves, wanted = columns.leaves, within[first:]
     for at in range(np.uintp(len(into))):
         into[at] = wanted[at]
     for condition in genome:
         if condition != UNUSED:
-            holds = leaves[2 + condition][first:stop]
+            a, b, c = columns.operands[condition]
+            choice, yes, no = leaves[a, first:], leaves[b, first:], leaves[c, first:]
             for at in range(np.uintp(len(into))):
-                into[at] &= holds[at]
+                into[at] &= no[at] ^ choice[at] & (yes[at] ^ no[at])
 
 
-def match_bits(genomes: Genomes, leaves: Words, care: Words) -> Words:
-    """(rules, words)"""
-    bits = np.empty((len(genomes), len(care)), np.uint64)
-    _match_all(genomes, leaves, care, bits)
-    return bits
+def empty_rules(count: int, width: int, output: int) -> Programs:
+    """Return room for `pack_rule` to write so many rules of up to `width` conditions."""
+    entries, lengths = np.empty((count, 2 * width), np.int64), np.empty(count, np.int32)
+    return Programs(entries, lengths, np.full(count, output, np.int32), np.empty((count, 0)))
 
 
-@compiled
-def _match_all(genomes: Genomes, leaves: Words, care: Words, bits: Words) -> None:
-    for rule in range(len(genomes)):
-        match(genomes[rule], leaves, care, 0, bits[rule])
-
-
-def overlaps(these: Words, those: Words | None, values: Numbers, threads: int) -> Numbers:
-    """(these, those): sums of `values`, 64 for each word, over the rows that both match.
-
-    With None for `those`, it is `these` against themselves.
-    """
-    others, parts = these if those is None else those, min(MOST_PARTS, these.shape[1] // 16 + 1)
-    sums = np.zeros((parts, len(others), len(these)))  # by fixed parts, whatever the threads
-
-    def job(tickets: Tickets) -> None:
-        scratch = np.empty(len(these), np.uint64), np.empty((8, 256))
-        _overlaps(tickets, these, others, those is None, values, sums, *scratch)
-
-    share(job, threads, these.size * len(others) * NANOSECONDS_PER_WORD)
-    total = sums.sum(axis=0)
-    return np.asarray(total + np.tril(total, -1).T if those is None else total.T)
+def pack_rules(genomes: Genomes, operands: NDArray[np.int32], output: int) -> Programs:
+    programs = empty_rules(len(genomes), genomes.shape[1], output)
+    _pack_rules(genomes, operands, programs)
+    return programs
 
 
 @compiled
-def _overlaps(
-    tickets: Tickets,
-    these: Words,
-    those: Words,
-    is_square: bool,
-    values: Numbers,
-    sums: Numbers,
-    column: Words,
-    table: Numbers,
-) -> None:
-    words, parts = these.shape[1], len(sums)
-    for part in claimed(tickets, parts, 1):
-        for word in range(words * part // parts, words * (part + 1) // parts):
-            _tabulate(values[64 * word :], table)
-            for rule in range(len(these)):
-                column[rule] = these[rule, word]
-            for other in range(len(those)):
-                theirs, row = those[other, word], sums[part, other]
-                for rule in range(np.uintp((other + 1 if is_square else len(row)) * (theirs != 0))):
-                    both, total = column[rule] & theirs, 0.0
-                    for byte in range(8):
-                        total += table[byte, both >> np.uint64(8 * byte) & np.uint64(255)]
-                    row[rule] += total
+def _pack_rules(genomes: Genomes, operands: NDArray[np.int32], programs: Programs) -> None:
+    for at in range(len(genomes)):
+        programs.lengths[at] = pack_rule(genomes[at], operands, programs.entries[at])
 
 
 @inlined
-def _tabulate(values: Numbers, table: Numbers) -> None:
-    """For each byte of a word's rows, the sum over every subset of them."""
-    for byte in range(8):
-        table[byte, 0] = 0
-        for bit in range(8):
-            without, value = table[byte][: 1 << bit], values[8 * byte + bit]
-            having = table[byte][1 << bit :]
-            for subset in range(np.uintp(len(without))):
-                having[subset] = without[subset] + value
+def pack_rule(genome: NDArray[np.int32], operands: NDArray[np.int32], entries: Entries) -> int:
+    """Write the conjunction of a rule's conditions, and return its length."""
+    length, so_far = 0, TRUE
+    for condition in genome:
+        if condition == UNUSED:
+            break
+        a, b, c = operands[condition]
+        operand = FIRST_LEAF + int(np.intp(a))
+        if b != c:
+            if so_far == RUNNING:
+                entries[length - 1] |= SLOT << DESTINATION
+                so_far = SLOT
+            entries[length] = IF | operand << A | FIRST_LEAF + b << B | FIRST_LEAF + c << C
+            length, operand = length + 1, RUNNING
+        if so_far != TRUE:
+            entries[length] = AND | so_far << A | operand << B | operand << C
+            length, operand = length + 1, RUNNING
+        so_far = operand
+    if length == 0:
+        entries[0] = COPY | so_far << A | so_far << B | so_far << C
+    return max(length, 1)

@@ -31,7 +31,7 @@ HANDFUL = 64
 
 
 def priors(problem: BaseProblem, settings: RuleSettings) -> Numbers:
-    """A weight for each input."""
+    """Return a weight for each input."""
     given, count = settings.attribute_weights, len(problem.inputs)
     if isinstance(given, tuple):
         if len(given) != count:
@@ -85,15 +85,17 @@ class RuleMethod(Method[RuleSettings, Rules]):
         self, training: AnyProblem, backend: Backend, threads: int, seed: int
     ) -> Search[Any, Rules]:
         settings = self.settings
-        rows = TrainingRows.of(training, priors(training, settings))
+        rows = TrainingRows.of(training, priors(training, settings), threads)
         # Past this many conditions, a rule on bits would match less than one row of a sample.
-        usual = math.ceil(math.log2(rows.cases.size + 1))
+        usual = math.ceil(math.log2(rows.niche_cases.size + 1))
         usual = min(len(training.inputs), MOST_CONDITIONS) if rows.is_complete else usual
         width = settings.max_conditions or usual
         # A handful of rows can pay for nothing, yet they are all that there is to go on.
         pruning = settings.pruning * min(1, rows.weights.sum() / HANDFUL)
-        goals = [Goal(rows, at, width, pruning, threads) for at in range(len(training.outputs))]
-        searches = [RuleSearch(training, goal, settings, backend, seed) for goal in goals]
+        goals = [
+            Goal(rows, at, width, pruning, backend, threads) for at in range(len(training.outputs))
+        ]
+        searches = [RuleSearch(training, goal, settings, seed) for goal in goals]
         return together(searches)
 
     def solution(self, training: Any, found: list[Rules], seconds: float) -> Solution:

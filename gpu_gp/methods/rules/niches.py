@@ -1,7 +1,7 @@
 """Each row is a niche, which keeps the best rule that matches it and predicts its class.
 
-It keeps one for each of three tastes: a lenient one, whose rules are stepping stones; a strict
-one, which wants every condition to pay its full price; and one for the fewest errors. Under each,
+It keeps one for each of three criteria: a lenient one, whose rules are stepping stones; a strict
+one, which wants every condition to pay its full penalty; and one for the fewest errors. Under each,
 a rule that is as right with fewer conditions subsumes the longer one.
 """
 
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.methods.rules.conditions import UNUSED, Genomes, Penalties, penalty
-from gpu_gp.methods.rules.matching import match
+from gpu_gp.methods.rules.matching import Columns, match
 from gpu_gp.native.compiler import compiled, inlined
 from gpu_gp.native.intrinsics import lowest_bit
 from gpu_gp.native.threads import Tickets, claimed, share
@@ -20,10 +20,10 @@ from gpu_gp.problems.cases import Words, distinct_rows
 from gpu_gp.problems.features import Numbers
 
 LENIENT, STRICT, CAREFUL = range(CRITERIA := 3)
-LENIENCY = 0.15  # the part of a rule's price that the lenient taste charges
-CAUTION = 0.25  # errors that a rule is suspected of, for each nat of its price
+LENIENCY = 0.15  # the part of a rule's penalty that the lenient criterion charges
+CAUTION = 0.25  # errors that a rule is suspected of, for each nat of its penalty
 WORDS_PER_TICKET = 64
-NANOSECONDS_PER_RULE, NANOSECONDS_PER_HIT = 40, 2
+NANOSECONDS_PER_RULE, NANOSECONDS_PER_WORD = 40, 10
 Counts = NDArray[np.int64]  # (rules, 2): the matched rows where the output is false, and true
 
 
@@ -50,7 +50,7 @@ class Criteria(NamedTuple):
     caution: float
 
     def merits(self, pool: RulePool, threads: int) -> Numbers:
-        """(rules, tastes); higher is better."""
+        """Return (rules, criteria); higher is better."""
         merits = np.empty((len(pool.says), CRITERIA))
         share(
             lambda tickets: _merits(tickets, pool, self, merits),
@@ -62,7 +62,7 @@ class Criteria(NamedTuple):
 
 @inlined
 def evidence(hits: int, misses: int, expected: float) -> float:
-    """The log-likelihood ratio of a rule's accuracy against the `expected`; below it, negative."""
+    """Return the log-likelihood ratio of a rule's accuracy, negated if below the `expected`."""
     matches = hits + misses
     nats = hits * math.log(max(hits, 1) / (matches * expected))
     nats += misses * math.log(max(misses, 1) / (matches * (1 - expected)))
@@ -81,10 +81,8 @@ def _merits(tickets: Tickets, pool: RulePool, criteria: Criteria, merits: Number
 
 
 class Niches(NamedTuple):
-    pool: (
-        RulePool  # the rules that own a row. The first two, one for each class, have no conditions.
-    )
-    owners: NDArray[np.int32]  # (tastes, rows), in the pool
+    pool: RulePool  # those that own a row; the first two, one for each class, have no conditions
+    owners: NDArray[np.int32]  # (criteria, rows), in the pool
 
     @classmethod
     def empty(cls, truth: NDArray[np.uint8], totals: Counts, width: int) -> "Niches":
@@ -93,7 +91,7 @@ class Niches(NamedTuple):
         return cls(pool, np.tile(truth.astype(np.int32), (CRITERIA, 1)))
 
     def one_row_per_rule(self, rows: NDArray[np.intp], first: int) -> NDArray[np.intp]:
-        """Among `rows`, of the rules that own any. Which one depends on `first`."""
+        """Pick one of `rows` for each rule that owns any. Which one depends on `first`."""
         found = np.full(len(self.pool.says), -1, np.intp)
         _last_owned(self.owners, rows[first:], found)
         _last_owned(self.owners, rows[:first], found)
@@ -104,11 +102,11 @@ class Niches(NamedTuple):
         children: RulePool,
         rows: NDArray[np.intp],
         criteria: Criteria,
-        leaves: Words,
+        columns: Columns,
         classes: Words,
         threads: int,
     ) -> "Niches":
-        """A child that wins the row it was bred for then challenges all the others it gets right.
+        """Let each child that wins the row it was bred for challenge all that it gets right.
 
         `classes` are the rows where the output is false, and true.
         """
@@ -127,13 +125,13 @@ class Niches(NamedTuple):
                 tickets,
                 newcomers,
                 merits,
-                leaves,
+                columns,
                 classes,
                 np.empty(WORDS_PER_TICKET, "u8"),
                 owners,
             ),
             threads,
-            (newcomers.counts.sum() + len(winners) * leaves.shape[1]) * NANOSECONDS_PER_HIT,
+            len(winners) * classes.shape[1] * NANOSECONDS_PER_WORD,
         )
         is_kept = np.bincount(owners.ravel(), minlength=len(merits)) > 0
         is_kept[:2] = True
@@ -165,17 +163,17 @@ def _claim(
     tickets: Tickets,
     newcomers: RulePool,
     merits: Numbers,
-    leaves: Words,
+    columns: Columns,
     classes: Words,
     buffer: Words,
     owners: NDArray[np.int32],
 ) -> None:
-    words, first_newcomer = leaves.shape[1], len(merits) - len(newcomers.says)
+    words, first_newcomer = classes.shape[1], len(merits) - len(newcomers.says)
     for ticket in claimed(tickets, -(-words // WORDS_PER_TICKET), 1):
         first = ticket * WORDS_PER_TICKET
         hits = buffer[: words - first]
         for at in range(len(newcomers.says)):
-            match(newcomers.genomes[at], leaves, classes[newcomers.says[at]], first, hits)
+            match(newcomers.genomes[at], columns, classes[newcomers.says[at]], first, hits)
             for criterion in range(CRITERIA):
                 if merits[first_newcomer + at, criterion] > -math.inf:
                     _take_over(

@@ -14,7 +14,7 @@ from gpu_gp.native.intrinsics import count_bits
 from gpu_gp.problems.cases import Words
 from gpu_gp.problems.features import Numbers
 
-PROMISE = 0.5  # the part of its price that a rule must earn to enter the list, before pruning
+PROMISE = 0.5  # the part of its penalty that a rule must earn to enter the list, before pruning
 LOG_PI = math.log(math.pi)
 
 
@@ -37,13 +37,12 @@ class Chain(NamedTuple):
 
 
 def best_list(goal: Goal, pool: RulePool, penalties: Penalties) -> RuleSet:
-    """A greedy cover, pruned twice: with each class in turn left to the default, if it can be."""
+    """Cover greedily, and prune twice: with each class in turn left to the default."""
     nat, is_complete = goal.nat * goal.list_pruning, goal.training.is_complete
     bits, order = goal.bits(pool.genomes), np.empty(len(pool.says), np.intp)
     costs = goal.nat * penalty_list(pool.genomes, penalties)
-    candidates = ListCandidates(
-        np.ascontiguousarray(bits.T), pool.says, costs, pool.counts.T.copy()
-    )
+    left = np.array([np.bitwise_count(bits & each).sum(axis=1, dtype=int) for each in goal.classes])
+    candidates = ListCandidates(np.ascontiguousarray(bits.T), pool.says, costs, left)
     needs = PROMISE * goal.list_pruning
     order = order[: _cover(candidates, goal.classes.copy(), goal.shares, needs, is_complete, order)]
     bits, lists = np.vstack([bits[order], goal.care]), []
@@ -73,7 +72,7 @@ def _cover(
     is_complete: bool,
     order: NDArray[np.intp],
 ) -> int:
-    """The rule with the fewest suspected errors on the rows left comes next. Returns how many."""
+    """Pick again and again the rule with the fewest suspected errors on the rows left."""
     for length in range(len(order)):
         best, least = -1, math.inf
         for rule in range(len(order)):
@@ -101,7 +100,7 @@ def _cover(
 
 @inlined
 def _nll(false: int, true: int, is_complete: bool) -> float:
-    """The nats that tell which rows are which (Krichevsky and Trofimov); or just the errors."""
+    """Return the nats that tell the rows apart (Krichevsky and Trofimov), or just the errors."""
     if is_complete:
         return min(false, true)
     return (
@@ -113,7 +112,7 @@ def _nll(false: int, true: int, is_complete: bool) -> float:
 def _prune(
     chain: Chain, penalties: Numbers, tried_first: NDArray[np.bool_], is_complete: bool
 ) -> float:
-    """Drops each rule that saves less than its price, from the last up. Returns the misfit."""
+    """Drop each rule that saves less than its penalty, from the last up. Returns the nats left."""
     for word in range(len(chain.bits)):
         _hand_down(chain, 0, word, chain.bits[word, -1], chain.decided, True)
     passes, has_dropped = 0, True
@@ -137,7 +136,7 @@ def _prune(
 def _hand_down(
     chain: Chain, heir: int, word: int, rows: Any, counts: Counts, for_good: bool
 ) -> None:
-    """Adds one word's rows to the counts of the first rules, from `heir` on, that match them."""
+    """Add one word's rows to the counts of the first rules, from `heir` on, that match them."""
     while rows:
         taken = rows & chain.bits[word, heir]
         if taken and chain.is_kept[heir]:
@@ -151,7 +150,7 @@ def _hand_down(
 
 @inlined
 def _saving(chain: Chain, rule: int, is_complete: bool) -> float:
-    """How much the misfit would grow without a rule."""
+    """Return how much the negative log-likelihood would grow without a rule."""
     decided, gained = chain.decided, chain.gained
     for word in range(len(chain.bits)):
         _hand_down(chain, rule + 1, word, chain.own[rule, word], gained, False)

@@ -1,7 +1,4 @@
-"""The search for one output's rules. A generation breeds in rounds, then compacts what it has.
-
-From the niches' many rules to the few that describe an output in the fewest nats.
-"""
+"""The search for one output's rules. A generation breeds in rounds, then compacts what it has."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_gp.backends.base import Backend
 from gpu_gp.engine.deadline import is_overdue
 from gpu_gp.engine.loop import NO_STATISTICS, Generation, Statistics
 from gpu_gp.engine.outputs import is_late
@@ -36,7 +32,7 @@ ROUNDING = 1e-7
 
 
 def no_rules(goal: Goal) -> RuleSet:
-    """The default alone."""
+    """Return the set that has only the default."""
     if goal.training.is_vote:
         stepwise = StepwiseRegression(goal)
         return stepwise.prior_vote() if is_late(goal.output) else stepwise.fitted([()], np.zeros(1))
@@ -47,7 +43,7 @@ def no_rules(goal: Goal) -> RuleSet:
 def compacted(
     goal: Goal, best: RuleSet, niches: Niches, criteria: Criteria, rng: np.random.Generator
 ) -> RuleSet:
-    """`best` itself, unless a better set is found."""
+    """Choose the few rules that describe the output in the fewest nats, or keep `best`."""
     pool = _candidates(goal, best, niches, criteria)
     if not goal.training.is_vote:
         return _better(best, best_list(goal, pool, criteria.penalties))
@@ -57,7 +53,7 @@ def compacted(
         pool.genomes
     ].all(axis=1)
     listed = best_list(goal, pool.only(np.flatnonzero(is_discrete)), criteria.penalties)
-    if listed.loss == 0 or listed.cost < best.loss * goal.training.cases.size:
+    if listed.loss == 0 or listed.cost < best.loss * goal.training.niche_cases.size:
         vote = stepwise.fitted(listed.genomes, np.zeros(len(listed.genomes)))
         is_exact = listed.loss == 0 and stepwise.is_right(vote)
         best = _better(best, vote._replace(cost=listed.cost, is_exact=True) if is_exact else vote)
@@ -72,7 +68,7 @@ def _better(old: RuleSet, new: RuleSet) -> RuleSet:
 
 
 def _singles(goal: Goal, rng: np.random.Generator) -> Genomes:
-    """Rules of one condition. In a vote a weak one can count, though it wins no niche."""
+    """Draw rules of one condition. In a vote a weak one can count, though it wins no niche."""
     condition_table = goal.training.condition_table
     sizes = np.diff(condition_table.starts)[condition_table.attribute_of]
     conditions = np.flatnonzero(rng.random(len(sizes)) * sizes < SINGLES_PER_ATTRIBUTE)
@@ -82,9 +78,9 @@ def _singles(goal: Goal, rng: np.random.Generator) -> Genomes:
 
 
 def _candidates(goal: Goal, best: RuleSet, niches: Niches, criteria: Criteria) -> RulePool:
-    """The best set's rules, and those of the niches that could pay their way."""
+    """Return the best set's rules, and those of the niches that could pay their way."""
     genomes, pool = as_array(best.genomes[1:], goal.width), niches.pool
-    kept = RulePool(genomes, (best.weights[1:] > 0).view(np.uint8), goal.counts(goal.bits(genomes)))
+    kept = RulePool(genomes, (best.weights[1:] > 0).view(np.uint8), goal.counts(genomes))
     penalties = penalty_list(pool.genomes, criteria.penalties)
     evidence = criteria.merits(pool, goal.threads)[:, STRICT] + penalties
     needed = PROMISE * goal.list_pruning * penalties
@@ -116,19 +112,18 @@ class RuleSearch:
     problem: BaseProblem
     goal: Goal
     settings: RuleSettings
-    backend: Backend
     seed: int
 
     form = "rule search 1"
 
     def start(self) -> Generation[RuleState]:
-        """Covering alone, and enough of it to try each pair of attributes several times."""
+        """Breed by covering alone, and enough to try each pair of attributes several times."""
         goal, best = self.goal, self._no_rules
         search_state = RuleState(Niches.empty(goal.truth, goal.totals, goal.width), best, 0)
         nothing = Generation(
             search_state, 0, self._forest(best), best.loss, NO_STATISTICS, best.cost
         )
-        affordable = min(MOST_FIRST_WORDS // len(goal.care), MOST_FIRST_RULES)
+        affordable = min(MOST_FIRST_WORDS // goal.training.cases.words, MOST_FIRST_RULES)
         wanted = min(FIRST_RULES_PER_PAIR * self._pairs, affordable // len(self.problem.outputs))
         return self._generation(nothing, 0, max(wanted, LEAST_ROUND), 1.0)
 
@@ -144,7 +139,7 @@ class RuleSearch:
     def finish(self, last: Generation[RuleState]) -> list[Rules]:
         goal, best = self.goal, last.search_state.best
         if isinstance(self.problem, NumericProblem):
-            return [polished(spelled_out(goal, best), self.problem, goal.output)]
+            return [polished(spelled_out(goal, best), self.problem, goal.output, goal.threads)]
         return [spelled_out(goal, self._no_rules if is_luck(goal, best, self._no_rules) else best)]
 
     def stored(self, state: RuleState) -> Record:
@@ -156,10 +151,8 @@ class RuleSearch:
             "cost": cost,
             "is_exact": is_exact,
         }
-        return {"genomes": genomes, "says": says, "counts": counts, "owners": owners} | {
-            "best": best,
-            "idle": idle,
-        }
+        niches = {"genomes": genomes, "says": says, "counts": counts, "owners": owners}
+        return niches | {"best": best, "idle": idle, "counted": self.goal.training.cases.size}
 
     def restored(self, stored: Stored) -> RuleState:
         goal, best = self.goal, stored.part("best")
@@ -178,6 +171,9 @@ class RuleSearch:
         require(all(0 <= condition <= last for rule in rules for condition in rule))
         weights = best.array("weights", np.float64, len(rules))
         found = RuleSet(rules, weights, best["loss"], best["cost"], best["is_exact"])
+        if (stored["counted"] or goal.training.niche_cases.size) != goal.training.cases.size:
+            # Release 0.1.0 counted only the rows that have a niche.
+            counts, found = goal.counts(genomes), StepwiseRegression(goal).fitted(rules, weights)
         return RuleState(Niches(RulePool(genomes, says, counts), owners), found, stored["idle"])
 
     @cached_property
@@ -237,13 +233,10 @@ class RuleSearch:
         covering_rate: float,
         rng: np.random.Generator,
     ) -> Niches:
-        goal, cases, condition_table = (
-            self.goal,
-            self.goal.training.cases,
-            self.goal.training.condition_table,
-        )
+        goal, training = self.goal, self.goal.training
+        columns, condition_table = training.niche_columns, training.condition_table
         inputs = BreedingInputs(
-            leaves=cases.leaves,
+            columns=columns,
             starts=condition_table.starts,
             attribute_of=condition_table.attribute_of,
             attribute_draws=condition_table.attribute_draws,
@@ -256,13 +249,15 @@ class RuleSearch:
         )
         rows = self._rows_to_breed_for(niches, size, rng)
         genomes, programs = breed(inputs, rows, goal.output, draw_key(rng), goal.threads)
-        children = RulePool(genomes, goal.truth[rows], self.backend.matches(programs, cases))
-        return niches.contested(children, rows, criteria, cases.leaves, goal.classes, goal.threads)
+        children = RulePool(
+            genomes, goal.truth[rows], goal.backend.matches(programs, training.cases)
+        )
+        return niches.contested(children, rows, criteria, columns, goal.classes, goal.threads)
 
     def _rows_to_breed_for(
         self, niches: Niches, size: int, rng: np.random.Generator
     ) -> NDArray[np.intp]:
-        """Half at random. For the others each rule is as likely, however few rows it owns."""
+        """Pick half at random. For the rest each rule is as likely, however few rows it owns."""
         every = self.goal.rows
         rows = every[rng.integers(len(every), size=size)]
         owned = niches.one_row_per_rule(every, int(rng.integers(len(every))))
@@ -275,6 +270,6 @@ class RuleSearch:
 
 
 def _statistics(pool: RulePool) -> Statistics:
-    """Of the niches' rules: the share of its rows that each gets wrong, and its conditions."""
+    """Summarise the share of its rows that each rule gets wrong, and its conditions."""
     misses = pool.counts[np.arange(len(pool.says)), 1 - pool.says]
     return Statistics.of(misses / pool.counts.sum(axis=1), (pool.genomes != UNUSED).sum(axis=1))

@@ -18,11 +18,13 @@ from gpu_gp.methods.rules.conditions import (
 )
 from gpu_gp.methods.rules.goal import Goal, RuleSet
 from gpu_gp.methods.rules.logistic import Logistic, best_move
+from gpu_gp.problems.cases import to_bits
 from gpu_gp.problems.features import Numbers
 
 FEW_ATTRIBUTES = 50
 SHORTLIST, NEIGHBOURS = 24, 48
 STILL_HOPEFUL, LEAST_HOPEFULS = 0.7, 256  # the candidates that are kept after each change
+HOPEFUL_WORDS = 2**22  # and the most words that those may take in all
 SHIFTS = (0, 0, 0, 0, 0, 0, -1, 1, -1, 1, -2, 2, -4, 4, -8, 8, -16, 16, -32, 32)  # 0 drops it
 MOST_ROUNDS, MOST_MOVES, MOST_FAILURES = 24, 16, 4
 LEAST_GAIN, TRIFLE = 0.01, 2e-4  # in nats, and as a share of the cost
@@ -32,22 +34,25 @@ class StepwiseRegression:
     """Finds the vote of least cost."""
 
     def __init__(self, goal: Goal) -> None:
-        self.goal, self.logistic, condition_table = (
-            goal,
-            Logistic(goal),
-            goal.training.condition_table,
-        )
+        self.goal, self.logistic = goal, Logistic(goal)
+        self._signs_by_rule: dict[Genome, float] = {}
+        condition_table = goal.training.condition_table
         # Among many attributes some help by luck, so a new one is made dearer than its name.
         rarity = min(1, FEW_ATTRIBUTES / max(1, len(condition_table.priors))) ** 2
         self.condition_table = replace(condition_table, priors=condition_table.priors * rarity)
         self.prior = self.logistic.prior
 
-    def fitted(self, rules: Sequence[Genome], weights: Numbers) -> RuleSet:
-        """Starting from these weights. Rules that end up with the wrong sign go."""
-        signs = self.logistic.signs(bits := self._bits(rules))
+    def fitted(
+        self, rules: Sequence[Genome], weights: Numbers, curvature: Numbers | None = None
+    ) -> RuleSet:
+        """Fit a vote, starting from these weights. Rules that end up with the wrong sign go."""
+        genomes, signs = as_array(rules, self.goal.width), self._signs(rules)
         kept, weights = np.append(0, np.flatnonzero(signs)), weights.copy()
         while True:
-            weights[kept], nll = self.logistic.fit(bits[kept], signs[kept], weights[kept])
+            nearby = None if curvature is None else curvature[np.ix_(kept, kept)]
+            weights[kept], nll = self.logistic.fit(
+                genomes[kept], signs[kept], weights[kept], nearby
+            )
             if not (is_wrong := weights[kept] * signs[kept] < 0).any():
                 break
             kept = kept[~is_wrong]
@@ -66,28 +71,34 @@ class StepwiseRegression:
         return RuleSet([()], weights, nll / total, self.logistic.cost(nll, np.zeros(1), weights))
 
     def is_right(self, vote: RuleSet) -> bool:
-        is_true = self.logistic.scores(self._bits(vote.genomes), vote.weights) > 0
-        return not self.goal.row_weights[is_true != self.goal.truth].any()
+        goal, cases = self.goal, self.goal.training.cases
+        bits = goal.backend.outputs(goal.packed(as_array(vote.genomes, goal.width)), cases)
+        pairs = zip(vote.weights, bits, strict=True)
+        is_true = sum(weight * to_bits(words, cases.size) for weight, words in pairs) > 0
+        return np.array_equal(is_true, to_bits(cases.targets[goal.output], cases.size))
 
     def improved(self, vote: RuleSet, candidates: Genomes, rng: np.random.Generator) -> RuleSet:
         """A quadratic model proposes several changes at a time, and a fit confirms them."""
-        bits, barred = self.goal.bits(candidates), set[Genome]()
-        signs, moves, failures, latest = self.logistic.signs(bits), 2, 0, None
+        signs, barred = self.logistic.signs(candidates), set[Genome]()
+        moves, failures, latest = 2, 0, None
         for _ in range(MOST_ROUNDS):
             if failures >= MOST_FAILURES or is_overdue():
                 break
             if vote is not latest:
-                latest, scores = vote, self.logistic.scores(self._bits(vote.genomes), vote.weights)
-                gains = self.logistic.gains(bits, signs, scores, self._nll(vote))
+                latest, own = vote, as_array(vote.genomes, self.goal.width)
+                gains = self.logistic.gains(np.vstack([own, candidates]), signs, vote.weights)
                 ranked = np.argsort(self._penalties(candidates, vote) - gains, kind="stable")
-                kept = ranked[: max(int(len(ranked) * STILL_HOPEFUL), LEAST_HOPEFULS)]
-                candidates, bits, signs = candidates[kept], bits[kept], signs[kept]
+                affordable = HOPEFUL_WORDS // self.goal.training.cases.words
+                kept = ranked[
+                    : max(min(int(len(ranked) * STILL_HOPEFUL), affordable), LEAST_HOPEFULS)
+                ]
+                candidates, signs = candidates[kept], signs[kept]
             drawn = candidates[rng.integers(len(candidates), size=SHORTLIST)]
             entrants = as_tuples(np.vstack([candidates[:SHORTLIST], drawn]))
             terms = list(dict.fromkeys([*vote.genomes, *entrants, *self._neighbours(vote, rng)]))
-            rules, weights = self._proposal(vote, terms, scores, barred, moves)
+            rules, *start = self._proposal(vote, terms, barred, moves)
             changed = set(rules) ^ set(vote.genomes)
-            if changed and (trial := self.fitted(rules, weights)).cost < vote.cost - LEAST_GAIN:
+            if changed and (trial := self.fitted(rules, *start)).cost < vote.cost - LEAST_GAIN:
                 failures = failures + 1 if trial.cost > (1 - TRIFLE) * vote.cost else 0
                 vote, moves = trial, min(2 * moves, MOST_MOVES)
             elif changed and moves > 1:
@@ -97,14 +108,18 @@ class StepwiseRegression:
                 failures += 1
         return vote
 
-    def _bits(self, rules: Sequence[Genome]) -> np.ndarray:
-        return self.goal.bits(as_array(rules, self.goal.width))
+    def _signs(self, rules: Sequence[Genome]) -> Numbers:
+        known = self._signs_by_rule
+        if new := [rule for rule in rules if rule not in known]:
+            signs = self.logistic.signs(as_array(new, self.goal.width))
+            known |= zip(new, signs.tolist(), strict=True)
+        return np.array([known[rule] for rule in rules])
 
     def _nll(self, vote: RuleSet) -> float:
         return vote.loss * self.logistic.total
 
     def _penalties(self, genomes: Genomes, vote: RuleSet) -> Numbers:
-        """In nats of misfit."""
+        """Return each rule's penalty, in nats of log loss."""
         penalties = self.prior.description * penalty_list(
             genomes, penalties_given(vote.genomes, self.condition_table)
         )
@@ -112,7 +127,7 @@ class StepwiseRegression:
         return penalties * self.goal.pruning * self.logistic.rate(self._nll(vote))
 
     def _neighbours(self, vote: RuleSet, rng: np.random.Generator) -> list[Genome]:
-        """Rules of the vote, with one condition dropped or shifted."""
+        """Return rules of the vote, with one condition dropped or shifted."""
         found, rules, attribute_of = [], vote.genomes[1:], self.condition_table.attribute_of
         for which, place, shift in rng.integers(2**30, size=(NEIGHBOURS * bool(rules), 3)).tolist():
             rule = list(rules[which % len(rules)])
@@ -124,18 +139,20 @@ class StepwiseRegression:
         return found
 
     def _proposal(
-        self, vote: RuleSet, terms: list[Genome], scores: Numbers, barred: set[Genome], moves: int
-    ) -> tuple[list[Genome], Numbers]:
-        """`terms` start with the vote's own rules."""
-        bits = self.goal.bits(genomes := as_array(terms, self.goal.width))
-        signs, curvature = self.logistic.signs(bits), self.logistic.curvature(bits, scores)
-        tableau = self.logistic.tableau(
-            curvature, bits, signs, vote.weights, scores, self._nll(vote)
-        )
+        self, vote: RuleSet, terms: list[Genome], barred: set[Genome], moves: int
+    ) -> tuple[list[Genome], Numbers, Numbers]:
+        """Choose among `terms`, which start with the vote's own. With weights and curvature."""
+        genomes, signs = as_array(terms, self.goal.width), self._signs(terms)
+        near = self.logistic.sums(genomes, vote.weights, is_paired=True)
+        tableau = self.logistic.tableau(near, signs, vote.weights)
         penalties = self._penalties(genomes, vote)
         signs *= [term not in barred for term in terms]
         for _ in range(moves):
             if not best_move(tableau, penalties, signs):
                 break
         chosen = np.flatnonzero(tableau.diagonal()[:-1] < 0)
-        return [terms[at] for at in chosen], tableau[chosen, -1]
+        return (
+            [terms[at] for at in chosen],
+            tableau[chosen, -1],
+            near.curvatures[np.ix_(chosen, chosen)],
+        )

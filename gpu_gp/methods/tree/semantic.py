@@ -122,9 +122,7 @@ class SemanticMutation:
         found = sorted(self._replacements(tree, spans, goals, leaves, penalty * cases.cared))[::-1]
         together: list[Replacement] = []
         for each in found:
-            if all(
-                each.stop <= x.start or x.stop <= each.start for x in together
-            ):
+            if all(each.stop <= x.start or x.stop <= each.start for x in together):
                 together.append(each)
         groups = [
             together[: len(together) >> halvings]
