@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from gpu_gp.operators.custom import wrap_mutation as wrap_mutation
     from gpu_gp.operators.grammar import Population as Population
     from gpu_gp.operators.tournament import double_tournament as double_tournament
-    from gpu_gp.programs.own_primitive import Primitive as Primitive
+    from gpu_gp.programs.parsing import Primitive as Primitive
     from gpu_gp.programs.tree import Tree as Tree
     from gpu_gp.runs.result import Result as Result
     from gpu_gp.runs.result import Results as Results
@@ -37,7 +37,7 @@ _HOMES = {
     "Evaluator": "api.evaluator",
     "Model": "models.model",
     "Population": "operators.grammar",
-    "Primitive": "programs.own_primitive",
+    "Primitive": "programs.parsing",
     "Problem": "api.problem",
     "Progress": "engine.loop",
     "Result": "runs.result",

@@ -20,3 +20,7 @@ def percent(share: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def cut(text: str, most: int = 100_000) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"

@@ -8,7 +8,7 @@ from support import numbers
 from gpu_gp import InputError, Tree
 from gpu_gp.programs.computing import compute
 from gpu_gp.programs.foreign import from_calls
-from gpu_gp.programs.text.infix import infix
+from gpu_gp.programs.infix import infix
 from gpu_gp.programs.vocabulary import Encoding, Vocabulary
 from gpu_gp.simplify.algebra import simplify_formula
 

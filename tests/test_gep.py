@@ -11,8 +11,7 @@ from gpu_gp.models.user_programs import forest_for
 from gpu_gp.primitives import FUNCTIONS
 from gpu_gp.problems.builtin import PUBLISHED
 from gpu_gp.programs.computing import compute
-from gpu_gp.programs.karva import Chromosome
-from gpu_gp.programs.text.karva import read_chromosome, write_chromosome
+from gpu_gp.programs.karva import Chromosome, read_chromosome, write_chromosome
 from gpu_gp.programs.tokens import FIRST_LEAF
 
 CHROMOSOMES = {

@@ -3,7 +3,7 @@ from support import oracle
 from support.tables import textbook_multiplexer
 
 from gpu_gp.problems import proof
-from gpu_gp.programs.diagrams import OverBudget, diagram_leaves
+from gpu_gp.problems.proof import OverBudget, diagram_leaves
 
 
 @pytest.mark.parametrize(("problem", "address_bits"), [("mux37", 5), ("mux135", 7), ("mux521", 9)])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gpu_gp
-from gpu_gp.programs.text.infix import infix, respelled
+from gpu_gp.programs.infix import infix, respelled
 from gpu_gp.programs.tree import Tree
 from gpu_gp.programs.vocabulary import Encoding, Vocabulary
 

@@ -24,7 +24,7 @@ from gpu_gp.problems.boolean import BooleanProblem
 from gpu_gp.problems.builtin import PUBLISHED
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.programs.listing import read_listing
-from gpu_gp.programs.own_primitive import macros_among
+from gpu_gp.programs.parsing import macros_among
 from gpu_gp.programs.tokens import BOOLEAN_TOKENS
 from gpu_gp.programs.tree import Forest, by_output
 from gpu_gp.readers.like import check_test, in_terms_of, read_like

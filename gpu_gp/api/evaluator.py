@@ -24,9 +24,9 @@ from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.problem import BaseProblem
 from gpu_gp.programs.foreign import DeapNodes, from_arrays, from_calls
 from gpu_gp.programs.numeric import pack_numeric
-from gpu_gp.programs.own_primitive import macros_among
 from gpu_gp.programs.pack import pack
 from gpu_gp.programs.packed import Programs, checked
+from gpu_gp.programs.parsing import macros_among
 from gpu_gp.programs.tokens import Row, Trees, replace_rows
 from gpu_gp.programs.tree import Tree
 from gpu_gp.readers.files import FileName

@@ -8,9 +8,8 @@ from gpu_gp.errors import InputError, reading
 from gpu_gp.models.model_file import load
 from gpu_gp.readers.files import FileName
 from gpu_gp.records import Record
-from gpu_gp.report.charts import ReportedRun
-from gpu_gp.report.curves import RunCurve
-from gpu_gp.report.page import page
+from gpu_gp.report.charts import ReportedRun, RunCurve
+from gpu_gp.report.pages import page
 from gpu_gp.runs.manifest import read_manifest
 from gpu_gp.runs.result import Result, Results
 from gpu_gp.scores.evaluation import finite

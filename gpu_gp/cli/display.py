@@ -3,18 +3,21 @@
 Chromosomes and listings as text for people.
 """
 
+import math
+import sys
 from typing import Any
 
 import click
 
-from gpu_gp.cli import formulas, rules
 from gpu_gp.cli.layout import INDENT, program, table
 from gpu_gp.engine.stop import ENDINGS
 from gpu_gp.models.model import Model
-from gpu_gp.models.rules import RuleModel
+from gpu_gp.models.rules import RuleList, RuleModel
+from gpu_gp.names import printable
 from gpu_gp.problems.numeric import NumericProblem
+from gpu_gp.programs.infix import infix
 from gpu_gp.programs.tree import Forest
-from gpu_gp.programs.vocabulary import spell
+from gpu_gp.programs.vocabulary import listed, spell
 from gpu_gp.runs.plan import Plan
 from gpu_gp.runs.result import Result, Results
 from gpu_gp.scores.evaluation import Evaluation
@@ -48,7 +51,7 @@ _ROW = "{:>10}  {:<11}  {:>11}  {:>13}  {:>11}  {:>6}  {:>8}"
 def heading(plan: Plan, runs: int) -> str:
     problem, method, first = plan.problem, plan.method, plan.first_seed
     seeds = f"seed {first}" if runs == 1 else f"seeds {first} to {first + runs - 1}"
-    columns = formulas.columns(problem.treatment()) if isinstance(problem, NumericProblem) else ""
+    columns = _column_lines(problem.treatment()) if isinstance(problem, NumericProblem) else ""
     if plan.scheduler is None:
         backend, _ = plan.place()
         where = f"{backend.name} ({backend.hardware})"
@@ -72,14 +75,14 @@ def result(run: Result) -> str:
         f"{run.evaluations:,} evaluations, in {duration(run.seconds)}."
     ]
     if run.task != "boolean":
-        lines += formulas.scores(run)
+        lines += _score_lines(run)
     else:
         lines += _cases_right(run) + _test_cases_right(run.test)
     lines += shown(run.model)
     if isinstance(run.model, RuleModel):
-        return "\n".join(lines + rules.result(run.model))
+        return "\n".join(lines + _rule_lines(run.model))
     if run.task != "boolean":
-        return "\n".join(lines + formulas.result(run))
+        return "\n".join(lines + _formula_lines(run))
     was = f" (evolved with {run.evolved_size:,})" if run.evolved_size != run.size else ""
     title = "The program" if run.solved else "The best so far"
     lines += [
@@ -137,9 +140,9 @@ def evaluation(scored: Evaluation) -> str:
         return "\n".join(
             [
                 f"{scored.problem}, {_shape(scored.model.forest)}",
-                *formulas.scores(scored),
+                *_score_lines(scored),
                 *shown(scored.model),
-                *formulas.result(scored),
+                *_formula_lines(scored),
             ]
         )
     lines = [f"{scored.problem}, {_shape(scored.model.forest)}; backend {scored.backend}"]
@@ -182,3 +185,104 @@ def _shape(forest: Forest) -> str:
     if len(forest.outputs) > 1 and not forest.vocabulary.is_numeric:
         text += f", or {counted(len(forest.netlist()[0]), 'gate')} when shared"
     return text
+
+
+FRONT_ROWS = 12
+FRONT_WIDTH = 64  # a longer formula is cut short; --json has it whole
+MOST_COLUMN_LINES = 30
+
+
+def _column_lines(treatment: dict[str, str]) -> str:
+    """A line for each way of treating a column."""
+    by_kind: dict[str, list[str]] = {}
+    for name, kind in treatment.items():
+        by_kind.setdefault(kind, []).append(name)
+    lines = [f"{listed(names)}: {kind}" for kind, names in by_kind.items()]
+    if len(lines) > MOST_COLUMN_LINES:
+        lines[MOST_COLUMN_LINES:] = ["...; --json lists every column"]
+    return "".join(f"{INDENT}{line}\n" for line in lines)
+
+
+def _score_lines(fit: Evaluation) -> list[str]:
+    name = str(fit.loss_name)
+    lines = [f"On {_scores(vars(fit), name, 'row')}"]
+    lines += [f"On {_scores(fit.test, name, 'test row')}"] if fit.test else []
+    lines += [f"Fitness: {fit.fitness:.8g}."] if fit.fitness is not None else []
+    if fit.dropped_rows:
+        lines.append(f"Dropped {counted(fit.dropped_rows, 'row')} with no target.")
+    return lines
+
+
+def _formula_lines(fit: Evaluation) -> list[str]:
+    lines = []
+    if fit.front and len(fit.front) > 1 and len(fit.model.forest.trees) == 1:
+        lines += ["", _front(fit.front, str(fit.loss_name))]
+    what = "The log-odds of a class against the rest" if fit.classes else "The formula"
+    pairs = zip(fit.model.forest.outputs, fit.model.forest.trees, strict=True)
+    formulas = [f"{spell(name)} = {infix(tree)}" for name, tree in pairs]
+    return [*lines, "", f"{what}, {counted(fit.model.forest.size, 'node')}:", *formulas]
+
+
+def _scores(scores: dict[str, Any], loss_name: str, noun: str) -> str:
+    if scores.get("r2") is None:
+        quality = f"accuracy {percent(scores['accuracy'])}"
+    elif math.isfinite(scores["loss"]):
+        quality = f"R-square {figure(scores['r2'])}"
+    else:
+        return f"{counted(scores['cases'], noun)}: invalid, since some output is not finite."
+    return f"{counted(scores['cases'], noun)}: {quality}, {loss_name} {figure(scores['loss'])}."
+
+
+def _front(front: list[dict[str, Any]], loss_name: str) -> str:
+    """Evenly thinned."""
+    step = -(-len(front) // FRONT_ROWS)
+    keys = ["size", "loss", *["r2"] * ("r2" in front[0])]
+    rows = [["", "nodes", loss_name, *["R-square"] * ("r2" in keys), "formula"]]
+    for at, each in enumerate(front):
+        if at % step == 0 or each["chosen"] or each is front[-1]:
+            text = each["formula"]
+            if len(text) > FRONT_WIDTH:
+                text = text[: max(text.rfind(" ", 0, FRONT_WIDTH - 3), 0)] + " ..."
+            figures = [figure(each[key]) for key in keys]
+            rows.append(["*" if each["chosen"] else "", *figures, text])
+    return table(rows)
+
+
+MOST_RULES_ON_PER_TERMINAL, MOST_INPUTS = 40, 12
+
+
+def _rule_lines(model: RuleModel) -> list[str]:
+    rules, is_list = model.rules, isinstance(model, RuleList)
+    how = "the first that matches decides" if is_list else "each that matches adds its weight"
+    shown = rules[:MOST_RULES_ON_PER_TERMINAL] if sys.stdout.isatty() else rules
+    header = ["then", *["weight"] * (not is_list), "rows", "coverage", "accuracy", "if"]
+    rows = [_cells(rule, len(model.outputs) > 1) for rule in shown]
+    lines = ["", f"{counted(len(rules), 'rule')}; {how}:"]
+    lines.append(table([header, *([row[key] for key in header] for row in rows)]))
+    if hidden := len(rules) - len(shown):
+        lines.append(f"... and {hidden:,} more; --json, a pipe, or `export --format csv` has all.")
+    return lines + _importance(model.importance) + _subgroups(model.subgroups)
+
+
+def _cells(rule: dict[str, Any], names_target: bool) -> dict[str, str]:
+    label = printable(str(rule["class"]))
+    return {
+        "then": f"{spell(rule['target'])} = {label}" if names_target else label,
+        "weight": f"{rule['weight']:+.2f}",
+        "rows": f"{rule['rows']:,}",
+        "coverage": f"{rule['coverage']:.2%}",
+        "accuracy": "" if rule["accuracy"] is None else percent(rule["accuracy"]),
+        "if": rule["if"],
+    }
+
+
+def _importance(importance: dict[str, float]) -> list[str]:
+    shares = [f"{INDENT}{share:6.1%}  {spell(name)}" for name, share in importance.items()]
+    if len(shares) > MOST_INPUTS:
+        shares[MOST_INPUTS:] = [f"{INDENT}... and {len(shares) - MOST_INPUTS:,} more"]
+    return ["", "Importance:", *shares] if shares else ["", "No input tells enough to be used."]
+
+
+def _subgroups(subgroups: list[dict[str, Any]]) -> list[str]:
+    lines = [f"{INDENT}{each['share']:6.1%}  {listed(each['inputs'])}" for each in subgroups]
+    return ["", "Rows, by the inputs that explain them:", *lines] if len(lines) > 1 else []

@@ -16,9 +16,7 @@ from typing import Any
 
 import click
 
-from gpu_gp.cli.info import info, problems
-from gpu_gp.cli.models import evaluate, export, predict, report
-from gpu_gp.cli.run import resume, run
+from gpu_gp.cli.commands import evaluate, export, info, predict, problems, report, resume, run
 from gpu_gp.errors import DataWarning, InputError
 from gpu_gp.version import __version__
 

@@ -23,8 +23,8 @@ from gpu_gp.options import Options
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.problem import BaseProblem
 from gpu_gp.problems.splits import AnyProblem
-from gpu_gp.programs.own_primitive import macros_among
-from gpu_gp.programs.text.infix import respelled
+from gpu_gp.programs.infix import respelled
+from gpu_gp.programs.parsing import macros_among
 from gpu_gp.programs.tree import Forest, Tree, labelled
 from gpu_gp.records import Record
 from gpu_gp.scores.bits import Simplification

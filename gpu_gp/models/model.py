@@ -22,17 +22,16 @@ from gpu_gp.problems.features import Features, Numbers, probabilities
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.problem import Label
 from gpu_gp.programs.computing import compute_integers
+from gpu_gp.programs.infix import infix
 from gpu_gp.programs.listing import read_listing
 from gpu_gp.programs.pack import pack_forest
 from gpu_gp.programs.rules import Rulebook
-from gpu_gp.programs.text.infix import infix
 from gpu_gp.programs.tree import Forest, Tree, labelled
 from gpu_gp.programs.vocabulary import Encoding, Notation, Vocabulary
 from gpu_gp.readers.files import FileName, is_pla
-from gpu_gp.readers.frames import labels_in, table_of
 from gpu_gp.readers.like import categorical_inputs, cells_under, warn_of_unknown
 from gpu_gp.readers.settings import Layout, Roles
-from gpu_gp.readers.table import Table, numbered_names
+from gpu_gp.readers.table import Table, labels_in, numbered_names, table_of
 from gpu_gp.readers.table_file import read_table
 from gpu_gp.readers.truth_table import input_bits, with_buses
 from gpu_gp.records import Record, header, write_whole

@@ -10,7 +10,7 @@ from gpu_gp.names import repeated
 from gpu_gp.problems.problem import Label
 from gpu_gp.programs.computing import is_integer_program
 from gpu_gp.programs.listing import read_listing
-from gpu_gp.programs.own_primitive import Primitive
+from gpu_gp.programs.parsing import Primitive
 from gpu_gp.programs.rules import COMPARISONS, TESTS, Condition, Rule, Rulebook, Subgroup, forest_of
 from gpu_gp.programs.tokens import MOST_INPUTS
 from gpu_gp.programs.tree import Forest, Tree

@@ -12,12 +12,11 @@ from gpu_gp.errors import InputError
 from gpu_gp.models.explanation import Columns, tracking
 from gpu_gp.models.model import BooleanModel, FormulaModel, Model
 from gpu_gp.problems.features import Numbers, probabilities
+from gpu_gp.programs.infix import number_text
 from gpu_gp.programs.rules import COMPARISONS, Condition, Rulebook, inputs_of
-from gpu_gp.programs.text.infix import number_text
 from gpu_gp.programs.vocabulary import Vocabulary, quote, spell
-from gpu_gp.readers.frames import table_of
 from gpu_gp.readers.like import labels_like, places_among
-from gpu_gp.readers.table import Table
+from gpu_gp.readers.table import Table, table_of
 from gpu_gp.readers.truth_table import input_bits, target_bits
 from gpu_gp.records import Record
 

@@ -17,9 +17,9 @@ from gpu_gp.models.model_file import load
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.problem import BaseProblem
 from gpu_gp.programs.computing import LARGEST_CELL, are_whole
+from gpu_gp.programs.karva import is_chromosome, read_chromosome
 from gpu_gp.programs.listing import Listing, is_listing, unfold
 from gpu_gp.programs.parsing import words_of
-from gpu_gp.programs.text.karva import is_chromosome, read_chromosome
 from gpu_gp.programs.tree import Forest, Tree, by_output
 from gpu_gp.programs.vocabulary import unspell
 from gpu_gp.readers.files import read_text

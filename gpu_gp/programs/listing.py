@@ -11,7 +11,7 @@ from typing import NamedTuple
 from gpu_gp.errors import InputError, brief, unknown
 from gpu_gp.primitives import ADD, DIV, FUNCTIONS, MUL, SUB
 from gpu_gp.programs.computing import LARGEST_CELL
-from gpu_gp.programs.text.infix import number_text
+from gpu_gp.programs.infix import number_text
 from gpu_gp.programs.tokens import FIRST_INPUT, MOST_NODES, number_token
 from gpu_gp.programs.tree import Tree
 from gpu_gp.programs.vocabulary import Vocabulary

@@ -22,6 +22,7 @@ from gpu_gp.programs.tokens import (
 QUOTED = r'"(?:[^"\\\n]|\\.)*+"'
 PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 RESERVED = {*PRIMITIVE_TOKENS, "is", "missing", "else"}
+SHOWN_NAMES = 8
 
 
 def quote(text: str) -> str:
@@ -38,6 +39,13 @@ def unspell(word: str) -> str:
         return str(json.loads(word)) if word[0] == '"' else word
     except ValueError:
         raise InputError(f"the name {brief(word)} is not quoted as in JSON") from None
+
+
+def listed(names: list[str]) -> str:
+    spelled = [spell(name) for name in names]
+    if len(names) > SHOWN_NAMES:
+        return f"{len(names):,} columns, {spelled[0]} to {spelled[-1]}"
+    return ", ".join(spelled)
 
 
 class Notation(NamedTuple):

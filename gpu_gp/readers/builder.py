@@ -7,7 +7,6 @@ import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 from itertools import chain
 from mmap import ACCESS_COPY, mmap
 from typing import Any
@@ -16,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.problems.features import Numbers
-from gpu_gp.readers.numerals import USUAL_MARKS, decimal_evidence
+from gpu_gp.readers.numerals import USUAL_MARKS, decimal_evidence, plain_numbers
 from gpu_gp.readers.settings import Layout
 from gpu_gp.readers.table import MOST_CATEGORIES, NO_TEXT, Column, Numbering
 
@@ -114,23 +113,6 @@ def _floats(chunk: Any) -> Numbers:
         return numbers
     is_valid = np.unpackbits(np.frombuffer(validity, np.uint8), count=len(chunk), bitorder="little")
     return np.where(is_valid.view(np.bool_), numbers, np.nan)
-
-
-def plain_numbers(texts: Sequence[str], decimal: str | None) -> Numbers:
-    """The value of each text that is just digits, a decimal mark and an exponent; else NaN."""
-    if decimal == "comma":
-        texts = [text.replace(".", "?").replace(",", ".") for text in texts]
-    if "_" not in "".join(texts):  # Python would take it for a thousands mark
-        with suppress(ValueError):
-            return np.fromiter(map(float, texts), np.float64, len(texts))
-    return np.fromiter(map(_float, texts), np.float64, len(texts))
-
-
-def _float(text: str) -> float:
-    try:
-        return np.nan if "_" in text else float(text)
-    except ValueError:
-        return np.nan
 
 
 MOST_THREADS = 8

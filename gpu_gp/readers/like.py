@@ -12,14 +12,13 @@ from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.problem import Label
 from gpu_gp.programs.computing import LARGEST_CELL, are_whole
 from gpu_gp.programs.vocabulary import Encoding, Notation, Vocabulary
-from gpu_gp.readers.categories import categories_of
 from gpu_gp.readers.files import FileName
 from gpu_gp.readers.numerals import SECONDS_IN, parse_time
 from gpu_gp.readers.numeric_table import Target, labels_of, numeric_problem, weights_of
 from gpu_gp.readers.settings import Roles
 from gpu_gp.readers.table import Table, cell_text
 from gpu_gp.readers.table_file import read_table
-from gpu_gp.readers.values import numbers_of
+from gpu_gp.readers.values import categories_of, numbers_of
 
 
 def cells_under(table: Table, columns: Sequence[int], vocabulary: Vocabulary) -> list[Cells]:

@@ -4,10 +4,14 @@ The `parse` functions need nothing else of ours, since the Python export copies 
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from math import isfinite, nan
+
+import numpy as np
+
+from gpu_gp.problems.features import Numbers
 
 USUAL_MARKS = ("", "?", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "-", "--", ".")
 SECONDS_IN = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86_400, "years": 31_557_600}
@@ -98,3 +102,20 @@ def decimal_evidence(texts: Iterable[str]) -> tuple[set[str], str | None]:
         elif marks:
             ambiguous = text
     return needed, ambiguous
+
+
+def plain_numbers(texts: Sequence[str], decimal: str | None) -> Numbers:
+    """The value of each text that is just digits, a decimal mark and an exponent; else NaN."""
+    if decimal == "comma":
+        texts = [text.replace(".", "?").replace(",", ".") for text in texts]
+    if "_" not in "".join(texts):  # Python would take it for a thousands mark
+        with suppress(ValueError):
+            return np.fromiter(map(float, texts), np.float64, len(texts))
+    return np.fromiter(map(_float, texts), np.float64, len(texts))
+
+
+def _float(text: str) -> float:
+    try:
+        return np.nan if "_" in text else float(text)
+    except ValueError:
+        return np.nan

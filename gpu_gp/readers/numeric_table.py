@@ -10,14 +10,11 @@ from gpu_gp.errors import InputError, brief, warn
 from gpu_gp.problems.features import Cells, Numbers
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.problem import Label
-from gpu_gp.programs.text.infix import number_text
-from gpu_gp.programs.vocabulary import Encoding, Notation
-from gpu_gp.readers.builder import plain_numbers
-from gpu_gp.readers.categories import categories_of
-from gpu_gp.readers.frames import table_of
-from gpu_gp.readers.roles import listed
-from gpu_gp.readers.table import Table
-from gpu_gp.readers.values import holds_numbers, numbers_of
+from gpu_gp.programs.infix import number_text
+from gpu_gp.programs.vocabulary import Encoding, Notation, listed
+from gpu_gp.readers.numerals import plain_numbers
+from gpu_gp.readers.table import Table, table_of
+from gpu_gp.readers.values import categories_of, holds_numbers, numbers_of
 
 FEW_CLASSES, MOST_CLASSES = 20, 1000
 TARGET_SIZES = 1e-140, 1e140  # its squares must fit float64

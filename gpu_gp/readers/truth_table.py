@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 from gpu_gp.errors import InputError, brief, warn
 from gpu_gp.problems.boolean import BooleanProblem, Labels
 from gpu_gp.problems.cases import Bits, cases_of
-from gpu_gp.readers.builder import plain_numbers
-from gpu_gp.readers.numerals import USUAL_MARKS
-from gpu_gp.readers.roles import listed
+from gpu_gp.programs.vocabulary import listed
+from gpu_gp.readers.numerals import USUAL_MARKS, plain_numbers
 from gpu_gp.readers.table import Column, Table
 
 EITHER, BLANK, UNREADABLE = 2, 3, 4  # besides 0 and 1

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from gpu_gp.programs.text.infix import infix
+from gpu_gp.programs.infix import infix
 from gpu_gp.programs.tokens import FIRST_INPUT, FIRST_NUMBER, token_number
 from gpu_gp.programs.tree import Forest, fold, labelled
 from gpu_gp.programs.vocabulary import Vocabulary
@@ -27,8 +27,7 @@ from gpu_gp.report.charts import (
     ticked,
     titled,
 )
-from gpu_gp.report.words import cut
-from gpu_gp.wording import counted, figure
+from gpu_gp.wording import counted, cut, figure
 
 MOST_NODES, MOST_LEVELS, MOST_OUTPUTS = 250, 24, 32
 LONGEST_NAME = 26

@@ -93,7 +93,7 @@ class Result(Evaluation):
         return f"Result({figures}, program={brief(self.program)})"
 
     def _repr_html_(self) -> str:
-        from gpu_gp.report.notebook import run_card
+        from gpu_gp.report.pages import run_card
 
         return run_card(self.as_dict(), self.history)
 
@@ -119,7 +119,7 @@ class Results(list[Result]):
     """One result for each seed, in order."""
 
     def _repr_html_(self) -> str:
-        from gpu_gp.report.notebook import runs_card
+        from gpu_gp.report.pages import runs_card
 
         return runs_card(finite(self.summary()), [finite(each.outline()) for each in self])
 

@@ -5,23 +5,23 @@ Rebuilding subtrees from their decision diagrams, by splitting on one input at a
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
+from itertools import combinations
 from typing import Any
 
 from oxidd.util import DDMemoryError as OverBudget
 
 from gpu_gp.native.compiler import clock
+from gpu_gp.primitives import NOT, OPERATIONS
 from gpu_gp.problems.boolean import BooleanProblem
 from gpu_gp.problems.definition import Definition
-from gpu_gp.programs.diagrams import Diagram, diagram_leaves
+from gpu_gp.problems.proof import Diagram, diagram_leaves
 from gpu_gp.programs.tokens import FALSE, FIRST_INPUT, FIRST_LEAF, PRIMITIVE_TOKENS, TRUE
 from gpu_gp.programs.tree import Forest, Tree, fold
 from gpu_gp.programs.vocabulary import Vocabulary
-from gpu_gp.simplify.nodes import Budget, Builder, Node, Task, finish
-from gpu_gp.simplify.pruning import Pruner
 
 # Ways to write "h if x else l", smallest first; a capital is the negation. The first whose
 # functions are allowed and whose value is right is taken.
@@ -33,14 +33,142 @@ _FORMS = [
     *("or(and(x, h), and(X, l))", "or(and(x, h), nor(x, L))"),
     *("nand(nand(x, h), nand(X, l))", "nor(nor(x, l), nor(X, h))"),
 ]
+# A task yields the tasks that it would call, and is sent their results: deep trees need no stack.
+type Task[Result] = Generator[Any, Any, Result]
 SPLITS_PER_NODE = 3
 NODES_PER_STEP = 100  # walking this many takes about as long as trying one input
+MOST_NODES = 20_000
+MOST_WORDS_HELD = 2**26
+MOST_INPUTS_AS_INTEGERS = 16
+PRUNING_BUDGET = 2_000_000  # candidates, on a table of one word
+WORDS_PER_STEP = 32  # a longer table makes each candidate count for more
+STEPS_PER_DIAGRAM = 8
+EXPANSION_BUDGET = 20_000
+DIAGRAM_NODES = 2**20
 
 
 @cache
 def _forms(is_negation: bool) -> list[Tree]:
     texts = _NEGATIONS if is_negation else _FORMS
     return [Tree.read(text, _PARTS) for text in texts]
+
+
+@dataclass
+class Budget:
+    """It counts steps, so that results repeat. A deadline is for runs that the clock stopped."""
+
+    steps: int
+    deadline: float
+
+    def __bool__(self) -> bool:
+        return self.steps > 0 and clock() < self.deadline
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Node:
+    token: int
+    children: Sequence["Node"]
+    size: int
+    value: Any
+
+    def walk(self) -> Iterator["Node"]:
+        """Postfix order, backwards."""
+        waiting = [self]
+        while waiting:
+            yield (node := waiting.pop())
+            waiting += node.children
+
+    def tokens(self) -> tuple[int, ...]:
+        return tuple(node.token for node in self.walk())[::-1]
+
+
+class Builder:
+    def __init__(self, leaves: Sequence[Any]) -> None:
+        self.false, self.true = leaves[:2]
+        self.leaves = [Node(FIRST_LEAF + at, (), 1, value) for at, value in enumerate(leaves)]
+
+    def apply(self, opcode: int, values: Sequence[Any]) -> Any:
+        return OPERATIONS[opcode].apply(*values) & self.true  # `~` makes an integer negative
+
+    def call(self, opcode: int, children: Sequence[Node]) -> Node:
+        value = self.apply(opcode, [child.value for child in children])
+        return Node(opcode, children, 1 + sum(child.size for child in children), value)
+
+    def build(self, tokens: Sequence[int]) -> Node:
+        return fold(tokens, lambda token: self.leaves[token - FIRST_LEAF], self.call)
+
+
+def finish[Result](task: Task[Result]) -> Result:
+    calls: list[Task[Any]] = [task]
+    result: Any = None
+    while calls:
+        try:
+            calls.append(calls[-1].send(result))
+            result = None
+        except StopIteration as done:
+            calls.pop()
+            result = done.value
+    finished: Result = result
+    return finished
+
+
+class Pruner:
+    """`budget` counts the candidates that it may try."""
+
+    def __init__(
+        self, builder: Builder, allowed: Collection[int], care: Any, budget: Budget
+    ) -> None:
+        self.builder, self.allowed, self.care, self.budget = builder, allowed, care, budget
+        self.binary = [x for x in sorted(allowed) if x < FIRST_LEAF and OPERATIONS[x].arity == 2]
+        self.constants = [builder.leaves[x - FIRST_LEAF] for x in (FALSE, TRUE) if x in allowed]
+        self.pool: list[Node] = []
+
+    def prune(self, root: Node) -> Node:
+        size = root.size + 1
+        while root.size < size and self.budget:
+            smallest: dict[Any, Node] = {}
+            for node in sorted([*self.constants, *root.walk()], key=lambda node: node.size):
+                smallest.setdefault(node.value, node)
+            self.pool = list(smallest.values())
+            size, root = root.size, finish(self._prune(root, self.care))
+        return root
+
+    def _prune(self, node: Node, care: Any) -> Task[Node]:
+        if not node.children or not self.budget:
+            return node
+        node = min(self._stand_ins(node, care), key=lambda other: other.size, default=node)
+        builder, children = self.builder, list(node.children)
+        for at in range(len(children)):
+            # From the siblings as they now are: two changes that are each safe may not both be.
+            values = [child.value for child in children]
+            low, high = (
+                builder.apply(node.token, [*values[:at], constant, *values[at + 1 :]])
+                for constant in (builder.false, builder.true)
+            )
+            children[at] = yield self._prune(children[at], care & (low ^ high))
+        return builder.call(node.token, children) if children else node
+
+    def _stand_ins(self, node: Node, care: Any) -> Iterator[Node]:
+        """Smaller nodes: from anywhere in the tree, negated or not, or two from just below."""
+        wanted = node.value & care
+        opposite = wanted ^ care
+        for other in self.pool:
+            if other.size >= node.size:
+                break
+            self.budget.steps -= 1
+            value = other.value & care
+            if value == wanted:
+                yield other
+                break
+            if value == opposite and NOT in self.allowed and other.size + 1 < node.size:
+                yield self.builder.call(NOT, [other])
+        below = [*node.children, *(each for child in node.children for each in child.children)]
+        for one, other in combinations(below, 2):
+            if one.size + other.size + 1 < node.size:
+                self.budget.steps -= len(self.binary)
+                for opcode in self.binary:
+                    if OPERATIONS[opcode].apply(one.value, other.value) & care == wanted:
+                        yield self.builder.call(opcode, [one, other])
 
 
 class Expander:
@@ -93,16 +221,6 @@ class Expander:
                     self.known[function] = fold(form.tokens, parts.__getitem__, self.builder.call)
                 break
         return self.known.get(function)
-
-
-MOST_NODES = 20_000
-MOST_WORDS_HELD = 2**26
-MOST_INPUTS_AS_INTEGERS = 16
-PRUNING_BUDGET = 2_000_000  # candidates, on a table of one word
-WORDS_PER_STEP = 32  # a longer table makes each candidate count for more
-STEPS_PER_DIAGRAM = 8
-EXPANSION_BUDGET = 20_000
-DIAGRAM_NODES = 2**20
 
 
 def simplify(

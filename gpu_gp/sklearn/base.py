@@ -15,9 +15,9 @@ from gpu_gp.api.running import run
 from gpu_gp.models.model import FormulaModel
 from gpu_gp.names import category_key
 from gpu_gp.problems.numeric import NumericProblem
-from gpu_gp.readers import categories
-from gpu_gp.readers.frames import labels_in, unmasked
 from gpu_gp.readers.settings import FOR_ARRAYS
+from gpu_gp.readers.table import labels_in, unmasked
+from gpu_gp.readers.values import CATEGORY_MARKS
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -102,7 +102,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         self.classes_, places = np.unique(labels, return_inverse=True)
         # Positions stand in for labels that the table reader would change or take for empty cells.
         texts = [str(label) for label in self.classes_]
-        is_plain = all(x and x == x.strip() and x not in categories.USUAL_MARKS for x in texts)
+        is_plain = all(x and x == x.strip() and x not in CATEGORY_MARKS for x in texts)
         is_plain &= len({category_key(x.removesuffix(".0")) for x in texts}) == len(texts)
         names = texts if is_plain else [str(at) for at in range(len(texts))]
         self._fit(X, np.array(names)[places], y, sample_weight, "classification")

@@ -13,7 +13,14 @@ from gpu_gp.engine.stop import StopRules
 from gpu_gp.errors import InputError
 from gpu_gp.fitting.objective import Objective
 from gpu_gp.methods.base import Method, boolean_solution, refuse_unused
-from gpu_gp.methods.gep.scoring import Champion, OnBits, OnNumbers, Scorer, fitness_of_model
+from gpu_gp.methods.gep.scoring import (
+    Champion,
+    OnBits,
+    OnNumbers,
+    Scorer,
+    Weighted,
+    fitness_of_model,
+)
 from gpu_gp.methods.gep.search import GepSearch
 from gpu_gp.methods.gep.settings import GepSettings, defaults_for
 from gpu_gp.methods.gep.variation import Breeder
@@ -21,9 +28,8 @@ from gpu_gp.models.model import BooleanModel, FormulaModel, Genomes, Model
 from gpu_gp.models.user_programs import genomes_in
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.splits import AnyProblem
-from gpu_gp.programs.karva import Chromosomes
-from gpu_gp.programs.own_primitive import macros_among
-from gpu_gp.programs.text.karva import linking_token, read_chromosome, write_chromosome
+from gpu_gp.programs.karva import Chromosomes, linking_token, read_chromosome, write_chromosome
+from gpu_gp.programs.parsing import macros_among
 from gpu_gp.programs.tokens import FIRST_LEAF
 from gpu_gp.programs.tree import Forest
 from gpu_gp.records import Record
@@ -103,7 +109,6 @@ def _scorer(
     objective = Objective.of(settings.loss, problem, output)
     if not settings.gene_weights:
         return OnNumbers(objective, settings, linking, backend, threads)
-    from gpu_gp.methods.gep.weighting import Weighted
 
     return Weighted(objective, settings, backend, threads)
 

@@ -9,19 +9,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.backends.base import Backend
+from gpu_gp.fitting.description_length import NODE_PENALTY, DescriptionLength
+from gpu_gp.fitting.fitter import FitOptions, Fitter
 from gpu_gp.fitting.objective import Objective, values_in_batches
+from gpu_gp.fitting.samples import IDENTITY, Samples
+from gpu_gp.fitting.sums import TERM_NODES, Sums, outputs_of_sums, pack_sums
 from gpu_gp.methods.gep.settings import GepSettings
 from gpu_gp.models.model import Model
 from gpu_gp.native.compiler import compiled
+from gpu_gp.primitives import ADD
 from gpu_gp.problems.boolean import BooleanProblem
 from gpu_gp.problems.cases import Cases
 from gpu_gp.problems.features import Numbers, Rows
 from gpu_gp.problems.numeric import NumericProblem
-from gpu_gp.programs.karva import Chromosome, Chromosomes, express
+from gpu_gp.programs.karva import UNLINKED, Chromosome, Chromosomes, Expressed, express
 from gpu_gp.programs.numeric import pack_numeric
 from gpu_gp.programs.pack import pack
-from gpu_gp.programs.packed import Programs
+from gpu_gp.programs.packed import PackedSums, Programs
+from gpu_gp.programs.tokens import FIRST_NUMBER, to_number
 from gpu_gp.programs.tree import Tree
+from gpu_gp.simplify.algebra import simplify_formula
 
 ROUNDING = 1e-11  # a relative error, in percent, that is only float64's
 
@@ -183,3 +190,118 @@ def _relative_fitness(
             if error < limit:  # never where the target is 0
                 total += weights[case] * (limit - (error if error > precision else 0))
         fitness[row] = total if is_finite else -1
+
+
+MOST_ROWS = 4096
+STEPS, LAST_STEPS = 4, 30  # a quadratic loss takes one step in place of the first
+DISCOUNT = 0.7  # on a node's price, as a weight's own three nodes count here
+SETTLING = 50
+DIGITS = 3, 4, 6, 8, 10, 12
+
+
+@dataclass(frozen=True)
+class Weighted(Scorer):
+    """The cost is a description length. Fitted constants are written back to their genes."""
+
+    objective: Objective
+    settings: GepSettings
+    backend: Backend
+    threads: int
+
+    least_progress = 0.05
+
+    def is_perfect(self, best: Champion, idle: int) -> bool:
+        """An exact fit gets some time to shrink."""
+        return best.loss <= self.objective.least and idle >= SETTLING
+
+    def scores(self, chromosomes: Chromosomes) -> Scores:
+        sums, expressed = _sums(chromosomes)
+        steps = 1 if self._samples.loss.is_quadratic else STEPS
+        scores = self._fitted(sums, self._lowered(sums), steps)
+        _write_back(expressed, chromosomes)
+        return scores
+
+    def champion(self, chromosomes: Chromosomes, scores: Scores, row: int) -> Champion:
+        """Two question marks may share a constant, so the weights are fitted once more."""
+        sums, _ = _sums(strand := chromosomes.only(row))
+        cost = float(self._fitted(sums, self._lowered(sums).frozen(), LAST_STEPS).costs[0])
+        weights = np.nan_to_num(sums.weights[0], nan=0, posinf=0, neginf=0)
+        return champion_of(Chromosome(strand, ADD, tuple(weights.tolist())), self.objective, cost)
+
+    def constant(self, strand: Chromosomes) -> Champion:
+        weights = (self.objective.prior_log_odds(), *[0.0] * self.settings.genes)
+        return champion_of(Chromosome(strand, ADD, weights), self.objective, np.inf)
+
+    def _fitted(self, sums: Sums, trial: PackedSums, steps: int) -> Scores:
+        samples, mdl = self._samples, self._mdl
+        rows = samples.rows(min(samples.size, MOST_ROWS), "float64", IDENTITY)
+        share, amount = mdl.savings(NODE_PENALTY)
+        goal = FitOptions(steps, 1e-4, share, amount + self.objective.least / 100)
+        self._fitter.fit_in_place(sums, trial, rows, goal)
+        losses = self._fitter.losses(fitted := self._lowered(sums), rows)
+        is_used, probes = sums.weights[:, 1:] != 0, samples.probes("float64", IDENTITY)
+        sizes = (1 + ((np.diff(sums.ends) + TERM_NODES) * is_used).sum(axis=1)).astype(np.int32)
+        numbers = 1 + ((1 + trial.free) * is_used).sum(axis=1)
+        losses = mdl.with_extrapolation_penalty(
+            losses, outputs_of_sums(fitted, probes, self.backend), probes
+        )
+        costs = mdl.nll(losses) + DISCOUNT * NODE_PENALTY * sizes * mdl.crowding(numbers)
+        costs[~np.isfinite(costs) | (sizes > (self.settings.max_nodes or np.inf))] = np.inf
+        ranks = costs.argsort(kind="stable").argsort()
+        return Scores(costs, (len(ranks) - ranks) * (costs < np.inf), sizes)
+
+    def polished(self, best: Champion) -> Champion:
+        best = self._rounded(best)
+        return best._replace(tree=simplify_formula(best.tree, self.settings.function_names))
+
+    def _rounded(self, best: Champion) -> Champion:
+        """With the fewest digits that fit about as well."""
+        share, amount = self._mdl.savings(0.01)
+        bar, old = max(best.loss * (1 + share) + amount, self.objective.least), best.chromosome
+        for digits in DIGITS:
+            shorten = np.vectorize(lambda x, digits=digits: float(f"{x:.{digits}g}"), [float])
+            strand = old.strand._replace(constants=shorten(old.strand.constants))
+            intercept, *weights = shorten(old.weights).tolist()
+            for first in 0.0, intercept:
+                found = champion_of(
+                    Chromosome(strand, ADD, (first, *weights)), self.objective, best.cost
+                )
+                if found.loss <= bar:
+                    return found
+        return best
+
+    def _lowered(self, sums: Sums) -> PackedSums:
+        return pack_sums(sums, self.objective.problem.vocabulary, self.threads)
+
+    @cached_property
+    def _samples(self) -> Samples:
+        return Samples(self.objective)
+
+    @cached_property
+    def _mdl(self) -> DescriptionLength:
+        samples = self._samples
+        effective_size = samples.effective_size * min(1, MOST_ROWS / samples.size)
+        return DescriptionLength(
+            samples.loss, effective_size, len(samples.features), self.objective.least, samples.fine
+        )
+
+    @cached_property
+    def _fitter(self) -> Fitter:
+        return Fitter(self.objective.problem.vocabulary, self.backend, self.threads)
+
+
+def _sums(chromosomes: Chromosomes) -> tuple[Sums, Expressed]:
+    expressed, (count, genes, _) = express(chromosomes, UNLINKED, "uint64"), chromosomes.genes.shape
+    counts, weights = np.full(count, genes, np.int32), np.zeros((count, genes + 1))
+    return Sums(expressed.trees.tokens, expressed.ends, counts, weights), expressed
+
+
+@compiled
+def _write_back(expressed: Expressed, chromosomes: Chromosomes) -> None:
+    tokens, ends = expressed.trees.tokens, expressed.ends
+    for row in range(len(tokens)):
+        for gene in range(ends.shape[1] - 1):
+            for at in range(ends[row, gene], ends[row, gene + 1]):
+                if tokens[row, at] >= np.uint64(FIRST_NUMBER):
+                    digit = expressed.digits[row, at]
+                    chromosomes.constants[row, gene, digit] = to_number(tokens[row, at])

@@ -1,7 +1,7 @@
 """The settings of gene expression programming, and its presets. The defaults are `ferreira`'s."""
 
 # `--help` needs only the options, and does not wait for this.
-__lazy_modules__ = ["gpu_gp.programs.text.karva"]
+__lazy_modules__ = ["gpu_gp.programs.karva"]
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from gpu_gp.errors import InputError
 from gpu_gp.losses import LOSS
 from gpu_gp.operators.options import FUNCTION_LIST, check_functions, names_of, refuse_on_bits
 from gpu_gp.options import FRACTION, SWITCH, Options, choice, instance, number, option, whole
-from gpu_gp.programs.text.karva import default_linking
+from gpu_gp.programs.karva import default_linking
 
 FERREIRA = {"fitness_range": 100, "generations": 1000}
 AUTO = {

@@ -11,7 +11,7 @@ from gpu_gp.engine.stop import StopRules
 from gpu_gp.errors import InputError
 from gpu_gp.fitting.objective import Objective
 from gpu_gp.methods.base import Method
-from gpu_gp.methods.linear.scoring import Scorer
+from gpu_gp.methods.linear.scoring import ScaledScorer, Scorer
 from gpu_gp.methods.linear.search import LinearSearch
 from gpu_gp.methods.linear.settings import PRESETS, LinearSettings
 from gpu_gp.models.model import Model
@@ -51,11 +51,8 @@ class LinearMethod(Method[LinearSettings, Listing]):
     ) -> Search[Any, Listing]:
         settings, stops_when_exact, searches = self.settings, self.preset == "auto", []
         for output in range(len(training.outputs)):
-            scorer = Scorer(Objective.of(loss_for(training), training, output), backend)
-            if settings.scaling:
-                from gpu_gp.methods.linear.scaling import ScaledScorer
-
-                scorer = ScaledScorer(scorer.objective, backend, threads)
+            objective = Objective.of(loss_for(training), training, output)
+            scorer = (ScaledScorer if settings.scaling else Scorer)(objective, backend, threads)
             start = self.start_from[output] if self.start_from else None
             searches.append(LinearSearch(settings, scorer, start, stops_when_exact, threads, seed))
         return together(searches)

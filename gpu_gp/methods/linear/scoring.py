@@ -6,10 +6,14 @@ from functools import cached_property
 import numpy as np
 
 from gpu_gp.backends.base import Backend
+from gpu_gp.fitting.fitter import FitOptions, Fitter
 from gpu_gp.fitting.objective import Objective
+from gpu_gp.fitting.samples import IDENTITY, Samples
+from gpu_gp.fitting.sums import Sum, Sums, pack_sums
+from gpu_gp.losses import MSE
 from gpu_gp.problems.features import Numbers, Rows
 from gpu_gp.programs.listing import Listing, unfold
-from gpu_gp.programs.packed import Programs
+from gpu_gp.programs.packed import PackedSums, Programs
 from gpu_gp.programs.tree import Tree
 
 EXACT_SUMS = 2**53
@@ -19,6 +23,7 @@ EXACT_SUMS = 2**53
 class Scorer:
     objective: Objective
     backend: Backend
+    threads: int
 
     def losses(self, programs: Programs) -> Numbers:
         """A program that could not be packed is invalid."""
@@ -53,3 +58,53 @@ class Scorer:
 def without_last_digits(losses: Numbers) -> Numbers:
     """To 24 bits. Then length decides between programs that differ only by rounding."""
     return ((losses.view(np.uint64) + (1 << 28)) >> 29 << 29).view(np.float64)
+
+
+MOST_ROWS, LAST_STEPS = 2048, 30
+NATS_PER_ENTRY = 2.0
+DIGITS = 3, 6, 10, 14
+
+
+@dataclass(frozen=True)
+class ScaledScorer(Scorer):
+    """Fights go by least squares, for a class too, and each operation must earn a little."""
+
+    def with_formula(self, listing: Listing) -> tuple[Listing, Tree, float]:
+        vocabulary = self.objective.problem.vocabulary
+        sums = Sums.of([Sum(0, [(0, unfold(listing, vocabulary).tokens)])])
+        trial = pack_sums(sums, vocabulary, 1).frozen()
+        self._fitter.fit_in_place(sums, trial, self._samples.all_rows, FitOptions(LAST_STEPS))
+        intercept, slope = np.nan_to_num(sums.weights[0, :2], nan=0, posinf=0, neginf=0).tolist()
+        exact = Scorer.with_formula(self, listing._replace(scaling=(slope, intercept)))
+        for digits in DIGITS if exact[2] <= 1e6 * self.objective.least else ():
+            short = float(f"{slope:.{digits}g}"), round(intercept, digits - 1) + 0.0
+            if (found := Scorer.with_formula(self, listing._replace(scaling=short)))[2] <= exact[2]:
+                return found
+        return exact
+
+    def _losses(self, programs: Programs) -> Numbers:
+        count, samples = len(programs.lengths), self._samples
+        ones, weights = np.ones(count, np.int32), np.zeros((count, 2))
+        sums = Sums(np.empty((count, 0), np.uint64), np.zeros((count, 2), np.int32), ones, weights)
+        trial = PackedSums(programs, np.zeros((count, 1), np.int32), ones, 3 * ones, weights.copy())
+        losses = without_last_digits(
+            self._fitter.fit_in_place(sums, trial, self._rows, FitOptions(0))
+        )
+        effective_size = max(10, samples.effective_size * self._rows.size / samples.size)
+        return losses * np.exp(
+            2 * NATS_PER_ENTRY / effective_size * np.minimum(programs.lengths, 1000)
+        )
+
+    @cached_property
+    def _samples(self) -> Samples:
+        loss = self.objective.problem.checked_loss(None)
+        return Samples(Objective.of(loss, self.objective.problem, self.objective.output))
+
+    @cached_property
+    def _rows(self) -> Rows:
+        rows = self._samples.rows(min(self._samples.size, MOST_ROWS), "float64", IDENTITY)
+        return rows._replace(loss=MSE.code)
+
+    @cached_property
+    def _fitter(self) -> Fitter:
+        return Fitter(self.objective.problem.vocabulary, self.backend, self.threads)

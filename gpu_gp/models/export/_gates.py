@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from gpu_gp.errors import InputError
 from gpu_gp.primitives import ON_INTEGERS, OPERANDS, OPERATIONS, Operation
-from gpu_gp.programs.text.infix import Text
+from gpu_gp.programs.infix import Text
 from gpu_gp.programs.tokens import FIRST_INPUT, token_number
 from gpu_gp.programs.tree import Forest
 from gpu_gp.programs.vocabulary import Feature

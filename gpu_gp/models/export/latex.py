@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from gpu_gp.models.export._gates import within_length
 from gpu_gp.models.model import FormulaModel, Model
 from gpu_gp.names import printable
+from gpu_gp.programs.infix import Phrase, filled, number_text
 from gpu_gp.programs.parsing import ATOM, BOTH, COMPARISON, POWER, PRODUCT, SIGN, SUM
-from gpu_gp.programs.text.infix import Phrase, filled, number_text
 from gpu_gp.programs.tokens import FIRST_INPUT, FIRST_NUMBER, token_number
 from gpu_gp.programs.tree import Tree
 

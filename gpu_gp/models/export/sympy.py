@@ -10,8 +10,8 @@ from gpu_gp.errors import InputError
 from gpu_gp.models.export._gates import within_length
 from gpu_gp.models.model import Model
 from gpu_gp.primitives import LIBRARY, OPERANDS, OPERATIONS, evaluate
+from gpu_gp.programs.infix import Phrase, call, filled
 from gpu_gp.programs.parsing import ATOM, POWER, PRODUCT, SIGN, SUM
-from gpu_gp.programs.text.infix import Phrase, call, filled
 from gpu_gp.programs.tokens import FIRST_INPUT, FIRST_LEAF, FIRST_NUMBER, token_number
 from gpu_gp.programs.tree import Tree
 

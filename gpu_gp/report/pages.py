@@ -1,4 +1,4 @@
-"""The text of a page, from the keys of `--json`. Templates escape all of it."""
+"""`report.html`."""
 
 import math
 from functools import cache
@@ -6,13 +6,62 @@ from pathlib import PurePath
 from typing import Any
 
 import jinja2
+import numpy as np
 
+from gpu_gp.engine.history import History
 from gpu_gp.engine.stop import ENDINGS
 from gpu_gp.names import printable
 from gpu_gp.records import Record
-from gpu_gp.wording import duration, figure, percent
+from gpu_gp.report.charts import (
+    ReportedRun,
+    RunCurve,
+    columns_of,
+    of_result,
+    of_run,
+    of_runs,
+    scale_for,
+)
+from gpu_gp.report.playback import playback
+from gpu_gp.wording import cut, duration, figure, percent
 
-MOST_CHARACTERS = 100_000
+
+def page(story: ReportedRun, courses: list[RunCurve], summary: Record | None) -> str:
+    """With a `summary`, of many runs, of which `story` is the best."""
+    from plotly.offline import get_plotlyjs
+
+    figures = of_run(story) | of_result(story) | (of_runs(courses) if summary else {})
+    return render(
+        "page.html",
+        run=story.outline(),
+        runs=[each.outline for each in courses],
+        summary=summary,
+        figures=figures,
+        playback=playback(story),
+        plotly=get_plotlyjs(),
+    )
+
+
+SPARK_POINTS = 120
+
+
+def run_card(run: Record, history: History) -> str:
+    return render("card.html", run=run, spark=_spark(history))
+
+
+def runs_card(summary: Record, runs: list[Record]) -> str:
+    return render("card.html", summary=summary, runs=runs)
+
+
+def _spark(history: History) -> str:
+    """The loss by generation, as SVG points in a box of 100 by 100."""
+    columns = columns_of(history, SPARK_POINTS)
+    is_finite = np.isfinite(columns["loss"])
+    x, y = columns["generation"][is_finite], columns["loss"][is_finite]
+    if len(x) < 2:
+        return ""
+    y = np.log(y) if scale_for(y).get("type") == "log" else y
+    pairs = zip(100 * x / x[-1], 100 * (y.max() - y) / (np.ptp(y) or 1), strict=True)
+    return " ".join(f"{across:.1f},{down:.1f}" for across, down in pairs)
 
 
 def render(template: str, **values: Any) -> str:
@@ -38,10 +87,6 @@ def _templates() -> jinja2.Environment:
 def title(problem: str) -> str:
     """Without its folder, as a page is passed around."""
     return printable(PurePath(problem).name)
-
-
-def cut(text: str, most: int = MOST_CHARACTERS) -> str:
-    return text if len(text) <= most else text[: most - 1] + "…"
 
 
 def _figure(value: float | None) -> str:

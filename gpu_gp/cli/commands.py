@@ -1,0 +1,258 @@
+"""Command-line options made from the fields of settings classes, and listed in their groups."""
+
+import io
+import json
+import platform
+import sys
+from collections.abc import Callable
+from dataclasses import fields
+from itertools import groupby
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from gpu_gp.backends.options import Hardware
+from gpu_gp.engine.stop import StopRules
+from gpu_gp.errors import InputError
+from gpu_gp.losses import LOSS
+from gpu_gp.models import FORMATS
+from gpu_gp.options import SWITCH, Options
+from gpu_gp.readers.settings import Layout, Roles
+from gpu_gp.runs.options import GROUPS, SCHEDULER_HELP
+from gpu_gp.version import __version__
+
+JSON = click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else.")
+
+
+class GroupedOption(click.Option):
+    heading: str
+
+
+class GroupedCommand(click.Command):
+    def format_options(self, context: click.Context, formatter: click.HelpFormatter) -> None:
+        options = [each for each in self.get_params(context) if isinstance(each, click.Option)]
+        options.sort(key=lambda each: isinstance(each, GroupedOption))
+        for heading, group in groupby(options, lambda each: getattr(each, "heading", "Options")):
+            with formatter.section(heading):
+                rows = [row for each in group if (row := each.get_help_record(context))]
+                formatter.write_dl(rows)
+
+
+def declare(groups: dict[str, type[Options]]) -> Callable[[click.Command], click.Command]:
+    """Values reach the command as typed, or as None; the settings classes check them."""
+
+    def add(command: click.Command) -> click.Command:
+        for heading, settings in groups.items():
+            taken = {each.name for each in command.params}
+            shared = [f"--{name.replace('_', '-')}" for name in settings.names() if name in taken]
+            for field in (each for each in fields(settings) if each.name not in taken):
+                kind, name = field.metadata["kind"], field.name.replace("_", "-")
+                spelling = f"--{name}"
+                if kind is SWITCH:
+                    spelling += f"/--{name[3:] if name.startswith('no-') else f'no-{name}'}"
+                shape: dict[str, Any] = {"metavar": kind.metavar, "help": field.metadata["help"]}
+                if kind.repeats:
+                    shape |= {"multiple": True, "callback": lambda _, __, values: values or None}
+                option = GroupedOption([spelling], default=None, **shape)
+                option.heading = f"{heading} (with {', '.join(shared)})" if shared else heading
+                command.params.append(option)
+        return command
+
+    return add
+
+
+@declare(GROUPS)
+@click.command(cls=GroupedCommand)
+@click.argument("problem")
+@click.option("--runs", metavar="N", help="Run seeds S to S+N-1, then sum them up.")
+@click.option("--config", metavar="FILE", help="Read options from a TOML file.")
+@JSON
+def run(problem: str, runs: str | None, as_json: bool, **options: Any) -> int:
+    """Search for a program that solves PROBLEM.
+
+    PROBLEM is a name that `gpu-gp problems` lists, a table (CSV or TSV), or a PLA file.
+    """
+    from gpu_gp.cli.watching import watch
+    from gpu_gp.runs.checkpointer import starting
+
+    with starting(problem, runs, options) as checkpointer:
+        return watch(checkpointer, as_json)
+
+
+@declare({"Stop rules": StopRules, "Hardware": Hardware})
+@click.command(cls=GroupedCommand)
+@click.argument("folder", metavar="DIR")
+@click.argument("problem", required=False)
+@click.option("--test", metavar="FILE", help="Where the test file is, if it has moved.")
+@click.option("--scheduler", metavar="ADDRESS", help=SCHEDULER_HELP)
+@JSON
+def resume(folder: str, problem: str | None, as_json: bool, **options: Any) -> int:
+    """Go on from the folder of a run that had --out.
+
+    Limits count from the run's first start, and a new one on generations, evaluations or time
+    replaces the old ones. Name PROBLEM only if its file has moved.
+    """
+    from gpu_gp.cli.watching import watch
+    from gpu_gp.runs.checkpointer import resuming
+
+    with resuming(folder, problem, options) as checkpointer:
+        return watch(checkpointer, as_json)
+
+
+@declare({"Tables": Roles, "Hardware": Hardware})
+@click.command("eval", cls=GroupedCommand, context_settings={"ignore_unknown_options": True})
+@click.argument("problem")
+@click.argument("program")
+@click.option("--functions", metavar="A,B,...", help="To simplify with, or your own NAME=FORMULA.")
+@click.option("--loss", metavar=LOSS.metavar, help="On numbers, as for run.")
+@click.option("--registers", metavar="integer|real", help="For a listing, as for run.")
+@JSON
+def evaluate(
+    problem: str,
+    program: str,
+    functions: str | None,
+    loss: str | None,
+    registers: str | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Score PROGRAM on PROBLEM. If that is Boolean, prove it or show a case that it gets wrong.
+
+    PROGRAM is text such as 'if(a0, d1, d0)' or '2*x + 1', a chromosome or a listing; a file that
+    holds one; or a saved model.
+    """
+    from gpu_gp.api.evaluation import evaluate_program
+    from gpu_gp.cli import display
+
+    scored = evaluate_program(problem, program, functions, loss, registers, options)
+    click.echo(json.dumps(scored.as_dict()) if as_json else display.evaluation(scored))
+
+
+if TYPE_CHECKING:
+    from gpu_gp.models.model import Model
+
+
+@declare({"Tables": Layout})
+@click.command(cls=GroupedCommand)
+@click.argument("model")
+@click.argument("file")
+@click.option("--probabilities", is_flag=True, help="Print each class's probability instead.")
+@click.option(
+    "--tracking", is_flag=True, help="Print how much each input explains the row instead."
+)
+def predict(model: str, file: str, probabilities: bool, tracking: bool, **layout: Any) -> None:
+    """Print MODEL's answer to each row of the table FILE, as CSV.
+
+    MODEL is a run folder or its model.json. Columns are matched by name.
+    """
+    from gpu_gp.models.export.csv import write_columns
+    from gpu_gp.models.model_file import load
+
+    if probabilities and tracking:
+        raise InputError("give probabilities or tracking, not both")
+    loaded = load(model)
+    if probabilities:
+        chances = loaded.predict_proba(file, **layout)
+        columns = dict(
+            zip(loaded.outcomes, chances.reshape(len(chances), -1).T.tolist(), strict=True)
+        )
+    else:
+        columns = _tracking(loaded, file, layout) if tracking else loaded.answers(file, **layout)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # as tables are read, whatever the locale
+    write_columns(columns, sys.stdout)
+
+
+def _tracking(model: "Model", file: str, layout: dict[str, Any]) -> dict[str, list[Any]]:
+    from gpu_gp.models.rules import RuleModel
+
+    if not isinstance(model, RuleModel):
+        raise InputError("tracking is for rule sets, and this model is none")
+    return dict(zip(model.inputs, model.tracking(file, **layout).round(4).T.tolist(), strict=True))
+
+
+@click.command()
+@click.argument("model")
+@click.option("--format", "format_name", metavar="|".join(FORMATS), default="expr")
+@click.option("--allow-inexact", is_flag=True, help="Export a circuit that is known to be wrong.")
+def export(model: str, format_name: str, allow_inexact: bool) -> None:
+    """Print MODEL as text, source code, mathematics, a drawing, a table of rules or a netlist.
+
+    MODEL is a run folder or its model.json.
+    """
+    from gpu_gp.models.model_file import load
+
+    click.echo(load(model).export(format_name, allow_inexact=allow_inexact).encode(), nl=False)
+
+
+@click.command()
+@click.argument("folder", metavar="DIR")
+def report(folder: str) -> None:
+    """Write DIR/report.html: one page, which works offline, on a run that had --out.
+
+    The run may still be going.
+    """
+    from gpu_gp.api.reporting import write_report
+
+    click.echo(write_report(folder))
+
+
+@click.command()
+def problems() -> None:
+    """List the built-in problems."""
+    from gpu_gp.cli.layout import table
+    from gpu_gp.problems.builtin import MULTIPLEXERS, PARITIES, PUBLISHED
+
+    rows = [["problem", "inputs", "method", "preset", "output"]]
+    for each in (make() for make in MULTIPLEXERS.values()):
+        rows.append([each.name, str(len(each.inputs)), "tree", each.preset, each.description])
+    for preset, group in groupby((make() for make in PARITIES.values()), lambda x: x.preset):
+        first, *_, last = group
+        names, inputs = f"{first.name} to {last.name}", f"{len(first.inputs)} to {len(last.inputs)}"
+        rows.append([names, inputs, "tree", preset, first.description])
+    for other in (make() for make in PUBLISHED.values()):
+        rows.append(
+            [other.name, str(len(other.inputs)), other.method, other.preset, other.description]
+        )
+    click.echo(table(rows))
+
+
+@click.command()
+def info() -> None:
+    """Show the backends and devices, and why one is unusable."""
+    import numba
+    import numpy
+
+    from gpu_gp.cli.layout import table
+    from gpu_gp.native.cache import cache_folder
+    from gpu_gp.native.machine import usable_cores
+
+    click.echo(
+        f"gpu-gp {__version__} on Python {platform.python_version()}, "
+        f"NumPy {numpy.__version__}, Numba {numba.__version__}\n"
+    )
+    rows = [
+        ["backend", "state", "detail"],
+        *_cuda_rows(),
+        ["cpu", "usable", f"{usable_cores()} cores, {platform.machine()}"],
+        ["numpy", "usable", "the plain reference"],
+    ]
+    folder = cache_folder() or "no folder; set GPU_GP_CACHE_DIR"
+    click.echo(f"{table(rows)}\n\nCompiled code is kept in {folder}")
+
+
+def _cuda_rows() -> list[list[str]]:
+    from gpu_gp.backends.choice import cuda_backend
+    from gpu_gp.backends.driver import NoGpu, gpus
+
+    try:
+        devices = gpus()
+    except NoGpu as reason:
+        return [["cuda", "unusable", str(reason)]]
+    rows = []
+    for device in range(len(devices)):
+        try:
+            rows.append(["cuda", "usable", f"device {device}: {cuda_backend(device).hardware}"])
+        except NoGpu as reason:
+            rows.append(["cuda", "unusable", f"device {device}: {reason}"])
+    return rows

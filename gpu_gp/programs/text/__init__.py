@@ -1,1 +1,0 @@
-"""Programs as text: parsing and printing."""
