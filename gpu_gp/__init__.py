@@ -1,6 +1,7 @@
 """Genetic programming on a GPU or a CPU.
 
-Names load on first use, so that `gpu-gp --help` does not wait for NumPy and Numba.
+Start with `run`, which searches for a program and returns a `Result`. Names load on first use, so
+that `gpu-gp --help` does not wait for NumPy and Numba.
 """
 
 from importlib import import_module
@@ -33,31 +34,26 @@ if TYPE_CHECKING:
     from gpu_gp.runs.result import Result as Result
     from gpu_gp.runs.result import Results as Results
 
-_HOMES = {
-    "Evaluator": "api.evaluator",
-    "Model": "models.model",
-    "Population": "operators.grammar",
-    "Primitive": "programs.parsing",
-    "Problem": "api.problem",
-    "Progress": "engine.loop",
-    "Result": "runs.result",
-    "Results": "runs.result",
-    "Tree": "programs.tree",
-    "double_tournament": "operators.tournament",
-    "hoist_mutation": "operators.custom",
-    "load": "models.model_file",
-    "point_mutation": "operators.custom",
-    "resume": "api.running",
-    "run": "api.running",
-    "run_many": "api.running",
-    "shrink_mutation": "operators.custom",
-    "subtree_mutation": "operators.custom",
-    "unwrap_mutation": "operators.custom",
-    "wrap_mutation": "operators.custom",
-    "write_report": "api.reporting",
+_EXPORTS = {
+    "api.evaluator": ["Evaluator"],
+    "api.problem": ["Problem"],
+    "api.reporting": ["write_report"],
+    "api.running": ["resume", "run", "run_many"],
+    "engine.loop": ["Progress"],
+    "models.model": ["Model"],
+    "models.model_file": ["load"],
+    "operators.custom": [
+        f"{kind}_mutation" for kind in ("hoist", "point", "shrink", "subtree", "unwrap", "wrap")
+    ],
+    "operators.grammar": ["Population"],
+    "operators.tournament": ["double_tournament"],
+    "programs.parsing": ["Primitive"],
+    "programs.tree": ["Tree"],
+    "runs.result": ["Result", "Results"],
 }
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = ["DataWarning", "InputError", "__version__"]
-__all__.extend(_HOMES)
+__all__.extend(sorted(_HOMES))
 
 
 def __getattr__(name: str) -> Any:

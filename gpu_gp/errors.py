@@ -12,11 +12,18 @@ SHOWN_CHARACTERS = 60
 
 
 class InputError(ValueError):
-    """Something that the user gave is wrong; the message names it, in one line."""
+    """An option, a file or a program that the user gave is wrong.
+
+    The message is one line. It names the setting or the place, and where it can, a way out. The
+    command line prints it and exits with status 2.
+    """
 
 
 class DataWarning(UserWarning):
-    """Some data were left out, changed or not recognised, which can change the result."""
+    """Some data were left out, changed or not recognised, which can change the result.
+
+    It is issued through `warnings`, so a filter can silence it or turn it into an error.
+    """
 
 
 def warn(message: str) -> None:
@@ -26,11 +33,12 @@ def warn(message: str) -> None:
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
-    """The error for a name that is not among `known`."""
+    """Return the error for a name that is not among `known`."""
     return InputError(f"unknown {kind} {brief(name)}; {way_out(name, known)}")
 
 
 def way_out(name: object, known: Iterable[str]) -> str:
+    """Suggest the known name that is closest to `name`, or else list the known names."""
     by_folded_name = {each.casefold(): each for each in known}
     if closest := get_close_matches(str(name).casefold()[:200], by_folded_name, n=1):
         return f"did you mean {brief(by_folded_name[closest[0]])}?"
@@ -40,14 +48,14 @@ def way_out(name: object, known: Iterable[str]) -> str:
 
 
 def some(values: Iterable[object], most: int = 5) -> str:
-    """The first few of a user's values, for a one-line message."""
+    """List the first few of a user's values, for a one-line message."""
     values = list(values)
     more = f" and {len(values) - most:,} more" if len(values) > most else ""
     return ", ".join(map(brief, values[:most])) + more
 
 
 def brief(value: object) -> str:
-    """A user's value, short enough for a one-line message."""
+    """Quote a user's value, cut short enough for a one-line message."""
     text = " ".join(repr(value).splitlines())
     return text if len(text) <= SHOWN_CHARACTERS else text[:SHOWN_CHARACTERS] + "..."
 
@@ -69,7 +77,7 @@ def using_file(path: object, *malformed: type[Exception]) -> Iterator[None]:
 
 @contextmanager
 def reading(source: object, kind: str) -> Iterator[None]:
-    """Whatever goes wrong with the contents of one of our own files names that file."""
+    """Report any fault in the contents of one of our own files as bad input that names it."""
     try:
         yield
     except InputError as failure:

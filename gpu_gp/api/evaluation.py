@@ -1,4 +1,4 @@
-"""Judging a user's own program."""
+"""Score a user's own program on a problem, as `gpu-gp eval` does."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -42,7 +42,10 @@ def evaluate_program(
     registers: str | None,
     options: Mapping[str, Any],
 ) -> Evaluation:
-    """`functions` are those to simplify with or, among numbers, the user's own primitives."""
+    """Score a program's text, a file of it or a saved model on the problem `source`.
+
+    On bits `functions` are those to simplify with, and on numbers the user's own primitives.
+    """
     hardware, roles = Hardware.checked(Hardware.among(options)), Roles.checked(Roles.among(options))
     given = read_program(program)
     if isinstance(given, FormulaModel) and not registers:
@@ -74,7 +77,7 @@ def evaluate_program(
 def _on_numbers(
     model: FormulaModel, problem: NumericProblem, loss: str | None, hardware: Hardware
 ) -> Evaluation:
-    """The backend has no part in it, but one that cannot run is refused."""
+    """Score a formula with NumPy. A backend that was asked for but cannot run is still refused."""
     if hardware.backend == "cuda" or hardware.device is not None:
         acquire(hardware, problem.size)
     chosen = problem.checked_loss(loss and LOSS.convert("loss", loss))

@@ -1,7 +1,4 @@
-"""The evaluator, for people who bring their own search.
-
-The evaluator's work on numbers: float32 for speed, and float64 where that would mislead.
-"""
+"""The evaluator, for people who bring their own search."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -36,6 +33,8 @@ CLOSE_FIT = 3e-3  # an error under this share of the target's size has few digit
 
 
 class NumericScorer:
+    """Scores programs on numbers: in float32 for speed, and in float64 where that would mislead."""
+
     def __init__(self, problem: NumericProblem, backend: Backend, settings: TreeOptions) -> None:
         self._problem, self._backend, self._precision = problem, backend, settings.precision
         loss, outputs = settings.loss, range(len(problem.outputs))
@@ -74,9 +73,26 @@ class NumericScorer:
 
 
 class Evaluator:
-    """Scores whole populations on one problem.
+    """Scores whole populations of programs on one problem, for a search of your own.
 
-    On numbers, `loss` and `precision` are as for a run, and `functions` are your own primitives.
+    Args:
+        problem: The name of a built-in problem, a table or a PLA file, or a `Problem`.
+        backend: `cuda`, `cpu` or `numpy`; `auto` takes a usable GPU, and else the CPU.
+        threads: How many threads to use. By default one for each usable core.
+        device: Which GPU to use, from 0.
+        loss: On numbers, the name of a loss, or a function of the outputs and the targets. By
+            default `mse`, or `log_loss` for classes.
+        precision: On numbers, `float32` or `float64`. By default outputs are float64, and losses
+            are float32 where the data allow it and the fit is not close.
+        functions: On numbers, the `Primitive`s of your own that programs may call.
+
+    Raises:
+        InputError: The problem cannot be read, an option does not suit it, or the backend cannot
+            run here.
+
+    Example:
+        >>> gpu_gp.Evaluator("mux11").losses(["d3"])
+        array([896])
     """
 
     def __init__(
@@ -101,10 +117,12 @@ class Evaluator:
 
     @property
     def backend(self) -> str:
+        """The name of the backend in use: `cuda`, `cpu` or `numpy`."""
         return self._backend.name
 
     @property
     def cases(self) -> int:
+        """The number of cases or rows that each program is scored on."""
         return self.problem.size
 
     @property
@@ -113,32 +131,73 @@ class Evaluator:
         return dict(self.problem.vocabulary.tokens)
 
     def pack(self, programs: Iterable[Any], output: str | None = None) -> Programs:
-        """From program texts, gpu-gp trees or DEAP trees. Name `output` if there are several."""
+        """Convert programs to the form that the backends run, so that they can be scored again.
+
+        Args:
+            programs: Program texts, `Tree`s or DEAP trees.
+            output: The name of the output to score them on, if the problem has several.
+
+        Returns:
+            The packed programs, for `losses` and `outputs`.
+
+        Raises:
+            InputError: A program is malformed or uses an unknown name, or `output` is missing.
+        """
         given: list[Any] = [programs] if isinstance(programs, str | Tree) else list(programs)
         if given and all(map(_is_deap_tree, given)):
             return self._pack(self._deap_nodes.trees(given), output)
-        trees = from_calls(
-            [x if isinstance(x, str) else "" for x in given], self.problem.vocabulary
-        )
-        others = {
-            row: self._postfix(given[row]) for row in (trees.sizes == 0).nonzero()[0].tolist()
-        }
-        return self._pack(replace_rows(trees, others), output)
+        texts = [each if isinstance(each, str) else "" for each in given]
+        trees = from_calls(texts, self.problem.vocabulary)
+        unread = {row: self._postfix(given[row]) for row in np.where(trees.sizes == 0)[0].tolist()}
+        return self._pack(replace_rows(trees, unread), output)
 
     def pack_postfix(
         self, tokens: ArrayLike, sizes: ArrayLike, output: str | None = None
     ) -> Programs:
-        """From a padded array whose row i starts with a tree of `sizes[i]` tokens, in postfix."""
+        """Convert an array of postfix trees to the form that the backends run.
+
+        Args:
+            tokens: Integers as in `self.tokens`, with a padded row for each tree.
+            sizes: The number of tokens in each tree.
+            output: The name of the output to score them on, if the problem has several.
+
+        Returns:
+            The packed programs, for `losses` and `outputs`.
+
+        Raises:
+            InputError: A row does not start with one whole tree, or `output` is missing.
+        """
         return self._pack(from_arrays(tokens, sizes, self.problem.vocabulary), output)
 
     def losses(self, programs: Programs | Iterable[Any]) -> NDArray[Any]:
-        """(programs,): the cases that each gets wrong, or its loss; infinite if it is invalid."""
+        """Score each program.
+
+        Args:
+            programs: What `pack` returns, or what it takes.
+
+        Returns:
+            An array with a loss for each program. On bits that is the number of wrong cases. On
+                numbers it is infinite for a program with an output that is not finite.
+
+        Raises:
+            InputError: A program is malformed or uses an unknown name.
+        """
         if self._numbers:
             return self._numbers.losses(self._packed(programs))
         return self._backend.errors(self._packed(programs), self._bits)
 
     def outputs(self, programs: Programs | Iterable[Any]) -> NDArray[Any]:
-        """(programs, cases): each one's answer to each case."""
+        """Run each program on every case.
+
+        Args:
+            programs: What `pack` returns, or what it takes.
+
+        Returns:
+            An array of shape (programs, cases): bits, numbers, or for a class its log-odds.
+
+        Raises:
+            InputError: A program is malformed or uses an unknown name.
+        """
         if self._numbers:
             return self._numbers.outputs(self._packed(programs))
         return to_bits(self._backend.outputs(self._packed(programs), self._bits), self.cases)
@@ -149,10 +208,11 @@ class Evaluator:
         return self.problem.cases
 
     def _pack(self, trees: Trees, output: str | None) -> Programs:
-        vocabulary, outputs, threads = self.problem.vocabulary, self.problem.outputs, self._threads
-        programs = (
-            pack_numeric(trees, vocabulary, threads) if self._numbers else pack(trees, threads)
-        )
+        vocabulary, outputs = self.problem.vocabulary, self.problem.outputs
+        if self._numbers:
+            programs = pack_numeric(trees, vocabulary, self._threads)
+        else:
+            programs = pack(trees, self._threads)
         if output is not None:
             programs.targets[:] = match_names([output], outputs, "output")
         elif len(outputs) > 1:

@@ -1,4 +1,4 @@
-"""`Problem`: making a problem of a user's file or arrays."""
+"""The public way to make a problem of a user's file or arrays."""
 
 from abc import ABC
 from typing import Any
@@ -25,6 +25,9 @@ class Problem(ABC):  # noqa: B024 (every kind of problem counts as an instance)
             path: A delimited text file, a spreadsheet, or a file whose name ends in `.pla`.
             **options: The table options of `gpu-gp run`, such as `target`, `ignore` and `missing`.
 
+        Returns:
+            A Boolean, regression or classification problem, as `task` or the cells decide.
+
         Raises:
             InputError: The file cannot be read, or is malformed or ambiguous.
         """
@@ -43,6 +46,9 @@ class Problem(ABC):  # noqa: B024 (every kind of problem counts as an instance)
             task: `boolean`, `regression` or `classification`. By default the cells decide.
             **options: `inputs`, `ignore`, `categorical`, `missing`, `decimal`, `dates` and
                 `merge_case`, as for a file.
+
+        Returns:
+            A Boolean, regression or classification problem.
 
         Raises:
             InputError: The arrays differ in length, or hold cells that cannot be used.

@@ -1,4 +1,4 @@
-"""`write_report`."""
+"""The call that writes the HTML report of a run folder."""
 
 import math
 from pathlib import Path
@@ -20,37 +20,49 @@ REPORT_FILE = "report.html"
 
 
 def write_report(folder: FileName) -> Path:
-    """Write `report.html` in a run folder, from that folder alone, and return its path."""
+    """Write `report.html`, one page on a run that works offline.
+
+    Args:
+        folder: The folder that `out` named. The run may still be going, and its data are not
+            needed.
+
+    Returns:
+        The path of the page, which is in that folder.
+
+    Raises:
+        InputError: It is no run folder, has no checkpoint yet, or cannot be written.
+    """
     manifest = read_manifest(root := RunFolder(Path(folder)))
     first, runs = manifest["seed"], manifest["runs"]
-    courses, results, best = [], Results(), None
+    curves, results, best = [], Results(), None
     for seed in range(first, first + (runs or 1)):
-        if story := _story(root.of_seed(seed) if runs else root, seed, manifest, results):
-            courses.append(RunCurve.of(story))
-            best = min(best or story, story, key=_rank)
+        if run := _read_run(root.of_seed(seed) if runs else root, seed, manifest, results):
+            curves.append(RunCurve.of(run))
+            best = min(best or run, run, key=_rank)
     if not best:
         raise InputError(f"{folder} has no checkpoint yet, so there is nothing to report")
-    root.write(REPORT_FILE, page(best, courses, finite(results.summary()) if runs else None))
+    root.write(REPORT_FILE, page(best, curves, finite(results.summary()) if runs else None))
     return root.path / REPORT_FILE
 
 
-def _rank(story: ReportedRun) -> tuple[bool, float, int]:
-    run = story.outline()
-    return not story.result, math.inf if run["loss"] is None else run["loss"], run["size"]
+def _rank(run: ReportedRun) -> tuple[bool, float, int]:
+    """Order runs from the best: finished ones first, and then by loss and by size."""
+    loss, size = (run.outline()[key] for key in ("loss", "size"))
+    return not run.result, math.inf if loss is None else loss, size
 
 
-def _story(folder: RunFolder, seed: int, manifest: Record, results: Results) -> ReportedRun | None:
-    """A run that has ended also joins `results`."""
+def _read_run(
+    folder: RunFolder, seed: int, manifest: Record, results: Results
+) -> ReportedRun | None:
+    """Read one seed's folder, if it has a checkpoint. A finished run also joins `results`."""
     if not (checkpoint := folder.checkpoint()):
         return None
-    story = ReportedRun(
-        manifest["problem"]["name"], seed, manifest["settings"], checkpoint.history()
-    )
-    if not (record := folder.result(story.history)):
-        return story
+    run = ReportedRun(manifest["problem"]["name"], seed, manifest["settings"], checkpoint.history())
+    if not (record := folder.result(run.history)):
+        return run
     model, sample = load(folder.path), None
     with reading(folder.path / RESULT_FILE, "result"):
         results.append(Result.restored(record, model, History()))
     if folder.has(SAMPLE_FILE):
         sample = read_archive("sample", folder.read(SAMPLE_FILE), folder.path / SAMPLE_FILE)
-    return story._replace(result=record, model=model, sample=sample)
+    return run._replace(result=record, model=model, sample=sample)

@@ -1,6 +1,10 @@
-"""`run`, `run_many` and `resume`."""
+"""The calls that start and resume runs."""
 
+import inspect
 import signal
+from collections.abc import Callable, Iterable
+from dataclasses import fields
+from textwrap import fill
 from typing import Any
 
 from gpu_gp.engine.deadline import watch_signals
@@ -8,32 +12,111 @@ from gpu_gp.errors import InputError
 from gpu_gp.problems.problem import BaseProblem
 from gpu_gp.readers.files import FileName
 from gpu_gp.runs.checkpointer import Checkpointer, resuming, starting
+from gpu_gp.runs.options import GROUPS
 from gpu_gp.runs.plan import RUNS
 from gpu_gp.runs.result import Result, Results
 from gpu_gp.runs.seeds import Observer, results_of
 
 
+def _listing_options[Call: Callable[..., Any]](function: Call) -> Call:
+    """Append each option's help, from where the option is declared, to a function's docstring."""
+    sections = [inspect.getdoc(function) or ""]
+    for heading, settings in GROUPS.items():
+        helps = (f"    {each.name}: {each.metadata['help']}" for each in fields(settings))
+        lines = (fill(each, 96, subsequent_indent=" " * 8) for each in helps)
+        sections.append("\n".join([f"Options ({heading}):", *lines]))
+    function.__doc__ = "\n\n".join(sections)
+    return function
+
+
+@_listing_options
 def run(
-    problem: FileName | BaseProblem, *, on_generation: Observer | None = None, **options: Any
+    problem: FileName | BaseProblem,
+    *,
+    target: str | Iterable[str] | None = None,
+    method: str | None = None,
+    preset: str | None = None,
+    functions: str | Iterable[Any] | None = None,
+    loss: str | Callable[..., float] | None = None,
+    population: int | None = None,
+    generations: int | None = None,
+    time_limit: float | None = None,
+    holdout: float | None = None,
+    seed: int | None = None,
+    out: FileName | None = None,
+    backend: str | None = None,
+    on_generation: Observer | None = None,
+    **options: Any,
 ) -> Result:
-    """Search once. `options` are those of `gpu-gp run`, with `_` for `-`.
+    """Search for a program that solves a problem.
 
-    Ctrl-C returns the best so far, or raises KeyboardInterrupt while the first generation compiles.
+    Every option of `gpu-gp run` is a keyword, with `_` for `-`, and None leaves it at its default.
+    The signature names the common ones, and `help(gpu_gp.run)` describes them all. Ctrl-C ends the
+    search and returns the best program so far.
+
+    Args:
+        problem: The name of a built-in problem, a table or a PLA file, or a `Problem`.
+        on_generation: A function that is called with the `Progress` of each generation.
+        **options: Any other option, or `config`, the name of a TOML file of options. `loss`,
+            `selection` and `mutation` may be functions of your own, and `functions` may hold a
+            `Primitive`.
+
+    Returns:
+        The best program, with its model, its scores and the history of the run.
+
+    Raises:
+        InputError: An option is unknown or does not suit the problem, the data cannot be used, or
+            the folder `out` cannot be written.
+        KeyboardInterrupt: Ctrl-C came before the first generation had a program to return.
+
+    Example:
+        >>> result = gpu_gp.run("mux11", seed=1)
+        >>> result.proved
+        True
     """
-    with starting(problem, None, options) as checkpointer:
-        return _only(_results(checkpointer, on_generation))
+    return _only(_started(**locals()))
 
 
+@_listing_options
 def run_many(
     problem: FileName | BaseProblem,
     runs: int,
     *,
+    target: str | Iterable[str] | None = None,
+    method: str | None = None,
+    preset: str | None = None,
+    functions: str | Iterable[Any] | None = None,
+    loss: str | Callable[..., float] | None = None,
+    population: int | None = None,
+    generations: int | None = None,
+    time_limit: float | None = None,
+    holdout: float | None = None,
+    seed: int | None = None,
+    out: FileName | None = None,
+    backend: str | None = None,
     on_generation: Observer | None = None,
     **options: Any,
 ) -> Results:
-    """Search with seeds `seed` to `seed + runs - 1`. Ctrl-C returns the runs so far."""
-    with starting(problem, RUNS.convert("runs", runs), options) as checkpointer:
-        return _results(checkpointer, on_generation)
+    """Repeat a search with the seeds `seed` to `seed + runs - 1`.
+
+    The options are those of `run`. Long runs are spread over the cores or the GPUs of this machine,
+    or over a Dask cluster with `scheduler`. Ctrl-C returns the runs so far.
+
+    Args:
+        problem: The name of a built-in problem, a table or a PLA file, or a `Problem`.
+        runs: The number of seeds.
+        on_generation: A function that is called with the `Progress` of each generation. It keeps
+            all the runs in this process.
+        **options: Any other option of `run`.
+
+    Returns:
+        A list with a `Result` for each seed, whose `summary()` gives the success rate.
+
+    Raises:
+        InputError: An option or the data cannot be used, or a worker died.
+    """
+    runs = RUNS.convert("runs", runs)
+    return _started(**locals())
 
 
 def resume(
@@ -43,25 +126,49 @@ def resume(
     on_generation: Observer | None = None,
     **options: Any,
 ) -> Result | Results:
-    """Go on from a run folder, and return what the unbroken call would have.
+    """Continue the run that `out` kept in a folder.
 
-    `options` are new stop rules or hardware. A `Problem` or a function of your own is not kept in
-    the folder, so pass it again.
+    Limits count from the run's first start. A new limit on generations, evaluations or time
+    replaces the old ones.
+
+    Args:
+        folder: The run folder.
+        problem: The problem again, if it was a `Problem` or its file has moved.
+        on_generation: A function that is called with the `Progress` of each generation.
+        **options: New stop rules, `backend`, `threads`, `device` or `scheduler`; `test`, if that
+            has moved; and any function of your own that the run had, since a folder keeps none.
+
+    Returns:
+        What the unbroken call would have returned: a `Result` for `run`, `Results` for `run_many`.
+
+    Raises:
+        InputError: The folder is damaged or in use, or the data have changed.
     """
     with resuming(folder, problem, options) as checkpointer:
         results = _results(checkpointer, on_generation)
     return results if checkpointer.plan.runs else _only(results)
 
 
+def _started(
+    problem: FileName | BaseProblem,
+    on_generation: Observer | None,
+    options: dict[str, Any],
+    runs: int | None = None,
+    **named_options: Any,
+) -> Results:
+    """Start the runs that the arguments of `run` or `run_many` ask for."""
+    with starting(problem, runs, named_options | options) as checkpointer:
+        return _results(checkpointer, on_generation)
+
+
 def _results(checkpointer: Checkpointer, on_generation: Observer | None) -> Results:
-    """SIGTERM still ends the program, but only once a run with a folder is saved."""
+    """Run every seed. SIGTERM still ends the program, but first a run with a folder is saved."""
     if on_generation is not None and not callable(on_generation):
         raise InputError("on_generation must be a function")
+    signals = [] if checkpointer.plan.out is None else [signal.SIGTERM]
     try:
-        with watch_signals(*[signal.SIGTERM] * (checkpointer.plan.out is not None)) as interrupt:
-            return Results(
-                results_of(checkpointer, on_generation, sees_all=on_generation is not None)
-            )
+        with watch_signals(*signals) as interrupt:
+            return Results(results_of(checkpointer, on_generation, on_generation is not None))
     finally:
         if interrupt.received == signal.SIGTERM:
             signal.raise_signal(signal.SIGTERM)

@@ -40,7 +40,7 @@ FORMAT_VERSION = 2  # a model with no notations is written as version 1, which o
 
 
 class Genomes(NamedTuple):
-    """What a circuit's trees were expressed or unfolded from."""
+    """The chromosomes or listings that a model's trees were decoded from."""
 
     kind: str  # "chromosome" or "listing"
     texts: tuple[str, ...]  # by output
@@ -74,7 +74,7 @@ class Model(ABC):
 
     @property
     def program(self) -> str:
-        """Text that reads back as this model."""
+        """The model as text, which `eval` and `start_from` read."""
         return labelled(self.forest.outputs, self.listings) if self.listings else str(self.forest)
 
     @property
@@ -84,33 +84,65 @@ class Model(ABC):
 
     @property
     def inputs(self) -> tuple[str, ...]:
+        """The names of the inputs, in the order that `predict` takes an array's columns."""
         return self.forest.inputs
 
     @property
-    @abstractmethod
-    def outputs(self) -> tuple[str, ...]: ...
+    def outputs(self) -> tuple[str, ...]:
+        """The names of the columns that it predicts."""
+        return self.forest.outputs
 
     @property
     @abstractmethod
     def outcomes(self) -> list[str]:
-        """`target=label` for each class."""
+        """The text `target=label` for each class, in the order of `predict_proba`."""
 
     def predict_proba(self, X: Any, **layout: Any) -> Numbers:
+        """Return each class's probability for each row.
+
+        Args:
+            X: The inputs, as for `predict`.
+            **layout: How to read a file, as for `predict`.
+
+        Returns:
+            An array of shape (rows, classes), in the order of `classes`. A Boolean rule set has the
+                classes false and true, and the shape (rows, outputs, 2) if it has several outputs.
+
+        Raises:
+            InputError: The model is no classification or rule set, or `X` cannot be used.
+        """
         raise InputError("only classifications and rule sets have probabilities")
 
     def explanation(self) -> dict[str, Any]:
-        """What a run's record says of this kind of model, beyond its program."""
+        """Return the keys that this kind of model adds to a run's record, such as its rules."""
         if not self.genomes:
             return {}
         return {self.genomes.kind: labelled(self.forest.outputs, self.genomes.texts)}
 
     @abstractmethod
     def predict(self, X: Any, **layout: Any) -> NDArray[Any]:
-        """Numbers, or the user's own labels: (rows,), or (rows, outputs) for several."""
+        """Return the model's answer to each row.
+
+        Args:
+            X: A DataFrame or a table's file name, whose columns are matched to `inputs` by name; or
+                an array, whose columns are matched by position.
+            **layout: How to read a file: the options of `gpu-gp predict`, such as `missing`,
+                `decimal` and `sheet`.
+
+        Returns:
+            Numbers, or the labels of the training table, where true and false become `bool`. The
+                shape is (rows,), or (rows, outputs) for a Boolean model with several outputs.
+
+        Raises:
+            InputError: An input is missing, or has a cell that cannot be read.
+        """
 
     @abstractmethod
     def answers(self, X: Any, **layout: Any) -> dict[str, list[Any]]:
-        """For each target, its cells as the training table would have them."""
+        """Return the predictions by target, spelt as in the training table.
+
+        It takes the arguments of `predict`, and raises the same errors.
+        """
 
     def export(self, format: str, *, allow_inexact: bool = False) -> str:
         """Write the model as text, source code, mathematics, a drawing or a netlist.
@@ -118,6 +150,13 @@ class Model(ABC):
         Args:
             format: One of those that `gpu-gp export --help` lists, such as `python` or `latex`.
             allow_inexact: Export a netlist even if it is known to be wrong on some case.
+
+        Returns:
+            The text of the export.
+
+        Raises:
+            InputError: The format is unknown or does not suit the model, or a netlist would be
+                wrong and that is not allowed.
         """
         if format not in FORMATS:
             raise unknown("format", format, FORMATS)
@@ -140,9 +179,8 @@ class Model(ABC):
         return json.dumps(header("model", version) | record, indent=1) + "\n"
 
     def _record(self) -> Record:
-        outputs = [
-            {"name": x} | self._output_record(at) for at, x in enumerate(self.forest.outputs)
-        ]
+        names = self.forest.outputs
+        outputs = [{"name": name} | self._output_record(at) for at, name in enumerate(names)]
         return {"task": self.task, "inputs": self.inputs, "outputs": outputs}
 
     def _output_record(self, at: int) -> Record:
@@ -150,11 +188,18 @@ class Model(ABC):
         return {"program": str(self.forest.trees[at])} | genome
 
     def save(self, path: FileName) -> None:
-        """Write a `model.json` to this file name."""
+        """Write the model to a JSON file, which `gpu_gp.load` reads.
+
+        Args:
+            path: The file name. An existing file is replaced.
+
+        Raises:
+            InputError: The file cannot be written.
+        """
         write_whole(Path(path), self.to_json())
 
     def _table(self, X: Any, layout: dict[str, Any]) -> tuple[Table, list[int]]:
-        """With the column of each input."""
+        """Read `X` as a table, and find the column of each input."""
         is_file = isinstance(X, str | PathLike)
         if is_file and is_pla(X):
             raise InputError(f"{X}: predict takes a table; eval scores a model on a PLA file")
@@ -208,10 +253,6 @@ class BooleanModel(Model):
         return record | {"proved": self.proved, "known_wrong": self.known_wrong}
 
     @property
-    def outputs(self) -> tuple[str, ...]:
-        return self.forest.outputs
-
-    @property
     def outcomes(self) -> list[str]:
         pairs = zip(self.outputs, self.labels, strict=True)
         return [f"{name}={label}" for name, labels in pairs for label in labels]
@@ -229,7 +270,7 @@ class BooleanModel(Model):
         return {name: [labels[bit] for bit in bits] for name, bits, labels in each}
 
     def _bits(self, X: Any, layout: dict[str, Any]) -> Bits:
-        """(outputs, rows)"""
+        """Compute the outputs on the rows of `X`, as (outputs, rows)."""
         table, columns = self._table(X, layout)
         leaves = leaves_of(input_bits(table, columns))
         unscored = np.zeros((len(self.outputs), leaves.shape[1]), np.uint64)
@@ -282,7 +323,7 @@ class FormulaModel(Model):
 
     @property
     def formula(self) -> str:
-        """In infix. Several classes have a `label = ...` line each."""
+        """The model in infix notation. More than two classes have a `label = ...` line each."""
         return labelled(self.forest.outputs, [infix(tree) for tree in self.forest.trees])
 
     def predict(self, X: Any, **layout: Any) -> NDArray[Any]:
@@ -293,7 +334,6 @@ class FormulaModel(Model):
         return np.asarray(np.array(self.values)[self.predict_proba(X, **layout).argmax(axis=1)])
 
     def predict_proba(self, X: Any, **layout: Any) -> Numbers:
-        """(rows, classes)"""
         if not self.classes:
             raise InputError("a regression has no probabilities")
         return probabilities(self._outputs(X, layout)).T
@@ -305,7 +345,7 @@ class FormulaModel(Model):
         return {self.target: [self.classes[place] for place in places]}
 
     def _integers(self, X: Any, layout: dict[str, Any]) -> NDArray[Any]:
-        """If some row divides by zero, Python's own integers, with NaN for those rows."""
+        """Predict on integers. If a row divides by zero, return objects, with NaN for such rows."""
         table, columns = self._table(X, layout)
         features = self._features(table, columns)
         outputs, failed = compute_integers(self.forest.trees[0], features, len(table))

@@ -1,4 +1,4 @@
-"""A finished set of rules. It predicts and exports as the circuit or the formula that it is."""
+"""Finished rule sets, which predict and export as the circuit or the formula that they are."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from gpu_gp.models.explanation import Columns, tracking
 from gpu_gp.models.model import BooleanModel, FormulaModel, Model
 from gpu_gp.problems.features import Numbers, probabilities
 from gpu_gp.programs.infix import number_text
-from gpu_gp.programs.rules import COMPARISONS, Condition, Rulebook, inputs_of
+from gpu_gp.programs.rules import COMPARISONS, Condition, Rule, Rulebook, inputs_of
 from gpu_gp.programs.vocabulary import Vocabulary, quote, spell
 from gpu_gp.readers.like import labels_like, places_among
 from gpu_gp.readers.table import Table, table_of
@@ -22,11 +22,13 @@ from gpu_gp.records import Record
 
 
 class RuleModel(Model):
+    """A model made of rules, which can also say which inputs it relies on."""
+
     rulebook: Rulebook
 
     @property
     def rules(self) -> list[dict[str, Any]]:
-        """The table of rules, as `export csv` has it."""
+        """Each rule's `if`, `target`, `class`, `weight`, `rows`, `coverage` and `accuracy`."""
         table, vocabulary = [], self.forest.vocabulary
         default = "always" if vocabulary.is_numeric else "otherwise"
         for output, rules in enumerate(self.rulebook.rules):
@@ -43,37 +45,45 @@ class RuleModel(Model):
 
     @property
     def importance(self) -> dict[str, float]:
-        """The inputs that the rules use, the most important first. The shares sum to 1."""
+        """Each used input's share in the predictions, the largest first. The shares sum to 1."""
         shares = self.rulebook.importance
         ranked = sorted(inputs_of(self.rulebook.rules), key=lambda at: -shares[at])
         return {self.inputs[at]: shares[at] for at in ranked}
 
     @property
     def subgroups(self) -> list[dict[str, Any]]:
-        """The training rows, by the inputs that explain them."""
+        """Groups of training rows, each with the `inputs` that explain it and its `share`."""
         return [
             {"inputs": [self.inputs[at] for at in inputs], "share": share}
             for inputs, share in self.rulebook.subgroups
         ]
 
     def explanation(self) -> dict[str, Any]:
-        rules = self.rules
-        return {"rules": len(rules), "rule_table": rules} | {
-            "importance": self.importance,
-            "subgroups": self.subgroups,
-        }
+        table = {"rules": len(rules := self.rules), "rule_table": rules}
+        return table | {"importance": self.importance, "subgroups": self.subgroups}
 
     def _record(self) -> Record:
         importance = dict(zip(self.inputs, self.rulebook.importance, strict=True))
         return super()._record() | {"importance": importance, "subgroups": self.subgroups}
 
     def _output_record(self, at: int) -> Record:
-        return output_record(self.rulebook, at, self.forest.vocabulary)
+        rules = [_rule_record(rule, self.forest.vocabulary) for rule in self.rulebook.rules[at]]
+        return {"rows": self.rulebook.rows[at], "rules": rules}
 
     def tracking(self, X: Any, y: Any = None, **layout: Any) -> Numbers:
-        """(rows, inputs): each input's share in explaining the row's class.
+        """Return each input's share in explaining each row's class.
 
-        That is `y`; or else the target's column, if `X` has it; or else the prediction.
+        Args:
+            X: The inputs, as for `predict`.
+            y: The classes to explain. By default the target's column if `X` has it, and else the
+                predictions.
+            **layout: How to read a file, as for `predict`.
+
+        Returns:
+            An array of shape (rows, inputs). A row sums to 1, unless no rule explains it.
+
+        Raises:
+            InputError: `X` cannot be used, or `y` does not have its number of rows.
         """
         table, places = self._table(X, layout)
         columns = self._columns(table, places)
@@ -87,7 +97,7 @@ class RuleModel(Model):
         return shares
 
     def _targets(self, table: Table, y: Any) -> tuple[Table, list[int]]:
-        """A table, and its columns that hold the true classes, if any do."""
+        """Return the table that holds the true classes, and their columns if it has any."""
         if y is None:
             with suppress(InputError):
                 return table, table.columns(self.outputs)
@@ -102,22 +112,22 @@ class RuleModel(Model):
         """Return the value of the output that a rule speaks for, and how a table shows that."""
 
     @abstractmethod
-    def _columns(self, table: Table, places: list[int]) -> Columns: ...
+    def _columns(self, table: Table, places: list[int]) -> Columns:
+        """Return each input's cells, as the conditions of rules test them."""
 
     @abstractmethod
     def _predicted(self, columns: Columns, rows: int) -> Numbers:
-        """(outputs, rows) of 0 and 1."""
+        """Return the predictions as 0 and 1, in the shape (outputs, rows)."""
 
     @abstractmethod
     def _truth(self, table: Table, targets: list[int]) -> Numbers:
-        """The same from a table's target columns, with NaN for an empty cell."""
+        """Return a table's targets in the form of `_predicted`, with NaN for an empty cell."""
 
 
 class RuleList(RuleModel, BooleanModel):
-    """For a Boolean problem: the first rule that matches a row decides it."""
+    """A decision list for a Boolean problem: the first rule that matches a row decides it."""
 
     def predict_proba(self, X: Any, **layout: Any) -> Numbers:
-        """(rows, 2), of false and true; or (rows, outputs, 2) for several outputs."""
         table, places = self._table(X, layout)
         scores = self._scores(self._columns(table, places), len(table))
         chances = np.stack([probabilities(each[None]).T for each in scores], axis=1)
@@ -146,25 +156,19 @@ class RuleList(RuleModel, BooleanModel):
 
 
 class RuleVote(RuleModel, FormulaModel):
-    """For a classification: each rule that matches a row adds its weight to its class."""
+    """A rule ensemble for classes: each rule that matches a row adds its weight to its class."""
 
     def _columns(self, table: Table, places: list[int]) -> Columns:
-        """An input that had no empty cells to learn from is filled in, as in any formula."""
-        pairs = zip(
-            self._features(table, places).inputs, self.forest.vocabulary.encodings, strict=True
-        )
-        return [
-            cells.values
-            if has_gaps
-            else np.nan_to_num(cells.values, nan=-1 if categories else fill)
-            for cells, (categories, fill, has_gaps, _) in pairs
-        ]
+        """Fill in the empty cells of inputs that had none to learn from, as a formula does."""
+        columns = [cells.values for cells in self._features(table, places).inputs]
+        for at, (categories, fill, has_gaps, _) in enumerate(self.forest.vocabulary.encodings):
+            if not has_gaps:
+                columns[at] = np.nan_to_num(columns[at], nan=-1 if categories else fill)
+        return columns
 
     def _predicted(self, columns: Columns, rows: int) -> Numbers:
-        scores = [
-            sum(rule.weight * rule.matches(columns, rows) for rule in rules)
-            for rules in self.rulebook.rules
-        ]
+        by_output = self.rulebook.rules
+        scores = [sum(x.weight * x.matches(columns, rows) for x in rules) for rules in by_output]
         return self._by_output(probabilities(np.array(scores)).argmax(axis=0))
 
     def _truth(self, table: Table, targets: list[int]) -> Numbers:
@@ -185,15 +189,14 @@ class RuleVote(RuleModel, FormulaModel):
 
 
 def conditions_text(conditions: Sequence[Condition], vocabulary: Vocabulary) -> str:
-    """Two bounds on one input become an interval."""
+    """Write a rule's conditions for people. Two bounds on one input become an interval."""
     phrases = []
     for at, group in groupby(sorted(conditions), lambda each: each.input):
         name, tests = spell(vocabulary.inputs[at]), list(group)
         lower, upper = ([each for each in tests if each.test == sign] for sign in (">", "<="))
         if lower and upper:
-            phrases.append(
-                f"{number_text(lower[0].value)} < {name} <= {number_text(upper[0].value)}"
-            )
+            low, high = number_text(lower[0].value), number_text(upper[0].value)
+            phrases.append(f"{low} < {name} <= {high}")
             tests = [each for each in tests if each not in (lower[0], upper[0])]
         phrases += [f"{name} {each.test}{_operand_text(each, vocabulary)}" for each in tests]
     return " and ".join(phrases)
@@ -206,21 +209,9 @@ def _operand_text(condition: Condition, vocabulary: Vocabulary) -> str:
     return f" {quote(operand) if isinstance(operand, str) else number_text(operand)}"
 
 
-def output_record(rulebook: Rulebook, output: int, vocabulary: Vocabulary) -> Record:
-    rules = [
-        {
-            "if": [_condition_record(each, vocabulary) for each in conditions],
-            "weight": weight,
-            "false_rows": false,
-            "true_rows": true,
-        }
-        for conditions, weight, (false, true) in rulebook.rules[output]
-    ]
-    return {"rows": rulebook.rows[output], "rules": rules}
-
-
-def _condition_record(condition: Condition, vocabulary: Vocabulary) -> Record:
-    record: Record = {"input": vocabulary.inputs[condition.input], "test": condition.test}
-    return record | (
-        {"value": condition.operand(vocabulary)} if condition.test in COMPARISONS else {}
-    )
+def _rule_record(rule: Rule, vocabulary: Vocabulary) -> Record:
+    conditions, (false, true) = [], rule.matched
+    for each in rule.conditions:
+        value = {"value": each.operand(vocabulary)} if each.test in COMPARISONS else {}
+        conditions.append({"input": vocabulary.inputs[each.input], "test": each.test, **value})
+    return {"if": conditions, "weight": rule.weight, "false_rows": false, "true_rows": true}

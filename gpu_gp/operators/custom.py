@@ -1,7 +1,4 @@
-"""The built-in mutations as `mutation(tree, rng) -> tree`, to mix with a user's own.
-
-Running a user's own selection and mutation, and checking what they return.
-"""
+"""The interface of users' own operators: calling theirs, and offering ours in the same form."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -35,10 +32,8 @@ def select(
         return np.asarray(SELECTIONS[selection].select(population, count, rng, settings, threads))
     # Copies, so that a selection that works in place cannot corrupt the run.
     trees = population.trees._replace(sizes=population.sizes.copy())
-    picked = selection(
-        replace(population, trees=trees, losses=population.losses.copy()), count, rng
-    )
-    indices = np.asarray(picked)
+    copy = replace(population, trees=trees, losses=population.losses.copy())
+    indices = np.asarray(picked := selection(copy, count, rng))
     is_valid = indices.shape == (count,) and indices.dtype.kind in "iu"
     if not is_valid or indices.min() < 0 or indices.max() >= len(population):
         raise InputError(
@@ -51,6 +46,7 @@ def select(
 def mutant(
     mutation: Callable[..., Any], tree: GrammarTree, rng: np.random.Generator
 ) -> GrammarTree:
+    """Call the user's mutation, and check the tree that it returns."""
     returned = mutation(tree, rng)
     if not isinstance(returned, Tree | str):
         raise InputError(f"mutation must return a tree or its text, not {brief(returned)}")
@@ -61,32 +57,82 @@ def mutant(
 
 
 def subtree_mutation(tree: GrammarTree, rng: np.random.Generator) -> GrammarTree:
-    """Any node gives way to a different grown tree."""
+    """Replace a random node's subtree with a different, newly grown one.
+
+    Args:
+        tree: A tree that a run passed to your mutation. It knows the run's functions and limits.
+        rng: The source of random numbers.
+
+    Returns:
+        A new tree within the run's limits, or an equal one if no other can be grown.
+    """
     return _apply("subtree", tree, rng)
 
 
 def point_mutation(tree: GrammarTree, rng: np.random.Generator) -> GrammarTree:
-    """A node becomes another primitive of its arity."""
+    """Replace a random node with another primitive of the same arity.
+
+    Args:
+        tree: A tree that a run passed to your mutation. It knows the run's functions and limits.
+        rng: The source of random numbers.
+
+    Returns:
+        A new tree, or an equal one if no node has an alternative.
+    """
     return _apply("point", tree, rng)
 
 
 def hoist_mutation(tree: GrammarTree, rng: np.random.Generator) -> GrammarTree:
-    """A function node below the root becomes the tree."""
+    """Promote the subtree at a random function node below the root to be the whole tree.
+
+    Args:
+        tree: A tree that a run passed to your mutation. It knows the run's functions and limits.
+        rng: The source of random numbers.
+
+    Returns:
+        A smaller tree, or an equal one if only leaves stand below the root.
+    """
     return _apply("hoist", tree, rng)
 
 
 def shrink_mutation(tree: GrammarTree, rng: np.random.Generator) -> GrammarTree:
-    """A function node becomes a leaf."""
+    """Replace the subtree at a random function node with a random leaf.
+
+    Args:
+        tree: A tree that a run passed to your mutation. It knows the run's functions and limits.
+        rng: The source of random numbers.
+
+    Returns:
+        A smaller tree, or an equal one if the tree is a lone leaf.
+    """
     return _apply("shrink", tree, rng)
 
 
 def wrap_mutation(tree: GrammarTree, rng: np.random.Generator) -> GrammarTree:
-    """A node becomes an argument of a new function."""
+    """Insert a new function above a random node, which becomes one of its arguments.
+
+    The other arguments are random leaves, or copies of parts of the tree.
+
+    Args:
+        tree: A tree that a run passed to your mutation. It knows the run's functions and limits.
+        rng: The source of random numbers.
+
+    Returns:
+        A larger tree, or an equal one if that would break a limit on size or depth.
+    """
     return _apply("wrap", tree, rng)
 
 
 def unwrap_mutation(tree: GrammarTree, rng: np.random.Generator) -> GrammarTree:
-    """A function node gives way to one of its arguments."""
+    """Replace a random function node with one of its own arguments.
+
+    Args:
+        tree: A tree that a run passed to your mutation. It knows the run's functions and limits.
+        rng: The source of random numbers.
+
+    Returns:
+        A smaller tree, or an equal one if the tree is a lone leaf.
+    """
     return _apply("unwrap", tree, rng)
 
 

@@ -1,7 +1,4 @@
-"""A scored generation of trees.
-
-Which trees a run may make, and growing random ones.
-"""
+"""The trees that a run may make: their grammar, growing random ones, and a scored population."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -28,13 +25,15 @@ from gpu_gp.programs.tokens import (
 from gpu_gp.programs.tree import Tree
 from gpu_gp.programs.vocabulary import Vocabulary
 
-Stack = NDArray[np.int32]  # scratch, with room for the longest tree and `SPARE` more
+Stack = NDArray[np.int32]  # scratch, as long as the longest tree and `SPARE` more
 SPARE = 32
 NEW_NUMBER = FIRST_NUMBER - 1  # a leaf that is yet to get its value
 INPUTS_PER_NUMBER = 4  # among the leaves to draw from
 
 
 class Grammar(NamedTuple):
+    """A run's primitive set and its limits on trees, in the form that compiled code takes."""
+
     primitives: NDArray[np.uint16]  # tokens: the functions, then the leaves
     function_count: int
     max_nodes: int
@@ -91,7 +90,7 @@ def random_leaf(stream: Stream, grammar: Grammar) -> int:
 def grow(
     stream: Stream, grammar: Grammar, full_depth: int, depth: int, buffer: Tokens, levels: Stack
 ) -> int:
-    """Write a random tree to `room`, which also limits its size, and return the size.
+    """Write a random tree to `buffer`, which also limits its size, and return the size.
 
     Nodes above `full_depth` are functions, those at `depth` are leaves, and those between are
     drawn from all primitives. Writing backwards from the root gives postfix order.
@@ -116,7 +115,7 @@ def grow(
 
 @inlined
 def random_node(stream: Stream, tree: Tokens, is_function: bool) -> int:
-    """A function node or a leaf. A lone leaf stands in for a function."""
+    """Draw a function node, or else a leaf. A lone leaf stands in for a function."""
     while True:
         node = below(stream, len(tree))
         if (tree[node] < FIRST_LEAF) == is_function or len(tree) == 1:
@@ -125,7 +124,13 @@ def random_node(stream: Stream, tree: Tokens, is_function: bool) -> int:
 
 @dataclass(frozen=True, eq=False)
 class Population:
-    """What a selection sees: `losses` and `sizes` as arrays, and tree i as `population[i]`."""
+    """A scored generation of trees, as your own `selection(population, count, rng)` gets it.
+
+    `len(population)` is the number of trees, and `population[i]` is the `Tree` at index i.
+
+    Attributes:
+        losses: Each tree's loss, where lower is better.
+    """
 
     trees: Trees
     losses: NDArray[Any]
@@ -135,6 +140,7 @@ class Population:
 
     @property
     def sizes(self) -> NDArray[np.int32]:
+        """Each tree's number of nodes."""
         return self.trees.sizes
 
     def __len__(self) -> int:

@@ -1,4 +1,4 @@
-"""Picking parents: `selection(population, count, rng)` returns `count` indices."""
+"""Tournament selection, plain and with parsimony pressure."""
 
 from typing import Any, Protocol
 
@@ -16,6 +16,8 @@ NANOSECONDS_PER_ENTRANT = 1.5
 
 
 class Scored(Protocol):
+    """What a tournament needs of a population: each individual's loss and size."""
+
     @property
     def losses(self) -> NDArray[Any]: ...
 
@@ -31,9 +33,19 @@ def double_tournament(
     parsimony: float = 1.4,
     threads: int = 1,
 ) -> Indices:
-    """Two tournaments on loss; the smaller winner is taken with probability `parsimony` / 2.
+    """Pick parents by two tournaments on loss and one on size (Luke and Panait, 2002).
 
-    From Luke and Panait, 2002.
+    Args:
+        population: A `Population`, or anything with the arrays `losses` and `sizes`.
+        count: The number of parents to pick.
+        rng: The source of random numbers.
+        size: The number of entrants in each tournament on loss.
+        parsimony: From 1 to 2. The smaller of the two winners is picked with half this probability,
+            so 1 puts no pressure on size.
+        threads: How many threads to use. The picks do not depend on it.
+
+    Returns:
+        An array of `count` indices into the population.
     """
     picked = np.empty(count, np.intp)
     plan = population.losses, population.sizes, size, parsimony / 2, draw_key(rng)
@@ -65,7 +77,7 @@ def _double_tournaments(
 
 @inlined
 def tournament(stream: Stream, losses: NDArray[Any], size: int) -> int:
-    """The best of `size` entrants, drawn with replacement; the first wins a tie."""
+    """Return the best of `size` entrants, drawn with replacement. The first wins a tie."""
     best = below(stream, len(losses))
     lowest = losses[np.uintp(best)]
     for _ in range(size - 1):

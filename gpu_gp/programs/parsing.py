@@ -1,6 +1,7 @@
-"""Reading program text: calls such as `if(a0, d1, d0)` and, among numbers, infix as well.
+"""Parse program text, and the formulas of users' own primitives.
 
-It is Dijkstra's shunting yard, so no depth of nesting makes it recurse.
+Text has calls such as `if(a0, d1, d0)` and, among numbers, infix as well. The parser is Dijkstra's
+shunting yard, so no depth of nesting makes it recurse.
 """
 
 import math
@@ -32,6 +33,7 @@ from gpu_gp.programs.vocabulary import (
     spell,
     unspell,
 )
+from gpu_gp.wording import counted
 
 NUMBER = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 WORD = re.compile(rf'(?>{NUMBER.pattern})(?!\w)|\w+|{QUOTED}|".*|\*\*|[<>=]=|\S')
@@ -54,6 +56,9 @@ OPERATORS = {
     "^": ("pow", POWER),
 }
 _BRACKET, _CONDITION = -1, -2  # in place of an opcode
+MOST_BODY_NODES = 100
+_LATER = FUNCTIONS.keys() - FIRST_OPERATIONS  # a new built-in may not take a name from a user
+_ARGUMENTS = Vocabulary(OPERANDS, (Encoding(),) * len(OPERANDS))
 
 
 @dataclass(slots=True)
@@ -66,12 +71,12 @@ class _Waiting:
 
 
 def parse(text: str, vocabulary: Vocabulary) -> list[int]:
-    """Postfix tokens."""
+    """Return the postfix tokens of a program's text."""
     return _Parser(text, vocabulary).parse()
 
 
 def words_of(text: str) -> list[str]:
-    """Text that is far too long is refused before it fills the memory."""
+    """Split text into words. Text that is far too long is refused before it fills the memory."""
     if len(text) > MOST_WORDS and next(islice(WORD.finditer(text), MOST_WORDS, None), None):
         raise InputError(TOO_LONG)
     return WORD.findall(text)
@@ -94,7 +99,7 @@ class _Parser:
         return self.tokens
 
     def _operand(self) -> None:
-        """Any openings and signs, then a leaf."""
+        """Read any opening brackets and signs, and then a leaf."""
         words, functions = self.words, self.vocabulary.functions
         while True:
             if len(self.waiting) >= MOST_NODES:
@@ -104,19 +109,18 @@ class _Parser:
             if opcode < FIRST_LEAF and words[self.at + 1] == "(":
                 self.waiting.append(_Waiting(opcode, 0, ARITIES[opcode] - 1))
                 self.at += 1
-            elif word in ("(", "-", "+") and self.has_infix:
-                if word != "+":
-                    self.waiting.append(
-                        _Waiting(_BRACKET) if word == "(" else _Waiting(FUNCTIONS["neg"], SIGN)
-                    )
-            else:
+            elif word == "(" and self.has_infix:
+                self.waiting.append(_Waiting(_BRACKET))
+            elif word == "-" and self.has_infix:
+                self.waiting.append(_Waiting(FUNCTIONS["neg"], SIGN))
+            elif not (word == "+" and self.has_infix):
                 self.tokens.append(self._leaf(word))
                 self.at += 1
                 return
             self.at += 1
 
     def _what_follows(self) -> bool:
-        """Any closings, then what calls for another operand. False at the end."""
+        """Read any closing brackets and an operator or a comma. Return False at the end."""
         while True:
             word = self.words[self.at]
             if self.has_infix and (word in OPERATORS or word == "if"):
@@ -222,8 +226,7 @@ class _Parser:
     def _arity_of(self, opcode: int) -> str:
         if opcode < 0:
             return ""
-        count = ARITIES[opcode]
-        return f" ({self.vocabulary.spelling(opcode)} takes {count} argument{'s' * (count > 1)})"
+        return f" ({self.vocabulary.spelling(opcode)} takes {counted(ARITIES[opcode], 'argument')})"
 
     def _error(self, expected: str) -> InputError:
         word = next(islice(WORD.finditer(self.text), self.at, None), None)
@@ -231,14 +234,22 @@ class _Parser:
         return InputError(f"program {brief(self.text)}: expected {expected}, found {found}")
 
 
-MOST_BODY_NODES = 100
-_LATER = FUNCTIONS.keys() - FIRST_OPERATIONS  # a new built-in may not take a name from a user
-_ARGUMENTS = Vocabulary(OPERANDS, (Encoding(),) * len(OPERANDS))
-
-
 @dataclass(frozen=True)
 class Primitive:
-    """A function of the numbers a, b and c: `Primitive("softsign", "a / (1 + abs(a))")`."""
+    """A function of your own, which programs on numbers can call if `functions` lists it.
+
+    Args:
+        name: What programs call it: letters, digits and underscores, and no built-in name.
+        formula: Its value in terms of its arguments a, b and c and the built-in functions. The last
+            of those letters that it uses sets its arity.
+
+    Raises:
+        InputError: The name is taken, or the formula is malformed or uses no argument.
+
+    Example:
+        >>> softsign = gpu_gp.Primitive("softsign", "a / (1 + abs(a))")
+        >>> result = gpu_gp.run("table.csv", functions=["add", "mul", softsign])
+    """
 
     name: str
     formula: str
@@ -247,16 +258,12 @@ class Primitive:
         _ = self.macro
 
     def __str__(self) -> str:
-        """As the `functions` option takes it."""
+        """Return `name=formula`, as the `functions` option takes it."""
         return f"{self.name}={self.formula}"
-
-    @classmethod
-    def read(cls, text: str) -> "Primitive":
-        name, _, formula = text.partition("=")
-        return cls(name.strip(), formula.strip())
 
     @cached_property
     def macro(self) -> Macro:
+        """The primitive with its formula parsed."""
         if not (isinstance(self.name, str) and isinstance(self.formula, str)):
             raise InputError("a primitive's name and formula are text")
         if not PLAIN_NAME.fullmatch(self.name) or self.name in RESERVED - _LATER:
@@ -274,5 +281,6 @@ class Primitive:
 
 
 def macros_among(functions: tuple[str, ...]) -> tuple[Macro, ...]:
-    """Those in the `functions` option that come with a formula."""
-    return tuple(Primitive.read(each).macro for each in functions if "=" in each)
+    """Return the user's own primitives: the entries of `functions` that are `name=formula`."""
+    own = (each.split("=", 1) for each in functions if "=" in each)
+    return tuple(Primitive(name.strip(), formula.strip()).macro for name, formula in own)

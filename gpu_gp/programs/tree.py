@@ -1,7 +1,4 @@
-"""A tree for each of a problem's outputs.
-
-One tree as an immutable Python value, for results and for users' own operators.
-"""
+"""Trees as immutable Python values: one tree, and a forest with a tree for each output."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -34,21 +31,31 @@ def fold[Value](
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Tree:
-    """Nodes are numbered in postfix order: children before their parent, the root last."""
+    """An immutable program tree, as results hold it and your own operators receive it.
+
+    `str(tree)` is its program text, and `len(tree)` its number of nodes. Nodes are numbered in
+    postfix order: children come before their parent, and the root is last.
+
+    Attributes:
+        tokens: The number that stands for each node.
+        vocabulary: The names of the problem's functions and inputs, by token.
+    """
 
     tokens: tuple[int, ...]
     vocabulary: Vocabulary
 
     @staticmethod
     def read(text: str, vocabulary: Vocabulary) -> "Tree":
+        """Parse program text over a problem's names, or raise `InputError`."""
         return Tree(tuple(parse(text, vocabulary)), vocabulary)
 
     def __eq__(self, other: object) -> bool:
-        """Also across subclasses, which a dataclass's own would tell apart."""
-        return isinstance(other, Tree) and (self.tokens, self.inputs) == (
-            other.tokens,
-            other.inputs,
-        )
+        """Compare across subclasses too, which a dataclass's own method would tell apart."""
+        return isinstance(other, Tree) and self._key == other._key
+
+    @property
+    def _key(self) -> object:
+        return self.tokens, self.inputs
 
     def __hash__(self) -> int:
         return hash(self.tokens)
@@ -78,6 +85,7 @@ class Tree:
 
     @property
     def depth(self) -> int:
+        """The number of edges from the root to the deepest leaf. A lone leaf has depth 0."""
         return fold(self.tokens, lambda _: 0, lambda _, children: 1 + max(children))
 
     @property
@@ -91,7 +99,7 @@ class Tree:
         return [self.vocabulary.spelling(token) for token in self.tokens]
 
     def value[Value](self, leaves: Sequence[Value]) -> Value:
-        """Run on false, true and the inputs, as anything that has bitwise operators."""
+        """Run a Boolean tree on false, true and the inputs, of any type with bitwise operators."""
         return fold(
             self.tokens,
             lambda token: leaves[token - FIRST_LEAF],
@@ -101,7 +109,7 @@ class Tree:
     def expand[Value](
         self, leaf: Callable[[int], Value], node: Callable[[int, Sequence[Value]], Value]
     ) -> Value:
-        """`fold`, in which a user's primitive is the built-in ones that it stands for."""
+        """Reduce the tree like `fold`, with a user's primitives replaced by their formulas."""
 
         def call(token: int, values: Sequence[Value]) -> Value:
             if (macro := self.vocabulary.macro_of.get(token)) is None:
@@ -115,16 +123,34 @@ class Tree:
         return fold(self.tokens, leaf, call)
 
     def subtree(self, node: int) -> Self:
+        """Return the subtree whose root is a given node.
+
+        Args:
+            node: A position in postfix order. A negative one counts from the end, so -1 is the
+                root.
+
+        Raises:
+            IndexError: The tree has no such node.
+        """
         return replace(self, tokens=self.tokens[span(self.tokens, node)])
 
     def replace(self, node: int, subtree: "Tree | str") -> Self:
-        """A copy in which `subtree`, a tree or its text, stands in place of the one at `node`."""
+        """Return a copy of the tree with one subtree replaced.
+
+        Args:
+            node: The root of the subtree to replace, as a position in postfix order.
+            subtree: The tree to put in its place, or the text of one.
+
+        Raises:
+            IndexError: The tree has no such node.
+            InputError: `subtree` is malformed, or uses a name that the problem lacks.
+        """
         tokens = list(self.tokens)
         tokens[span(tokens, node)] = self.adopt(subtree).tokens
         return replace(self, tokens=tuple(tokens))
 
     def adopt(self, other: "Tree | str") -> Self:
-        """`other` as a tree over this tree's inputs, matched by name."""
+        """Return `other` as a tree over this tree's inputs, which are matched by name."""
         if isinstance(other, Tree) and other.vocabulary == self.vocabulary:
             return replace(self, tokens=other.tokens)
         return replace(self, tokens=self.read(str(other), self.vocabulary).tokens)
@@ -137,6 +163,8 @@ Gate = tuple[int, tuple[int, ...]]  # an opcode, and the signals that it reads
 
 @dataclass(frozen=True, repr=False)
 class Forest:
+    """A tree for each of a problem's outputs."""
+
     outputs: tuple[str, ...]
     trees: tuple[Tree, ...]
 
@@ -149,7 +177,7 @@ class Forest:
         return labelled(self.outputs, list(map(str, self.trees)))
 
     def __repr__(self) -> str:
-        return f"Circuit({str(self)!r})"
+        return f"Forest({str(self)!r})"
 
     def lines(self) -> list[str]:
         pairs = zip(self.outputs, self.trees, strict=True)
@@ -172,7 +200,7 @@ class Forest:
         return max(tree.depth for tree in self.trees)
 
     def netlist(self) -> tuple[list[Gate], list[int]]:
-        """The distinct gates in an order that can run, and the signal of each output.
+        """Return the distinct gates in an order that can run, and the signal of each output.
 
         Signals count the leaves (false, true, the features), then the gates. A number's signal is
         minus its token.
@@ -192,7 +220,7 @@ class Forest:
 
 
 def by_output(text: str, outputs: Sequence[str]) -> list[str]:
-    """One program, or `name = program` for each output, in any order."""
+    """Split text into each output's program. Several are `name = program` lines, in any order."""
     before, *parts = _OUTPUT_NAME.split(text)
     names, programs = [unspell(name) for name in parts[::2]], parts[1::2]
     if len(outputs) == 1 and len(names) + bool(before.strip()) <= 1:
@@ -207,6 +235,6 @@ def by_output(text: str, outputs: Sequence[str]) -> list[str]:
 
 
 def labelled(outputs: Sequence[str], texts: Sequence[str]) -> str:
-    """What `by_output` reads."""
+    """Join each output's program into the text that `by_output` reads."""
     lines = map("{} = {}".format, map(spell, outputs), texts)
     return texts[0] if len(texts) == 1 else "\n".join(lines)

@@ -133,31 +133,31 @@ class RunCurve(NamedTuple):
         return cls(story.outline(), columns["generation"], columns["loss"])
 
 
-def of_runs(courses: list[RunCurve]) -> dict[str, Record]:
-    return {"success": _success(courses), "losses": _losses(courses)}
+def of_runs(curves: list[RunCurve]) -> dict[str, Record]:
+    return {"success": _success(curves), "losses": _losses(curves)}
 
 
-def _success(courses: list[RunCurve]) -> Record:
+def _success(curves: list[RunCurve]) -> Record:
     """Of the runs that came to their end."""
     runs = [
-        x.outline for x in courses if x.outline["stop_reason"] not in ("interrupted", "unfinished")
+        x.outline for x in curves if x.outline["stop_reason"] not in ("interrupted", "unfinished")
     ]
     solved_at = np.sort([run["generations"] for run in runs if run["solved"]])
-    x = np.unique([0, *solved_at, max(each.generations[-1] for each in courses)])
+    x = np.unique([0, *solved_at, max(each.generations[-1] for each in curves)])
     shares = solved_at.searchsorted(x, "right") / max(len(runs), 1)
     y_axis = titled("solved", tickformat=".0%", range=[-0.02, 1.02])
     return chart([line(x, shares, BLUE, fill="tozeroy")], titled("generation"), y_axis)
 
 
-def _losses(courses: list[RunCurve]) -> Record:
+def _losses(curves: list[RunCurve]) -> Record:
     """A run that has stopped keeps its last loss."""
-    x = np.unique(np.concatenate([each.generations for each in courses]))
+    x = np.unique(np.concatenate([each.generations for each in curves]))
     x = x[np.unique(np.linspace(0, len(x) - 1, MOST_POINTS).round().astype(int))]
-    losses = [each.losses[each.generations.searchsorted(x, "right") - 1] for each in courses]
+    losses = [each.losses[each.generations.searchsorted(x, "right") - 1] for each in curves]
     traces = [
         line(each.generations, each.losses, GREY, 0.7, showlegend=not at, name="a run")
         | {"hoverinfo": "text", "text": f"seed {each.outline['seed']}"}
-        for at, each in enumerate(courses[:MOST_LINES])
+        for at, each in enumerate(curves[:MOST_LINES])
     ]
     traces.append(line(x, np.median(losses, axis=0), BLUE, 2.5, name="median"))
     return chart(traces, titled("generation"), titled("best loss", **scale_for(losses)))

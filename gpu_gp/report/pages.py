@@ -25,15 +25,15 @@ from gpu_gp.report.playback import playback
 from gpu_gp.wording import cut, duration, figure, percent
 
 
-def page(story: ReportedRun, courses: list[RunCurve], summary: Record | None) -> str:
+def page(story: ReportedRun, curves: list[RunCurve], summary: Record | None) -> str:
     """With a `summary`, of many runs, of which `story` is the best."""
     from plotly.offline import get_plotlyjs
 
-    figures = of_run(story) | of_result(story) | (of_runs(courses) if summary else {})
+    figures = of_run(story) | of_result(story) | (of_runs(curves) if summary else {})
     return render(
         "page.html",
         run=story.outline(),
-        runs=[each.outline for each in courses],
+        runs=[each.outline for each in curves],
         summary=summary,
         figures=figures,
         playback=playback(story),

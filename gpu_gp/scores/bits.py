@@ -1,4 +1,4 @@
-"""How good a circuit is on a problem: its errors, a proof, or a case that it gets wrong."""
+"""Score a Boolean model: count its errors, and prove it or find a case that it gets wrong."""
 
 import math
 from collections.abc import Sequence
@@ -15,6 +15,8 @@ from gpu_gp.programs.tree import Forest
 
 
 class Score(NamedTuple):
+    """How one output, or all together, did on the cases."""
+
     errors: int
     cases: int
     proved: bool
@@ -26,17 +28,14 @@ class Score(NamedTuple):
         return cls(sum(errors), sum(cases), all(proved), next(filter(None, examples), None))
 
     def counts(self) -> dict[str, Any]:
+        """Return the figures that a result shows for its test cases."""
         accuracy = 1 - self.errors / self.cases if self.cases else None
-        return {
-            "loss": self.errors,
-            "errors": self.errors,
-            "cases": self.cases,
-            "accuracy": accuracy,
-        }
+        counts = {"loss": self.errors, "errors": self.errors, "cases": self.cases}
+        return counts | {"accuracy": accuracy}
 
 
 def score(forest: Forest, problem: BooleanProblem, backend: Backend) -> list[Score]:
-    """For each output. A counterexample that only a proof finds joins the cases scored."""
+    """Score each output. A counterexample that only a proof finds counts as one more case."""
     cases, scores = problem.cases, []
     for output, wrong in enumerate(cases.wrong(backend.outputs(pack_forest(forest), cases))):
         errors, cared = int(np.bitwise_count(wrong).sum()), cases.of_output(output).cared
@@ -68,7 +67,7 @@ def _describe(cases: Cases, index: int, problem: BooleanProblem, output: int) ->
 
 
 class Simplification(NamedTuple):
-    """What to simplify under, kept so that it is only done if someone looks."""
+    """The arguments of `simplify`, kept so that it only runs if its result is asked for."""
 
     problem: BooleanProblem
     functions: Sequence[str]

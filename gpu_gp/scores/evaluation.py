@@ -14,7 +14,7 @@ from gpu_gp.fitting.objective import Objective
 from gpu_gp.losses import MSE
 from gpu_gp.models.model import BooleanModel, FormulaModel, Model
 from gpu_gp.problems.boolean import BooleanProblem
-from gpu_gp.problems.features import Numbers, probabilities
+from gpu_gp.problems.features import probabilities
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.splits import AnyProblem
 from gpu_gp.programs.infix import infix
@@ -22,6 +22,7 @@ from gpu_gp.programs.tree import Forest, Tree
 from gpu_gp.readers.like import in_terms_of
 from gpu_gp.scores.bits import Score, Simplification, score
 
+LEAST_CHANCE = 1e-15  # as a true class's probability, in the log loss
 RECORD_KEYS = {
     "bits": (
         *("problem", "backend", "program", "size", "depth", "gates", "loss", "solved", "errors"),
@@ -150,11 +151,8 @@ class Evaluation:
         """Return the record that `--json` prints."""
         keys = RECORD_KEYS["bits" if self.task == "boolean" else "numbers"]
         record = {key: getattr(self, key) for key in keys}
-        return {
-            k: x
-            for k, x in finite(record).items()
-            if record[k] is not None or k == "counterexample"
-        }
+        applicable = {k: x for k, x in record.items() if x is not None or k == "counterexample"}
+        return dict(finite(applicable))
 
     def __getstate__(self) -> dict[str, Any]:
         """Simplify before pickling, so that the problem's cases need not go along."""
@@ -223,11 +221,9 @@ def on_numbers(
     """Score a formula by the code behind `predict`, whichever backend found it."""
     model, loss, finalists, fitness, _ = solution
     assert isinstance(model, FormulaModel)
-    figures = measure(model, problem, loss)
+    figures = _measure(model, problem, loss)
     is_exact = figures["loss"] <= problem.least_loss(loss)
-    front = [
-        entry for pair in enumerate(finalists) for entry in front_entries(problem, loss, *pair)
-    ]
+    front = [entry for at, x in enumerate(finalists) for entry in _front(problem, loss, at, x)]
     test = test and in_terms_of(test, problem.vocabulary, problem.classes, problem.notation)
     return Evaluation(
         problem=problem.name,
@@ -235,7 +231,7 @@ def on_numbers(
         model=model,
         loss_name="own loss" if callable(loss) else str(loss),
         solved=figures["accuracy"] == 1 if model.classes else is_exact,
-        test=measure(model, test, loss) if test else None,
+        test=_measure(model, test, loss) if test else None,
         fitness=fitness,
         columns=problem.treatment(),
         dropped_rows=problem.dropped_rows,
@@ -244,13 +240,10 @@ def on_numbers(
     )
 
 
-LEAST_CHANCE = 1e-15  # as a true class's probability, in the log loss
-
-
 @np.errstate(all="ignore")
-def measure(model: FormulaModel, problem: NumericProblem, loss: Any) -> dict[str, Any]:
-    """The loss, and R-square or accuracy. `problem` has the model's inputs and classes."""
-    outputs, shares = problem.features.outputs(model.forest), problem.shares
+def _measure(model: FormulaModel, problem: NumericProblem, loss: Any) -> dict[str, Any]:
+    """Return the loss, and R-square or accuracy. `problem` has the model's inputs and classes."""
+    outputs, weights = problem.features.outputs(model.forest), problem.weights
     if callable(loss) or not model.classes:
         objectives = (Objective.of(loss, problem, at) for at in range(len(outputs)))
         value = sum(map(Objective.of_outputs, objectives, outputs))
@@ -260,29 +253,29 @@ def measure(model: FormulaModel, problem: NumericProblem, loss: Any) -> dict[str
     chances, truth = probabilities(outputs), problem.answers.astype(np.intp)
     if not callable(loss):
         hits = np.where(truth < 0, 0, chances[truth, np.arange(problem.size)])
-        value = float(-(shares * np.log(np.maximum(hits, LEAST_CHANCE))).sum())
+        value = float(-(problem.shares * np.log(np.maximum(hits, LEAST_CHANCE))).sum())
     return {
         "loss": value if np.isfinite(outputs).all() else math.inf,
-        "accuracy": _share_right(chances.argmax(axis=0) == truth, problem.weights),
+        "accuracy": float(weights[chances.argmax(axis=0) == truth].sum() / weights.sum()),
         "cases": problem.size,
     }
 
 
-def _share_right(is_right: Any, weights: Numbers) -> float:
-    return float(weights[is_right].sum() / weights.sum())
-
-
 def _r_square(squared_error: float, problem: NumericProblem) -> float:
-    """With no variance it is 1 for an exact fit and else 0, as in scikit-learn."""
+    """Return R-square. With no variance it is 1 for an exact fit and else 0, as in scikit-learn."""
     if problem.variance == 0:
         return float(squared_error <= problem.least_loss(MSE))
     return 1 - squared_error / problem.variance
 
 
-def front_entries(
+def _front(
     problem: NumericProblem, loss: Any, output: int, finalists: list[Finalist]
 ) -> list[dict[str, Any]]:
-    """By size, with falling loss. One that beats the choice on both was passed over for cause."""
+    """List one output's Pareto front by size, with falling loss.
+
+    The first finalist is the chosen one. A finalist that is both smaller and more accurate lost on
+    another criterion, and is left out so that it does not hide the choice.
+    """
     entries, lowest, choice = [], math.inf, finalists[0]
     for each in sorted(finalists, key=lambda each: len(each.tree)):
         is_passed_over = len(each.tree) < len(choice.tree) and each.loss <= choice.loss

@@ -22,6 +22,8 @@ from gpu_gp.readers.values import CATEGORY_MARKS
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Estimator(BaseEstimator):  # type: ignore[misc]
+    """The parameters and the fitting that all the estimators have."""
+
     time_limit: float | None = None
     generations: int | None = None
     evaluations: int | None = None
@@ -39,8 +41,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _run_options(self) -> dict[str, Any]:
-        options: dict[str, Any] = self.get_params(deep=False)
-        return options
+        return dict(self.get_params(deep=False))
 
     def _fit(self, X: Any, y: Any, given_y: Any, sample_weight: Any, task: str) -> Self:
         if sample_weight is not None:
@@ -50,9 +51,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         problem = Problem.from_arrays(self._table(X, reset=True), y, sample_weight, task, **reading)
         if isinstance(name := getattr(given_y, "name", None), str):
             assert isinstance(problem, NumericProblem)
-            problem = replace(
-                problem, target=name, outputs=problem.outputs if problem.classes else (name,)
-            )
+            outputs = problem.outputs if problem.classes else (name,)
+            problem = replace(problem, target=name, outputs=outputs)
         options = self._run_options()
         state, _ = options.pop("random_state"), options.pop("options")
         is_seed = isinstance(state, int | np.integer)
@@ -63,7 +63,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return self
 
     def _table(self, X: Any, reset: bool) -> Any:
-        """A DataFrame stays one, so that each column keeps its name and its type."""
+        """Validate `X`. A DataFrame stays one, so that each column keeps its name and its type."""
         if labels_in(X):
             X = validate_data(self, X, reset=reset, skip_check_array=True)
             is_named = isinstance(labels_in(X)[0], str)
@@ -87,17 +87,35 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     @property
     def model_(self) -> FormulaModel:
+        """The fitted `gpu_gp.Model`, which can be exported and saved."""
         check_is_fitted(self)
         assert isinstance(self.result_.model, FormulaModel)
         return self.result_.model
 
     @property
     def program_(self) -> str:
+        """The fitted model as program text."""
         return self.model_.program
 
 
 class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
+    """Fitting and predicting for the estimators whose target is a class."""
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Search for a model that predicts the class `y` from `X`.
+
+        Args:
+            X: An array or a DataFrame with a row for each sample. It may hold text and NaN.
+            y: The class of each row.
+            sample_weight: How much each row counts.
+
+        Returns:
+            The estimator, fitted.
+
+        Raises:
+            ValueError: The data or a parameter cannot be used.
+            KeyboardInterrupt: Ctrl-C ended the search. `result_` then holds the best model so far.
+        """
         check_classification_targets(labels := self._targets(y))
         self.classes_, places = np.unique(labels, return_inverse=True)
         # Positions stand in for labels that the table reader would change or take for empty cells.
@@ -111,17 +129,30 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """Return each class's probability for each row.
+
+        Args:
+            X: An array or a DataFrame with the columns that `fit` had.
+
+        Returns:
+            An array of shape (rows, classes), in the order of `classes_`.
+
+        Raises:
+            ValueError: The estimator is not fitted, or the columns differ from those of `fit`.
+        """
         found = self.model_.predict_proba(self._table(X, reset=False))
         chances = np.zeros((len(found), len(self.classes_)))  # a class may have had no weight
         chances[:, self._columns] = found
         return chances
 
     def predict(self, X: Any) -> NDArray[Any]:
+        """Return the likeliest class of each row, given the argument of `predict_proba`."""
         likeliest = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[likeliest])
 
 
 def weights_for(sample_weight: Any, rows: int) -> NDArray[np.float64]:
+    """Return the checked weight of each row, which is 1 by default."""
     if sample_weight is None:
         return np.ones(rows)
     weights = check_array(sample_weight, ensure_2d=False, input_name="sample_weight")

@@ -1,7 +1,4 @@
-"""The estimator that finds rules.
-
-Estimators that find formulas.
-"""
+"""The scikit-learn estimators, which find formulas and rules."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -19,10 +16,7 @@ from gpu_gp.sklearn.base import Classifier, Estimator, weights_for
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class _Symbolic(Estimator):
-    """Parameters are options of `gpu_gp.run`, where None is the default; `options` has others.
-
-    Fitting sets `program_`, `formula_`, `front_`, `model_` and `result_`.
-    """
+    """The parameters and attributes that the estimators of formulas add."""
 
     method: str | None = None
     max_nodes: int | None = None
@@ -33,35 +27,142 @@ class _Symbolic(Estimator):
 
     @property
     def formula_(self) -> str:
+        """The fitted model in infix notation."""
         return self.model_.formula
 
     @property
     def front_(self) -> list[dict[str, Any]]:
+        """The most accurate formula of each size, with its `size`, `loss` and `formula`."""
         check_is_fitted(self)
         return list(self.result_.front or ())
 
 
 class SymbolicRegressor(RegressorMixin, _Symbolic):  # type: ignore[misc]
-    __doc__ = f"Finds a formula for a number.\n\n    {_Symbolic.__doc__}"
+    """Symbolic regression: finds a short formula that predicts a number.
+
+    The parameters are options of `gpu_gp.run`, and None leaves one at its default.
+
+    Args:
+        time_limit: Stop after this many seconds. With no limit at all, the search stops after a
+            minute or when it no longer improves.
+        generations: Stop after this generation.
+        evaluations: Stop after scoring this many programs.
+        stagnation: Stop after this many generations with no better program.
+        population: The number of programs in each generation.
+        backend: `cuda`, `cpu` or `numpy`; `auto` takes a usable GPU, and else the CPU.
+        threads: How many threads to use. Lower it when `n_jobs` runs several fits at once.
+        random_state: A seed or a `RandomState`. A fit repeats unless the clock stops it.
+        options: A dictionary of any other options of `gpu_gp.run`.
+        method: How to search: `formula`, `tree`, `gep` or `linear`.
+        max_nodes: The most nodes in a formula.
+        max_depth: The greatest depth of a formula.
+        functions: The functions that a formula may use: names, or `gpu_gp.Primitive`s.
+        loss: The name of a loss, or a function of the outputs and the targets. By default `mse`.
+        preset: A published setting such as `koza`, or `auto`.
+
+    Attributes:
+        formula_: The formula in infix notation.
+        program_: The formula as program text.
+        front_: The most accurate formula of each size.
+        model_: The `gpu_gp.Model`, which can be exported and saved.
+        result_: The `gpu_gp.Result` of the search.
+    """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Search for a formula that predicts `y` from `X`.
+
+        Args:
+            X: An array or a DataFrame with a row for each sample. It may hold text and NaN.
+            y: The number to predict for each row.
+            sample_weight: How much each row counts.
+
+        Returns:
+            The estimator, fitted.
+
+        Raises:
+            ValueError: The data or a parameter cannot be used.
+            KeyboardInterrupt: Ctrl-C ended the search. `result_` then holds the best formula so
+                far.
+        """
         return self._fit(X, self._targets(y), y, sample_weight, "regression")
 
     def predict(self, X: Any) -> NDArray[np.float64]:
+        """Compute the formula for each row.
+
+        Args:
+            X: An array or a DataFrame with the columns that `fit` had.
+
+        Returns:
+            An array with a number for each row.
+
+        Raises:
+            ValueError: The estimator is not fitted, or the columns differ from those of `fit`.
+        """
         return self.model_.predict(self._table(X, reset=False)).astype(np.float64, copy=False)
 
 
 class SymbolicClassifier(_Symbolic, Classifier):
-    __doc__ = f"Finds a formula for the log-odds of each class.\n\n    {_Symbolic.__doc__}"
+    """Symbolic classification: finds a short formula for the log-odds of each class.
+
+    The parameters are options of `gpu_gp.run`, and None leaves one at its default.
+
+    Args:
+        time_limit: Stop after this many seconds. With no limit at all, the search stops after a
+            minute or when it no longer improves.
+        generations: Stop after this generation.
+        evaluations: Stop after scoring this many programs.
+        stagnation: Stop after this many generations with no better program.
+        population: The number of programs in each generation.
+        backend: `cuda`, `cpu` or `numpy`; `auto` takes a usable GPU, and else the CPU.
+        threads: How many threads to use. Lower it when `n_jobs` runs several fits at once.
+        random_state: A seed or a `RandomState`. A fit repeats unless the clock stops it.
+        options: A dictionary of any other options of `gpu_gp.run`.
+        method: How to search: `formula`, `tree`, `gep` or `linear`.
+        max_nodes: The most nodes in a formula.
+        max_depth: The greatest depth of a formula.
+        functions: The functions that a formula may use: names, or `gpu_gp.Primitive`s.
+        loss: A function of a class's probabilities and its targets. By default `log_loss`.
+        preset: A published setting such as `koza`, or `auto`.
+
+    Attributes:
+        classes_: The labels, in the order of `predict_proba`.
+        formula_: The formulas in infix notation. Two classes share one.
+        program_: The formulas as program text.
+        front_: The most accurate formula of each size.
+        model_: The `gpu_gp.Model`, which can be exported and saved.
+        result_: The `gpu_gp.Result` of the search.
+    """
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class RuleClassifier(Classifier):
-    """Finds a few readable rules that vote on the class.
+    """Rule learning: finds a few readable rules that vote on the class.
 
-    Parameters are options of `gpu_gp.run`, where None is the default; `options` has others.
-    `class_weight` is scikit-learn's. Fitting sets `rules_`, `feature_importances_`, `program_`,
-    `model_` and `result_`.
+    The parameters are options of `gpu_gp.run`, and None leaves one at its default.
+
+    Args:
+        time_limit: Stop after this many seconds. With no limit at all, the search stops after three
+            minutes or when it no longer improves.
+        generations: Stop after this generation.
+        evaluations: Stop after scoring this many rules.
+        stagnation: Stop after this many generations with no better rule set.
+        population: The number of rules bred in each generation.
+        backend: `cuda`, `cpu` or `numpy`; `auto` takes a usable GPU, and else the CPU.
+        threads: How many threads to use. Lower it when `n_jobs` runs several fits at once.
+        random_state: A seed or a `RandomState`. A fit repeats unless the clock stops it.
+        options: A dictionary of any other options of `gpu_gp.run`.
+        max_conditions: The most conditions in a rule.
+        attribute_weights: How likely each input is to matter, by name or by position.
+        pruning: Scales what a rule must explain to be kept. More gives fewer rules.
+        class_weight: `balanced`, or a weight for each class, as elsewhere in scikit-learn.
+
+    Attributes:
+        classes_: The labels, in the order of `predict_proba`.
+        rules_: The table of rules.
+        feature_importances_: Each column's share in the predictions.
+        program_: The rules as program text.
+        model_: The `gpu_gp.Model`, which can be exported and saved.
+        result_: The `gpu_gp.Result` of the search.
     """
 
     max_conditions: int | None = None
@@ -70,6 +171,20 @@ class RuleClassifier(Classifier):
     class_weight: Any = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Search for rules that predict the class `y` from `X`.
+
+        Args:
+            X: An array or a DataFrame with a row for each sample. It may hold text and NaN.
+            y: The class of each row.
+            sample_weight: How much each row counts, before `class_weight` scales it.
+
+        Returns:
+            The estimator, fitted.
+
+        Raises:
+            ValueError: The data or a parameter cannot be used.
+            KeyboardInterrupt: Ctrl-C ended the search. `result_` then holds the best rules so far.
+        """
         if self.class_weight is not None:
             check_classification_targets(labels := self._targets(y))
             given = weights_for(sample_weight, len(labels))
@@ -98,15 +213,28 @@ class RuleClassifier(Classifier):
 
     @property
     def rules_(self) -> list[dict[str, Any]]:
+        """Each rule's `if`, `target`, `class`, `weight`, `rows`, `coverage` and `accuracy`."""
         labels = dict(zip(self.model_.values, self.classes_[self._columns].tolist(), strict=True))
         return [rule | {"class": labels[rule["class"]]} for rule in self._rule_model.rules]
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
+        """Each column's share in the predictions, which is 0 if no rule uses it."""
         return self._by_feature(np.array(self._rule_model.rulebook.importance))
 
     def attribute_tracking(self, X: Any, y: Any = None) -> NDArray[np.float64]:
-        """(rows, features): each one's share in explaining the row's class, or its prediction."""
+        """Return each column's share in explaining each row's class.
+
+        Args:
+            X: An array or a DataFrame with the columns that `fit` had.
+            y: The classes to explain. By default the predicted ones.
+
+        Returns:
+            An array of shape (rows, columns). A row sums to 1, unless no rule explains it.
+
+        Raises:
+            ValueError: The estimator is not fitted, or the columns differ from those of `fit`.
+        """
         check_is_fitted(self)
         names = dict(zip(self.classes_.tolist(), self._names, strict=True))
         labels = self.predict(X) if y is None else self._targets(y)
@@ -114,7 +242,7 @@ class RuleClassifier(Classifier):
         return self._by_feature(self._rule_model.tracking(self._table(X, reset=False), known))
 
     def _by_feature(self, by_input: NDArray[np.float64]) -> NDArray[np.float64]:
-        """With 0 for the columns that were left out."""
+        """Spread values for the model's inputs over all columns, with 0 for those left out."""
         if not hasattr(self, "feature_names_in_"):
             return by_input
         places = {name: at for at, name in enumerate(self.feature_names_in_)}
