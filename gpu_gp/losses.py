@@ -54,8 +54,8 @@ class Loss:
 
 
 _SCALARS = vars(math) | {"fmin": min, "fmax": max}
-_CHANCE = "(1 / (1 + exp(-f)))"
-_SPREAD = f"({_CHANCE} * (1 - {_CHANCE}) + 1e-4)"
+_PROBABILITY = "(1 / (1 + exp(-f)))"
+_VARIANCE = f"({_PROBABILITY} * (1 - {_PROBABILITY}) + 1e-4)"
 _CLIPPED = "fmin(fabs(f - y), parameter)"
 
 # The first loss for a task is its default.
@@ -67,8 +67,8 @@ LOSSES = {
         Loss(
             "log_loss",
             "(f + fabs(f)) / 2 - y * f + log(1 + exp(-fabs(f)))",
-            f"{_SPREAD} / 2",
-            f"(y - {_CHANCE}) / {_SPREAD}",
+            f"{_VARIANCE} / 2",
+            f"(y - {_PROBABILITY}) / {_VARIANCE}",
             task="classification",
         ),
         Loss(

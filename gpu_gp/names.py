@@ -1,4 +1,4 @@
-"""Users' names: matching them, finding repeats, and showing them safely."""
+"""Match users' names and categories, find repeats, and show them safely."""
 
 import re
 from collections import Counter
@@ -9,7 +9,7 @@ from gpu_gp.errors import InputError, brief, way_out
 
 
 def match_names(wanted: Iterable[str], available: Sequence[str], kind: str) -> list[int]:
-    """Where each wanted name stands. Letter case counts only where it tells names apart."""
+    """Return the position of each wanted name. Case counts only where it tells names apart."""
     wanted = list(wanted)
     exact = {name: at for at, name in enumerate(available)}
     loose: dict[str, list[int]] = {}
@@ -28,12 +28,12 @@ def match_names(wanted: Iterable[str], available: Sequence[str], kind: str) -> l
 
 
 def name_key(name: str) -> str:
-    """Equal for names that differ only in letter case, or in how an accent is encoded."""
+    """Return a key that ignores letter case, and how an accent is encoded."""
     return normalize("NFC", name).casefold()
 
 
 def repeated(names: Iterable[str]) -> str | None:
-    """The name that occurs most often, if any occurs twice."""
+    """Return the name that occurs most often, if any occurs twice."""
     return next((name for name, count in Counter(names).most_common(1) if count > 1), None)
 
 
@@ -73,4 +73,5 @@ def category_places(texts: Sequence[str], categories: Sequence[str], exact_case:
 
 
 def printable(text: str) -> str:
+    """Replace each character that a terminal might obey with a space."""
     return "".join(each if each.isprintable() else " " for each in text)

@@ -24,6 +24,7 @@ class Kind(NamedTuple):
 
 
 def option(default: Any, kind: Kind, help: str) -> Any:
+    """Declare a field of an `Options` class, with its kind of value and its help."""
     return field(default=default, metadata={"kind": kind, "help": help})
 
 
@@ -42,17 +43,17 @@ class Options:
 
     @classmethod
     def checked(cls, given: Mapping[str, Any]) -> Self:
-        """From a user's keywords, of which None means the default."""
+        """Make the settings of a user's keywords, of which None means the default."""
         refuse_strays(given, cls.names())
         return cls(**{name: value for name, value in given.items() if value is not None})
 
     @classmethod
     def among(cls, given: Mapping[str, Any]) -> dict[str, Any]:
-        """The entries of `given` that belong to this class."""
+        """Return the entries of `given` that belong to this class."""
         return {name: given[name] for name in cls.names() if name in given}
 
     def needs(self) -> dict[str, tuple[bool, str]]:
-        """For each setting that depends on others: whether it has an effect, and what it needs."""
+        """Say, for each setting that depends on others, if it has an effect and what it needs."""
         return {}
 
     def unused(self) -> dict[str, str]:
@@ -61,16 +62,20 @@ class Options:
 
 
 def refuse_strays(given: Iterable[str], known: list[str]) -> None:
+    """Raise an error for the first given option that is not among the known ones."""
     for name in given:
         if name not in known:
             raise unknown("option", name, known)
 
 
 def refusal(name: str, expected: str, value: object) -> InputError:
+    """Return the error for an option whose value is not what was expected."""
     return InputError(f"{name} must be {expected}, not {brief(value)}")
 
 
 def whole(least: int, most: int = LARGEST_WHOLE) -> Kind:
+    """Return the kind of a whole number within these bounds."""
+
     def convert(name: str, value: Any) -> int:
         with suppress(ValueError):
             is_whole = isinstance(value, Integral | str) and not isinstance(value, bool)
@@ -83,6 +88,8 @@ def whole(least: int, most: int = LARGEST_WHOLE) -> Kind:
 
 
 def number(least: float, most: float = math.inf) -> Kind:
+    """Return the kind of a finite number within these bounds."""
+
     def convert(name: str, value: Any) -> float:
         with suppress(ValueError, OverflowError):
             is_number = isinstance(value, Real | str) and not isinstance(value, bool)
@@ -95,6 +102,8 @@ def number(least: float, most: float = math.inf) -> Kind:
 
 
 def choice(*known: str) -> Kind:
+    """Return the kind of a name that is one of these."""
+
     def convert(name: str, value: Any) -> str:
         if not isinstance(value, str) or value not in known:
             raise unknown(name, value, known)
@@ -104,7 +113,7 @@ def choice(*known: str) -> Kind:
 
 
 def weights(*known: str) -> Kind:
-    """Shares of the named alternatives: a mapping, or text such as `a=3,b=1`."""
+    """Return the kind of shares of these alternatives: a mapping, or text such as `a=3,b=1`."""
 
     def convert(name: str, value: Any) -> dict[str, float]:
         if not isinstance(value, Mapping):
@@ -122,6 +131,8 @@ def weights(*known: str) -> Kind:
 
 
 def instance(metavar: str, expected: str, *kinds: type) -> Kind:
+    """Return the kind of a value of one of these types, other than empty text."""
+
     def convert(name: str, value: Any) -> Any:
         if not isinstance(value, kinds) or (isinstance(value, str) and not value):
             raise refusal(name, expected, value)
@@ -131,10 +142,8 @@ def instance(metavar: str, expected: str, *kinds: type) -> Kind:
 
 
 def or_function(kind: Kind) -> Kind:
-    """`kind`, or the user's own Python function."""
-    return kind._replace(
-        convert=lambda name, value: value if callable(value) else kind.convert(name, value)
-    )
+    """Extend a kind to take the user's own Python function too."""
+    return kind._replace(convert=lambda name, x: x if callable(x) else kind.convert(name, x))
 
 
 def _names(name: str, value: Any) -> tuple[str, ...]:
@@ -147,7 +156,7 @@ def _names(name: str, value: Any) -> tuple[str, ...]:
 
 
 def _columns(name: str, value: Any) -> tuple[str, ...]:
-    """Not split at commas, which a column's name may hold."""
+    """Read column names. They are not split at commas, which a name may hold."""
     return _names(name, [value] if isinstance(value, str) else value)
 
 

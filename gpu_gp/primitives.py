@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import product
-from typing import Any
+from typing import Any, cast
 
 OPERANDS = ("a", "b", "c")
 MOST_OPERATIONS = 63  # sets of them are bit masks in a signed 64-bit integer
@@ -21,12 +21,14 @@ def _code(formula: str) -> Any:
 
 
 def evaluate(formula: str, library: Mapping[str, Any], **operands: Any) -> Any:
-    """For our own formulas only: users' text is parsed, and never reaches this."""
+    """Evaluate one of our own formulas. Users' text is parsed, and never reaches this."""
     return eval(_code(formula), dict(library), operands)
 
 
 @dataclass(frozen=True)
 class Operation:
+    """A primitive: its signature, and its formulas on numbers and on bits."""
+
     name: str
     takes: str  # a letter for each operand: n a number, b a Boolean
     gives: str
@@ -40,32 +42,31 @@ class Operation:
 
     @cached_property
     def formula(self) -> str:
-        """On numbers. NaN in gives NaN out, except from the branch that `if` does not take."""
+        """The formula on numbers. NaN in gives NaN out, except from the branch that `if` skips."""
         if not self.hides_nan:
             return self.plain
         is_nan = " | ".join(f"({x} != {x})" for x in self.hides_nan)
         return f"where({is_nan}, {' + '.join(self.hides_nan)}, {self.plain})"
 
     def in_terms_of(self, dtype: str) -> str:
-        """Its formula for words of cases (uint64), integers (int64) or floats."""
-        return str(
-            {"uint64": self.bitwise, "int64": ON_INTEGERS.get(self.name)}.get(dtype, self.formula)
-        )
+        """Return the formula for words of cases (uint64), integers (int64) or floats."""
+        formulas = {"uint64": self.bitwise, "int64": ON_INTEGERS.get(self.name)}
+        return str(formulas.get(dtype, self.formula))
 
     def compute(self, library: Mapping[str, Any], *operands: Any) -> Any:
+        """Apply it to numbers, with the functions in `library`."""
         return evaluate(self.formula, library, **dict(zip(OPERANDS, operands, strict=False)))
 
     def on_integers(self, library: Mapping[str, Any], *operands: Any) -> Any:
+        """Apply it to wrapping integers, with the functions in `library`."""
         formula = ON_INTEGERS[self.name]
         return evaluate(formula, library, **dict(zip(OPERANDS, operands, strict=False)))
 
     @cached_property
     def apply(self) -> Callable[..., Any]:
         """The bitwise formula as a function of anything with bitwise operators."""
-        function: Callable[..., Any] = eval(
-            f"lambda {', '.join(OPERANDS[: self.arity])}: {self.bitwise}"
-        )
-        return function
+        arguments = ", ".join(OPERANDS[: self.arity])
+        return cast(Callable[..., Any], eval(f"lambda {arguments}: {self.bitwise}"))
 
     @cached_property
     def truth_table(self) -> dict[tuple[int, ...], int]:
@@ -154,11 +155,10 @@ FIRST_OPERATIONS = (
 
 # In wrapping 64-bit arithmetic. Each target supplies `quotient`, which truncates, and `magnitude`.
 # Integers have no NaN, so a target also flags a row on which a divisor is 0.
-ON_INTEGERS = {
-    name: OPERATIONS[OPCODES[name]].plain for name in ("copy", "square", "add", "sub", "mul")
-}
+ON_INTEGERS = {x: OPERATIONS[OPCODES[x]].plain for x in ("copy", "square", "add", "sub", "mul")}
 ON_INTEGERS |= {"abs": "magnitude(a)", "div": "quotient(a, b)"}
 
 
 def opcode_mask(*names: str) -> int:
+    """Return the set of these operations as a bit mask over opcodes."""
     return sum(1 << OPCODES[name] for name in names)

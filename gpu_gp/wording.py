@@ -1,4 +1,4 @@
-"""Figures as people read them."""
+"""Format figures and text as people read them."""
 
 import math
 
@@ -14,13 +14,14 @@ def figure(value: float) -> str:
 
 
 def percent(share: float) -> str:
-    """Rounded down, so that only all is 100%."""
+    """Write a share as a percentage, rounded down so that only all is 100%."""
     return f"{min(math.floor(share * 10_000 + 1e-9), 10_000 - (share < 1)) / 100:.2f}%"
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def cut(text: str, most: int = 100_000) -> str:
+    """Shorten text to this many characters, the last of which is then an ellipsis."""
     return text if len(text) <= most else text[: most - 1] + "…"

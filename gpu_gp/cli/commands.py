@@ -1,4 +1,4 @@
-"""Command-line options made from the fields of settings classes, and listed in their groups."""
+"""The commands of `gpu-gp`, whose options are made from the fields of the settings classes."""
 
 import io
 import json
@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import fields
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -21,14 +21,19 @@ from gpu_gp.readers.settings import Layout, Roles
 from gpu_gp.runs.options import GROUPS, SCHEDULER_HELP
 from gpu_gp.version import __version__
 
+TRACKING_HELP = "Print how much each input explains the row instead."
 JSON = click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else.")
 
 
 class GroupedOption(click.Option):
+    """An option that `--help` lists under a heading."""
+
     heading: str
 
 
 class GroupedCommand(click.Command):
+    """A command whose `--help` lists its options by heading."""
+
     def format_options(self, context: click.Context, formatter: click.HelpFormatter) -> None:
         options = [each for each in self.get_params(context) if isinstance(each, click.Option)]
         options.sort(key=lambda each: isinstance(each, GroupedOption))
@@ -39,7 +44,10 @@ class GroupedCommand(click.Command):
 
 
 def declare(groups: dict[str, type[Options]]) -> Callable[[click.Command], click.Command]:
-    """Values reach the command as typed, or as None; the settings classes check them."""
+    """Add an option for each field of these settings classes, which are given by heading.
+
+    Values reach the command as typed, or as None. The settings classes check them.
+    """
 
     def add(command: click.Command) -> click.Command:
         for heading, settings in groups.items():
@@ -107,15 +115,7 @@ def resume(folder: str, problem: str | None, as_json: bool, **options: Any) -> i
 @click.option("--loss", metavar=LOSS.metavar, help="On numbers, as for run.")
 @click.option("--registers", metavar="integer|real", help="For a listing, as for run.")
 @JSON
-def evaluate(
-    problem: str,
-    program: str,
-    functions: str | None,
-    loss: str | None,
-    registers: str | None,
-    as_json: bool,
-    **options: Any,
-) -> None:
+def evaluate(problem: str, program: str, as_json: bool, **options: Any) -> None:
     """Score PROGRAM on PROBLEM. If that is Boolean, prove it or show a case that it gets wrong.
 
     PROGRAM is text such as 'if(a0, d1, d0)' or '2*x + 1', a chromosome or a listing; a file that
@@ -124,12 +124,9 @@ def evaluate(
     from gpu_gp.api.evaluation import evaluate_program
     from gpu_gp.cli import display
 
+    functions, loss, registers = map(options.pop, ("functions", "loss", "registers"))
     scored = evaluate_program(problem, program, functions, loss, registers, options)
     click.echo(json.dumps(scored.as_dict()) if as_json else display.evaluation(scored))
-
-
-if TYPE_CHECKING:
-    from gpu_gp.models.model import Model
 
 
 @declare({"Tables": Layout})
@@ -137,9 +134,7 @@ if TYPE_CHECKING:
 @click.argument("model")
 @click.argument("file")
 @click.option("--probabilities", is_flag=True, help="Print each class's probability instead.")
-@click.option(
-    "--tracking", is_flag=True, help="Print how much each input explains the row instead."
-)
+@click.option("--tracking", is_flag=True, help=TRACKING_HELP)
 def predict(model: str, file: str, probabilities: bool, tracking: bool, **layout: Any) -> None:
     """Print MODEL's answer to each row of the table FILE, as CSV.
 
@@ -147,28 +142,25 @@ def predict(model: str, file: str, probabilities: bool, tracking: bool, **layout
     """
     from gpu_gp.models.export.csv import write_columns
     from gpu_gp.models.model_file import load
+    from gpu_gp.models.rules import RuleModel
 
     if probabilities and tracking:
         raise InputError("give probabilities or tracking, not both")
     loaded = load(model)
     if probabilities:
         chances = loaded.predict_proba(file, **layout)
-        columns = dict(
-            zip(loaded.outcomes, chances.reshape(len(chances), -1).T.tolist(), strict=True)
-        )
+        by_class = chances.reshape(len(chances), -1).T.tolist()
+        columns = dict(zip(loaded.outcomes, by_class, strict=True))
+    elif not tracking:
+        columns = loaded.answers(file, **layout)
+    elif isinstance(loaded, RuleModel):
+        by_input = loaded.tracking(file, **layout).round(4).T.tolist()
+        columns = dict(zip(loaded.inputs, by_input, strict=True))
     else:
-        columns = _tracking(loaded, file, layout) if tracking else loaded.answers(file, **layout)
+        raise InputError("tracking is for rule sets, and this model is none")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # as tables are read, whatever the locale
     write_columns(columns, sys.stdout)
-
-
-def _tracking(model: "Model", file: str, layout: dict[str, Any]) -> dict[str, list[Any]]:
-    from gpu_gp.models.rules import RuleModel
-
-    if not isinstance(model, RuleModel):
-        raise InputError("tracking is for rule sets, and this model is none")
-    return dict(zip(model.inputs, model.tracking(file, **layout).round(4).T.tolist(), strict=True))
 
 
 @click.command()
@@ -203,18 +195,16 @@ def problems() -> None:
     from gpu_gp.cli.layout import table
     from gpu_gp.problems.builtin import MULTIPLEXERS, PARITIES, PUBLISHED
 
+    def row(each: Any, name: str = "", inputs: str = "") -> list[str]:
+        inputs = inputs or str(len(each.inputs))
+        return [name or each.name, inputs, each.method, each.preset, each.description]
+
     rows = [["problem", "inputs", "method", "preset", "output"]]
-    for each in (make() for make in MULTIPLEXERS.values()):
-        rows.append([each.name, str(len(each.inputs)), "tree", each.preset, each.description])
-    for preset, group in groupby((make() for make in PARITIES.values()), lambda x: x.preset):
-        first, *_, last = group
-        names, inputs = f"{first.name} to {last.name}", f"{len(first.inputs)} to {len(last.inputs)}"
-        rows.append([names, inputs, "tree", preset, first.description])
-    for other in (make() for make in PUBLISHED.values()):
-        rows.append(
-            [other.name, str(len(other.inputs)), other.method, other.preset, other.description]
-        )
-    click.echo(table(rows))
+    rows += (row(make()) for make in MULTIPLEXERS.values())
+    for _, (first, *_, last) in groupby((make() for make in PARITIES.values()), lambda x: x.preset):
+        inputs = f"{len(first.inputs)} to {len(last.inputs)}"
+        rows.append(row(first, f"{first.name} to {last.name}", inputs))
+    click.echo(table(rows + [row(make()) for make in PUBLISHED.values()]))
 
 
 @click.command()

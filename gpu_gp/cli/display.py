@@ -1,7 +1,4 @@
-"""Plans, results and verdicts as text for people.
-
-Chromosomes and listings as text for people.
-"""
+"""Write plans, results and evaluations as text for people."""
 
 import math
 import sys
@@ -24,31 +21,15 @@ from gpu_gp.scores.evaluation import Evaluation
 from gpu_gp.wording import counted, duration, figure, percent
 
 MOST_NAMED_REGISTERS = 24
-
-
-def shown(model: Model) -> list[str]:
-    if not model.genomes:
-        return []
-    (kind, texts), outputs, lines = model.genomes, model.forest.outputs, []
-    for name, text in zip(outputs, texts, strict=True):
-        title = f"The {kind}" + f" for {spell(name)}" * (len(outputs) > 1)
-        title += f", of size {model.size}" * (kind == "listing" and len(outputs) == 1)
-        parts = text.split("; ") if model.listings else text.split("\n")
-        lines += ["", f"{title}:", *(INDENT + part for part in parts)]
-    return lines + _registers(model) if model.listings else lines
-
-
-def _registers(model: Model) -> list[str]:
-    leaves = list(model.forest.vocabulary.leaves)
-    named = [f"I{at} is {leaf}" for at, leaf in enumerate(leaves) if leaf != f"I{at}"]
-    named[MOST_NAMED_REGISTERS:] = ["..."] * (len(named) > MOST_NAMED_REGISTERS)
-    return [f"{', '.join([*named, f'I{len(leaves)} is the output'])}."]
-
-
+FRONT_ROWS = 12
+FRONT_WIDTH = 64  # a longer formula is cut short; --json has it whole
+MOST_COLUMN_LINES = 30
+MOST_RULES_ON_TERMINAL, MOST_INPUTS = 40, 12
 _ROW = "{:>10}  {:<11}  {:>11}  {:>13}  {:>11}  {:>6}  {:>8}"
 
 
 def heading(plan: Plan, runs: int) -> str:
+    """Describe what is about to run: the problem, the method, the seeds and the hardware."""
     problem, method, first = plan.problem, plan.method, plan.first_seed
     seeds = f"seed {first}" if runs == 1 else f"seeds {first} to {first + runs - 1}"
     columns = _column_lines(problem.treatment()) if isinstance(problem, NumericProblem) else ""
@@ -65,38 +46,26 @@ def heading(plan: Plan, runs: int) -> str:
 
 
 def result(run: Result) -> str:
-    ending = click.style(
-        "Solved" if run.solved else ENDINGS[run.stop_reason],
-        fg="green" if run.solved else "yellow",
-        bold=True,
-    )
-    lines = [
-        f"{ending} after {counted(run.generations, 'generation')} and "
-        f"{run.evaluations:,} evaluations, in {duration(run.seconds)}."
-    ]
-    if run.task != "boolean":
-        lines += _score_lines(run)
-    else:
-        lines += _cases_right(run) + _test_cases_right(run.test)
-    lines += shown(run.model)
+    """Describe one run in full: why it stopped, its scores and its model."""
+    ending, colour = ("Solved", "green") if run.solved else (ENDINGS[run.stop_reason], "yellow")
+    work = f"{counted(run.generations, 'generation')} and {run.evaluations:,} evaluations"
+    ending = click.style(ending, fg=colour, bold=True)
+    lines = [f"{ending} after {work}, in {duration(run.seconds)}."]
+    lines += _cases_right(run) if run.task == "boolean" else _score_lines(run)
+    lines += _genome_lines(run.model)
     if isinstance(run.model, RuleModel):
         return "\n".join(lines + _rule_lines(run.model))
     if run.task != "boolean":
         return "\n".join(lines + _formula_lines(run))
     was = f" (evolved with {run.evolved_size:,})" if run.evolved_size != run.size else ""
     title = "The program" if run.solved else "The best so far"
-    lines += [
-        "",
-        f"{title}, {_shape(run.model.forest)}{was}:",
-        program(run.program),
-        *_simplified(run),
-    ]
+    lines += ["", f"{title}, {_shape(run.model.forest)}{was}:", program(run.program)]
     log = [statistics_log(run), ""] if run.settings["preset"] == "deap" else []
-    return "\n".join(log + lines)
+    return "\n".join(log + lines + _simplified(run))
 
 
 def statistics_log(run: Result) -> str:
-    """DEAP's logbook, of the cases right."""
+    """Tabulate the cases right in each generation, as DEAP's logbook does."""
     rows, before = [["gen", "nevals", "avg", "std", "min", "max"]], 0
     for row in run.history:
         losses = row.population
@@ -108,6 +77,7 @@ def statistics_log(run: Result) -> str:
 
 
 def result_row(run: Result, with_header: bool) -> str:
+    """Describe one of many runs in a line."""
     header = _ROW.format("seed", "stop", "generations", "evaluations", "loss", "size", "time")
     counts = f"{run.generations:,}", f"{run.evaluations:,}", figure(run.loss), f"{run.size:,}"
     row = _ROW.format(run.seed, run.stop_reason, *counts, duration(run.seconds))
@@ -115,18 +85,15 @@ def result_row(run: Result, with_header: bool) -> str:
 
 
 def summary(results: Results) -> str:
+    """Sum up many runs: how many were solved, and their medians."""
     figures = results.summary()
     text = f"\nSolved {figures['solved']} of {counted(figures['runs'], 'run')}"
-    means = "".join(
-        f"\nMean {name}: {figures[key]:.8g}."
-        for key, name in {"mean_fitness": "fitness", "mean_r2": "R-square"}.items()
-        if key in figures
-    )
+    names = {"mean_fitness": "fitness", "mean_r2": "R-square"}
+    means = "".join(f"\nMean {names[key]}: {figures[key]:.8g}." for key in names if key in figures)
+    if figures["median_loss"] is None:
+        return f"{text}."
     if not figures["solved"]:
-        loss = figures["median_loss"]
-        return (
-            f"{text}." if loss is None else f"{text}. Their median loss is {figure(loss)}.{means}"
-        )
+        return f"{text}. Their median loss is {figure(figures['median_loss'])}.{means}"
     return (
         f"{text} ({figures['success_rate']:.0%}).\n"
         f"Medians of the solved runs: {figures['median_generations']:g} generations, "
@@ -136,22 +103,39 @@ def summary(results: Results) -> str:
 
 
 def evaluation(scored: Evaluation) -> str:
+    """Describe how a user's own program did."""
+    title = f"{scored.problem}, {_shape(scored.model.forest)}"
     if scored.task != "boolean":
-        return "\n".join(
-            [
-                f"{scored.problem}, {_shape(scored.model.forest)}",
-                *_score_lines(scored),
-                *shown(scored.model),
-                *_formula_lines(scored),
-            ]
-        )
-    lines = [f"{scored.problem}, {_shape(scored.model.forest)}; backend {scored.backend}"]
-    lines += _cases_right(scored)
+        details = _score_lines(scored) + _genome_lines(scored.model) + _formula_lines(scored)
+        return "\n".join([title, *details])
+    lines = [f"{title}; backend {scored.backend}", *_cases_right(scored)]
     if case := scored.counterexample:
         inputs = " ".join(f"{spell(name)}={value}" for name, value in case["inputs"].items())
         output = spell(case["output"])
         lines.append(f"Wrong at {inputs}: {output} is {case['got']}, not {case['expected']}.")
     return "\n".join(lines + _simplified(scored))
+
+
+def _genome_lines(model: Model) -> list[str]:
+    """Show the chromosomes or listings that a model came from, if it has any."""
+    if not model.genomes:
+        return []
+    (kind, texts), outputs, lines = model.genomes, model.forest.outputs, []
+    for name, text in zip(outputs, texts, strict=True):
+        size = f", of size {model.size}" if model.listings else ""
+        which = f" for {spell(name)}" if len(outputs) > 1 else size
+        parts = text.split("; " if model.listings else "\n")
+        lines += ["", f"The {kind}{which}:", *(INDENT + part for part in parts)]
+    if model.listings:
+        leaves = list(model.forest.vocabulary.leaves)
+        named = [f"I{at} is {leaf}" for at, leaf in enumerate(leaves) if leaf != f"I{at}"]
+        named = _first(named, MOST_NAMED_REGISTERS, "...")
+        lines.append(", ".join([*named, f"I{len(leaves)} is the output."]))
+    return lines
+
+
+def _first(lines: list[str], most: int, ellipsis: str) -> list[str]:
+    return lines if len(lines) <= most else [*lines[:most], ellipsis]
 
 
 def _cases_right(scored: Evaluation) -> list[str]:
@@ -161,17 +145,11 @@ def _cases_right(scored: Evaluation) -> list[str]:
     elif scored.solved:
         text += " Not proved on the cases beyond these."
     wrong = [each for each in scored.outputs or [] if each["errors"]]
-    return [
-        text,
-        *(f"  {spell(each['name'])}: {counted(each['errors'], 'error')}" for each in wrong),
-    ]
-
-
-def _test_cases_right(test: dict[str, Any] | None) -> list[str]:
-    if not (test and test["cases"]):
-        return []
-    cases, right = test["cases"], test["cases"] - test["errors"]
-    return [f"Test cases right: {right} of {cases} ({percent(right / cases)})."]
+    lines = [text, *(f"  {spell(x['name'])}: {counted(x['errors'], 'error')}" for x in wrong)]
+    if scored.test and (cases := scored.test["cases"]):
+        right = cases - scored.test["errors"]
+        lines.append(f"Test cases right: {right} of {cases} ({percent(right / cases)}).")
+    return lines
 
 
 def _simplified(scored: Evaluation) -> list[str]:
@@ -187,19 +165,13 @@ def _shape(forest: Forest) -> str:
     return text
 
 
-FRONT_ROWS = 12
-FRONT_WIDTH = 64  # a longer formula is cut short; --json has it whole
-MOST_COLUMN_LINES = 30
-
-
 def _column_lines(treatment: dict[str, str]) -> str:
-    """A line for each way of treating a column."""
+    """Write a line for each way in which columns are treated."""
     by_kind: dict[str, list[str]] = {}
     for name, kind in treatment.items():
         by_kind.setdefault(kind, []).append(name)
     lines = [f"{listed(names)}: {kind}" for kind, names in by_kind.items()]
-    if len(lines) > MOST_COLUMN_LINES:
-        lines[MOST_COLUMN_LINES:] = ["...; --json lists every column"]
+    lines = _first(lines, MOST_COLUMN_LINES, "...; --json lists every column")
     return "".join(f"{INDENT}{line}\n" for line in lines)
 
 
@@ -234,28 +206,24 @@ def _scores(scores: dict[str, Any], loss_name: str, noun: str) -> str:
 
 
 def _front(front: list[dict[str, Any]], loss_name: str) -> str:
-    """Evenly thinned."""
+    """Tabulate the Pareto front, evenly thinned, with a star at the chosen formula."""
     step = -(-len(front) // FRONT_ROWS)
-    keys = ["size", "loss", *["r2"] * ("r2" in front[0])]
-    rows = [["", "nodes", loss_name, *["R-square"] * ("r2" in keys), "formula"]]
+    titles = {"size": "nodes", "loss": loss_name} | ({"r2": "R-square"} if "r2" in front[0] else {})
+    rows = [["", *titles.values(), "formula"]]
     for at, each in enumerate(front):
         if at % step == 0 or each["chosen"] or each is front[-1]:
             text = each["formula"]
             if len(text) > FRONT_WIDTH:
                 text = text[: max(text.rfind(" ", 0, FRONT_WIDTH - 3), 0)] + " ..."
-            figures = [figure(each[key]) for key in keys]
-            rows.append(["*" if each["chosen"] else "", *figures, text])
+            rows.append(["*" if each["chosen"] else "", *(figure(each[x]) for x in titles), text])
     return table(rows)
-
-
-MOST_RULES_ON_PER_TERMINAL, MOST_INPUTS = 40, 12
 
 
 def _rule_lines(model: RuleModel) -> list[str]:
     rules, is_list = model.rules, isinstance(model, RuleList)
     how = "the first that matches decides" if is_list else "each that matches adds its weight"
-    shown = rules[:MOST_RULES_ON_PER_TERMINAL] if sys.stdout.isatty() else rules
-    header = ["then", *["weight"] * (not is_list), "rows", "coverage", "accuracy", "if"]
+    shown = rules[:MOST_RULES_ON_TERMINAL] if sys.stdout.isatty() else rules
+    header = ["then", *([] if is_list else ["weight"]), "rows", "coverage", "accuracy", "if"]
     rows = [_cells(rule, len(model.outputs) > 1) for rule in shown]
     lines = ["", f"{counted(len(rules), 'rule')}; {how}:"]
     lines.append(table([header, *([row[key] for key in header] for row in rows)]))
@@ -278,8 +246,7 @@ def _cells(rule: dict[str, Any], names_target: bool) -> dict[str, str]:
 
 def _importance(importance: dict[str, float]) -> list[str]:
     shares = [f"{INDENT}{share:6.1%}  {spell(name)}" for name, share in importance.items()]
-    if len(shares) > MOST_INPUTS:
-        shares[MOST_INPUTS:] = [f"{INDENT}... and {len(shares) - MOST_INPUTS:,} more"]
+    shares = _first(shares, MOST_INPUTS, f"{INDENT}... and {len(shares) - MOST_INPUTS:,} more")
     return ["", "Importance:", *shares] if shares else ["", "No input tells enough to be used."]
 
 

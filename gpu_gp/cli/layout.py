@@ -1,4 +1,4 @@
-"""Laying text out for a terminal."""
+"""Lay out tables and long programs for a terminal."""
 
 import re
 import shutil
@@ -13,14 +13,14 @@ _CALL_MARKS = re.compile(rf"{QUOTED}|[(),]")
 
 
 def table(rows: list[list[str]]) -> str:
-    """The first row is the header."""
+    """Align rows in columns, with the first row as a bold header."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     header, *body = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
     return "\n".join([click.style(header, bold=True), *body])
 
 
 def program(text: str) -> str:
-    """On a terminal, a call that is too wide gets a line for each argument."""
+    """Return a program's text, broken into lines if it is too wide for the terminal."""
     if not sys.stdout.isatty():
         return text
     width = shutil.get_terminal_size().columns
@@ -28,6 +28,7 @@ def program(text: str) -> str:
 
 
 def broken_calls(text: str, width: int) -> str:
+    """Give each argument of a call that is too wide a line of its own."""
     marks = [mark.start() for mark in _CALL_MARKS.finditer(text) if len(mark[0]) == 1]
     closing, opened = {}, []
     for at in marks:

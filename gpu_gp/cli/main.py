@@ -71,6 +71,7 @@ def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
 
 
 def main() -> None:
+    """Run the command line, with notes and warnings on standard error, and exit."""
     # We call no BLAS, whose idle threads would spin on our cores for the first 0.1 s.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(20_000)  # importing Numba would set off hundreds of collections
@@ -85,7 +86,7 @@ def main() -> None:
 
 
 def _drop_unwritten_output() -> None:
-    """Python would try again as it exits, and then report the failure a second time."""
+    """Discard output that cannot be written, or Python would report that again as it exits."""
     for stream in filter(None, [sys.__stdout__, sys.__stderr__]):
         try:
             stream.flush()
@@ -94,6 +95,7 @@ def _drop_unwritten_output() -> None:
 
 
 def exit_status() -> int:
+    """Run the command, print any failure as one line, and return the exit status."""
     try:
         return int(cli.main(prog_name="gpu-gp", standalone_mode=False) or 0)
     except click.exceptions.NoArgsIsHelpError as request:

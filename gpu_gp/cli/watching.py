@@ -1,12 +1,4 @@
-"""Printing a job's runs as they end.
-
-The live bar, which appears on a terminal only.
-
-Telling the user that a signal was heard, while a step that cannot be cut short ends.
-
-Python runs a signal handler only between the main thread's calls, and one call into the compiler
-can take seconds. It writes to the wakeup socket at once, so another thread listens there.
-"""
+"""Follow a plan's runs: show their progress, and print each as it ends."""
 
 import json
 import logging
@@ -28,11 +20,18 @@ from gpu_gp.runs.result import Result, Results
 from gpu_gp.runs.seeds import results_of
 
 PATIENCE = 0.5  # seconds; a quicker stop needs no notice
+NOTHING_LEFT = "Nothing was left to do; a new limit, such as --generations, would take it further."
+log = logging.getLogger(__name__)
 
 
 @contextmanager
 def acknowledging_signals() -> Iterator[None]:
-    """Print a notice if the work inside goes on after Ctrl-C or SIGTERM."""
+    """Print a notice if the work inside goes on after Ctrl-C or SIGTERM.
+
+    Python runs a signal handler only between the main thread's calls, and one call into the
+    compiler can take seconds. It writes to the wakeup socket at once, so another thread listens
+    there.
+    """
     if threading.current_thread() is not threading.main_thread():
         yield
         return
@@ -55,11 +54,13 @@ def _listen(reader: socket.socket, has_ended: threading.Event) -> None:
     while received := reader.recv(1):
         if received[0] in (signal.SIGINT, signal.SIGTERM):
             if not has_ended.wait(PATIENCE):
-                logging.getLogger(__name__).info("Stopping as soon as this step ends.")
+                log.info("Stopping as soon as this step ends.")
             return
 
 
 class NoBar:
+    """Stands in for the progress bar where standard error is no terminal."""
+
     def update(self, progress: Progress) -> None:
         pass
 
@@ -70,6 +71,8 @@ class NoBar:
 
 
 class LiveBar(NoBar):
+    """A progress bar on standard error, which vanishes when the runs end."""
+
     def __init__(self, plan: Plan, runs: int) -> None:
         from rich import console, progress, table
 
@@ -112,12 +115,10 @@ def progress_bar(plan: Plan, runs: int) -> Iterator[NoBar]:
         yield bar
 
 
-log = logging.getLogger(__name__)
-
-
 def watch(checkpointer: Checkpointer, as_json: bool) -> int:
-    """Returns the exit status."""
-    results = Results()
+    """Run every seed, print the results, and return the exit status."""
+    plan, results = checkpointer.plan, Results()
+    runs, finished = len(plan.seeds), len(checkpointer.finished)
 
     def show(result: Result, in_full: bool) -> None:
         if as_json:
@@ -129,40 +130,35 @@ def watch(checkpointer: Checkpointer, as_json: bool) -> int:
         try:
             click.echo(text)
         except OSError as failure:
-            is_saved = checkpointer.plan.out is not None and any(result is x for x in results)
+            is_saved = plan.out is not None and any(result is x for x in results)
             if not (is_saved or isinstance(failure, BrokenPipeError)):
                 click.echo(text, err=True)  # this is the only copy
             raise
 
     with watch_signals(signal.SIGTERM) as interrupt, acknowledging_signals():
         if not as_json:
-            click.echo(display.heading(checkpointer.plan, len(checkpointer.plan.seeds)))
-        if checkpointer.finished:
-            log.info(_finished_before(checkpointer))
+            click.echo(display.heading(plan, runs))
+        if finished == runs:
+            log.info(NOTHING_LEFT)
+        elif finished:
+            log.info(f"{finished:,} of {runs:,} runs had finished, and are not redone.")
         try:
-            with progress_bar(checkpointer.plan, len(checkpointer.plan.seeds)) as bar:
+            with progress_bar(plan, runs) as bar:
                 for result in results_of(checkpointer, bar.update, sees_all=False):
                     results.append(result)
                     with bar.aside():
-                        show(result, in_full=not checkpointer.plan.runs)
+                        show(result, in_full=not plan.runs)
         except NotSaved as failure:
             show(failure.result, in_full=True)
             raise
         except KeyboardInterrupt:
             log.info("Interrupted.")
             return 128 + (interrupt.received or signal.SIGINT)
-        if checkpointer.plan.runs and interrupt.received and results and not as_json:
+        if plan.runs and interrupt.received and results and not as_json:
             best = min(results, key=lambda each: (each.loss, each.size))
             click.echo(f"\nThe best so far is seed {best.seed}.\n{display.result(best)}")
-        if checkpointer.plan.runs:
+        if plan.runs:
             click.echo(display.summary(results), err=as_json)
-    if interrupt.received and checkpointer.plan.out is not None:
-        log.info("`gpu-gp resume %s` goes on from here.", checkpointer.plan.out)
+    if interrupt.received and plan.out is not None:
+        log.info("`gpu-gp resume %s` goes on from here.", plan.out)
     return 128 + interrupt.received if interrupt.received else 0
-
-
-def _finished_before(checkpointer: Checkpointer) -> str:
-    finished, runs = len(checkpointer.finished), len(checkpointer.plan.seeds)
-    if finished < runs:
-        return f"{finished:,} of {runs:,} runs had finished, and are not redone."
-    return "Nothing was left to do; a new limit, such as --generations, would take it further."

@@ -31,7 +31,7 @@ from gpu_gp.scores.bits import Simplification
 from gpu_gp.scores.evaluation import Solution
 
 FINISHING_SECONDS, FINISHING_SECONDS_PER_ROW = 0.03, 4e-7  # for each formula
-CONCLUDING_SECONDS, CONCLUDING_SECONDS_PER_ROW = 2e-4, 5e-8
+SCORING_SECONDS, SCORING_SECONDS_PER_ROW = 2e-4, 5e-8
 LATE_START_SECONDS = 1e-3  # for the quick answer of an output that the search did not reach
 
 
@@ -90,10 +90,10 @@ class Method[Settings: Options, Found](ABC):
         if self.problem.task == "boolean":
             return Reserve()
         rows, formulas = self.problem.size, len(self.problem.outputs)
-        a_formula = FINISHING_SECONDS + FINISHING_SECONDS_PER_ROW * rows
+        per_formula = FINISHING_SECONDS + FINISHING_SECONDS_PER_ROW * rows
         return Reserve(
-            a_formula * (formulas if self.polishes else 1) + LATE_START_SECONDS * formulas,
-            formulas * (CONCLUDING_SECONDS + CONCLUDING_SECONDS_PER_ROW * rows),
+            per_formula * (formulas if self.polishes else 1) + LATE_START_SECONDS * formulas,
+            formulas * (SCORING_SECONDS + SCORING_SECONDS_PER_ROW * rows),
         )
 
     def resolved(self) -> dict[str, Any]:
@@ -104,7 +104,7 @@ class Method[Settings: Options, Found](ABC):
 
 
 def boolean_solution(model: BooleanModel, simplification: Simplification, preset: str) -> Solution:
-    """Under `auto` the model is simplified. A published preset shows it as it evolved."""
+    """Simplify the model under `auto`. A published preset shows it as it evolved."""
     if preset == "auto":
         return Solution(replace(model, forest=simplification.of(model.forest)))
     return Solution(model, simplification=simplification)

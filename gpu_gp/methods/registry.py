@@ -18,6 +18,8 @@ from gpu_gp.options import Options
 
 
 class Registration(NamedTuple):
+    """What the command line must know of a method before its code is loaded."""
+
     settings: type[Options]
     heading: str  # of its options in `--help`
     presets: tuple[str, ...] = ()  # the published ones; every method has `auto` too
@@ -47,9 +49,8 @@ def prepared(
     own = METHODS[name].settings.among(given)
     for other, each in METHODS.items():
         if strays := [option for option in each.settings.among(given) if option not in own]:
-            hint = (
-                "; plain trees need scoring fixed" if (name, other) == ("formula", "tree") else ""
-            )
+            is_plain = (name, other) == ("formula", "tree")
+            hint = "; plain trees need scoring fixed" if is_plain else ""
             raise InputError(f"{strays[0]} is for method {other}, not {name}{hint}")
     method = import_module(f"gpu_gp.methods.{name}.method").METHOD
     return method.prepared(problem, preset, start_from, own)

@@ -28,7 +28,7 @@ class Hinge(NamedTuple):
     holds: Bits  # on those rows
 
     def helps(self, truth: Numbers) -> Bits:
-        """Where it lets in a rule that is right for the row, or keeps out one that is wrong."""
+        """Mark the rows where it lets in a rule that is right, or keeps out one that is wrong."""
         return np.asarray(truth[self.output, self.rows] == (self.holds == (self.rule.weight > 0)))
 
 
@@ -37,9 +37,8 @@ def _hinges(by_output: Sequence[Rules], columns: Columns) -> Iterator[Hinge]:
         for rule in rules[:-1]:
             by_input: dict[int, Bits] = {}
             for each in rule.conditions:
-                by_input[each.input] = each.holds(columns[each.input]) & by_input.get(
-                    each.input, True
-                )
+                holds = each.holds(columns[each.input])
+                by_input[each.input] = holds & by_input.get(each.input, True)
             holding = np.array(list(by_input.values()))
             failures = (~holding).sum(axis=0, dtype=np.int32)
             near = np.flatnonzero(failures <= 1)
@@ -49,7 +48,7 @@ def _hinges(by_output: Sequence[Rules], columns: Columns) -> Iterator[Hinge]:
 
 
 def tracking(by_output: Sequence[Rules], columns: Columns, truth: Numbers) -> Numbers:
-    """(rows, `inputs_of` the rules): each row's shares, which sum to 1 unless all are 0.
+    """Return each used input's share in explaining each row, as (rows, `inputs_of` the rules).
 
     `truth` is (outputs, rows): 0, 1, or NaN where it does not count.
     """
@@ -63,11 +62,13 @@ def tracking(by_output: Sequence[Rules], columns: Columns, truth: Numbers) -> Nu
 def tracking_of_sample(
     by_output: Sequence[Rules], problem: AnyProblem, most: int
 ) -> dict[str, Any]:
+    """Return the attribute tracking of at most `most` rows, for the report."""
     columns, truth, _ = _rows(problem, inputs := inputs_of(by_output), most)
     return {"tracked": inputs, "tracking": tracking(by_output, columns, truth).astype(np.float32)}
 
 
 def explained(by_output: tuple[Rules, ...], problem: AnyProblem) -> Rulebook:
+    """Complete a rule set with its inputs' importance and its subgroups of rows."""
     columns, truth, weights = _rows(problem, inputs_of(by_output), MOST_ROWS)
     importance = np.zeros(len(problem.inputs))
     for output, rule, at, rows, holds in _hinges(by_output, columns):
@@ -87,7 +88,7 @@ def explained(by_output: tuple[Rules, ...], problem: AnyProblem) -> Rulebook:
 
 
 def _rows(problem: AnyProblem, inputs: list[int], most: int) -> tuple[Columns, Numbers, Numbers]:
-    """The cells of these inputs, the truth and the weights; of a sample, if the rows are many."""
+    """Return the cells of these inputs, the targets and the weights, of at most `most` rows."""
     rows = np.sort(generator(0).choice(problem.size, min(problem.size, most), replace=False))
     if isinstance(problem, NumericProblem):
         cells = {at: problem.features.inputs[at].values[rows] for at in inputs}
@@ -100,7 +101,7 @@ def _rows(problem: AnyProblem, inputs: list[int], most: int) -> tuple[Columns, N
 def _subgroups(
     by_output: Sequence[Rules], columns: Columns, truth: Numbers, weights: Numbers
 ) -> tuple[Subgroup, ...]:
-    """The rows by the inputs of the strongest rule that explains them, the largest group first.
+    """Group the rows by the inputs of the strongest rule that explains them, largest first.
 
     A rule that matches a row explains it better than any that is kept out.
     """

@@ -1,4 +1,4 @@
-"""Reading a `model.json`."""
+"""Read and check a `model.json`."""
 
 import json
 from pathlib import Path
@@ -19,6 +19,8 @@ from gpu_gp.readers.files import FileName, read_text
 from gpu_gp.readers.numerals import SECONDS_IN, parse_time
 from gpu_gp.readers.settings import TASKS, Layout
 from gpu_gp.records import Record, check_format, field_of, list_of, number_of
+
+MODEL_FILE = "model.json"
 
 
 def load(path: FileName) -> Model:
@@ -94,20 +96,18 @@ def read_vocabulary(record: Record, is_numeric: bool) -> Vocabulary:
     return Vocabulary(inputs, encodings, macros, is_integer)
 
 
-def read_rulebook(record: Record, vocabulary: Vocabulary) -> Rulebook:
+def _rulebook(record: Record, vocabulary: Vocabulary) -> Rulebook:
+    """Read the rules of each output, with their importance and subgroups."""
     places, by_output = {name: at for at, name in enumerate(vocabulary.inputs)}, []
     for output in list_of(record, "outputs", dict):
         rules = tuple(_rule(each, places, vocabulary) for each in list_of(output, "rules", dict))
         if rules[-1].conditions or not all(rule.conditions for rule in rules[:-1]):
             raise InputError("an output's last rule, and no other, must have no conditions")
         by_output.append(rules)
-    shares = field_of(record, "importance", dict)
-    subgroups = (
-        Subgroup(
-            tuple(_place(x, places) for x in list_of(each, "inputs", str)), number_of(each, "share")
-        )
-        for each in list_of(record, "subgroups", dict, least=0)
-    )
+    shares, subgroups = field_of(record, "importance", dict), []
+    for each in list_of(record, "subgroups", dict, least=0):
+        inputs = tuple(_place(name, places) for name in list_of(each, "inputs", str))
+        subgroups.append(Subgroup(inputs, number_of(each, "share")))
     importance = tuple(number_of(shares, name) for name in vocabulary.inputs)
     rows = tuple(number_of(output, "rows") for output in record["outputs"])
     return Rulebook(tuple(by_output), rows, importance, tuple(subgroups))
@@ -142,9 +142,6 @@ def _condition(record: Record, places: dict[str, int], vocabulary: Vocabulary) -
     raise InputError(f"a rule's test of {brief(vocabulary.inputs[at])} does not suit that input")
 
 
-MODEL_FILE = "model.json"
-
-
 def _model_file(path: Path) -> Path:
     with using_file(path):
         if not path.is_dir():
@@ -158,9 +155,8 @@ def _genomes(record: Record) -> Genomes | None:
     for kind in "chromosome", "listing":
         if kind in record["outputs"][0]:
             texts = tuple(field_of(output, kind, str) for output in record["outputs"])
-            return Genomes(
-                kind, texts if kind != "listing" else tuple(map(str, map(read_listing, texts)))
-            )
+            checked = map(str, map(read_listing, texts)) if kind == "listing" else texts
+            return Genomes(kind, tuple(checked))
     return None
 
 
@@ -169,13 +165,14 @@ def _has_rules(record: Record) -> bool:
 
 
 def _body(record: Record, vocabulary: Vocabulary) -> tuple[Forest, Rulebook | None]:
+    """Read the model's trees, or its rules and the trees that compute them."""
     outputs = list_of(record, "outputs", dict)
     names = tuple(field_of(output, "name", str) for output in outputs)
     is_repeated = any(repeated(each) is not None for each in (vocabulary.inputs, names))
     if is_repeated or len(vocabulary.features) > MOST_INPUTS:
         raise InputError("it has repeated names, or too many")
     if _has_rules(record):
-        rulebook = read_rulebook(record, vocabulary)
+        rulebook = _rulebook(record, vocabulary)
         return forest_of(rulebook.rules, names, vocabulary), rulebook
     trees = (Tree.read(field_of(output, "program", str), vocabulary) for output in outputs)
     forest = Forest(names, tuple(trees))
@@ -200,8 +197,7 @@ def _notation(owner: Record) -> Notation:
     field_of(record, "unit", str)
     field_of(record, "exact_case", bool)
     is_time = notation.time in ("date", "duration") and notation.unit in SECONDS_IN
-    if (notation.time and not is_time) or (
-        notation.origin and parse_time(notation.origin)[1] != "date"
-    ):
+    origin = notation.origin
+    if (notation.time and not is_time) or (origin and parse_time(origin)[1] != "date"):
         raise InputError("the notation of a time needs a unit of time, and a date as its origin")
     return notation

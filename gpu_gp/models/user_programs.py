@@ -1,7 +1,4 @@
-"""What running and judging a register machine's programs share.
-
-A user's program for a problem: text, a file of text, or a saved model.
-"""
+"""Turn a user's program, as text, a file or a saved model, into a model for a problem."""
 
 import os
 import re
@@ -24,11 +21,14 @@ from gpu_gp.programs.tree import Forest, Tree, by_output
 from gpu_gp.programs.vocabulary import unspell
 from gpu_gp.readers.files import read_text
 
-_LIKE_PER_PATH = re.compile(r"[^(\"=*^]*(\.[A-Za-z]\w*|/)|(\.{0,2}|~)/[^(\"=*^]*")
+_PATH_LIKE = re.compile(r"[^(\"=*^]*(\.[A-Za-z]\w*|/)|(\.{0,2}|~)/[^(\"=*^]*")
 
 
 def read_program(given: object) -> Model | str:
-    """Text that names no file is itself the program, unless only a path could look like it."""
+    """Return the model or the program text that the user gave or named.
+
+    Text that names no file is itself the program, unless only a path could look like it.
+    """
     if isinstance(given, Model | Tree):
         return given if isinstance(given, Model) else str(given)
     if not isinstance(given, str | os.PathLike):
@@ -38,7 +38,7 @@ def read_program(given: object) -> Model | str:
     if isinstance(given, str) and not exists:
         if is_chromosome(given) and re.search(r"[\n?]|\d +-?\d", given):
             return given
-        if not _LIKE_PER_PATH.fullmatch(given[:4096]):
+        if not _PATH_LIKE.fullmatch(given[:4096]):
             return given
     if is_folder or Path(given).suffix.lower() == ".json":
         return load(given)
@@ -46,6 +46,7 @@ def read_program(given: object) -> Model | str:
 
 
 def names_in(program: Model | str) -> set[str]:
+    """Return the names that a program may use as inputs, so that no such column is left out."""
     if isinstance(program, Model):
         return set(program.inputs)
     names = set()
@@ -56,46 +57,40 @@ def names_in(program: Model | str) -> set[str]:
 
 
 def forest_for(problem: BaseProblem, program: Model | Forest | str) -> Forest:
-    """Inputs and outputs are matched by name."""
+    """Read a program over a problem's names. Inputs and outputs are matched by name."""
     program = program.forest if isinstance(program, Model) else program
     if isinstance(program, str) and notation_of(program, problem) == "chromosome":
-        chromosomes = (
-            read_chromosome(x, problem.vocabulary) for x in by_output(program, problem.outputs)
-        )
-        return Forest(problem.outputs, tuple(each.tree(problem.vocabulary) for each in chromosomes))
+        vocabulary, texts = problem.vocabulary, by_output(program, problem.outputs)
+        trees = (read_chromosome(text, vocabulary).tree(vocabulary) for text in texts)
+        return Forest(problem.outputs, tuple(trees))
     text = program if isinstance(program, str) else "\n".join(program.lines())
     return Forest.read(text, problem.vocabulary, problem.outputs)
 
 
 def notation_of(text: str, problem: BaseProblem) -> str:
-    """chromosome or listing, if it looks like one and is no ordinary program; else program."""
+    """Say whether text is a `listing`, a `chromosome` or an ordinary `program`."""
     first = by_output(text, problem.outputs)[0]
-    is_empty_listing = not first and problem.method == "linear"
-    found = (
-        "listing" if is_listing(first) or is_empty_listing else "chromosome" * is_chromosome(first)
-    )
-    if found:
+    looks_linear = is_listing(first) or (not first and problem.method == "linear")
+    if looks_linear or is_chromosome(first):
         try:
             Tree.read(first, problem.vocabulary)
         except InputError:
-            return found
+            return "listing" if looks_linear else "chromosome"
     return "program"
 
 
 def genomes_in(program: Model | str, problem: BaseProblem) -> list[str]:
-    """The text of each output's chromosome or listing."""
+    """Return the text of each output's chromosome or listing."""
     if isinstance(program, str):
         return by_output(program, problem.outputs)
-    if not program.genomes or (program.inputs, program.forest.outputs) != (
-        problem.inputs,
-        problem.outputs,
-    ):
+    is_alike = program.inputs == problem.inputs and program.forest.outputs == problem.outputs
+    if not (program.genomes and is_alike):
         raise InputError("start_from must be a model of this method, with these inputs and outputs")
     return list(program.genomes.texts)
 
 
 def with_registers(problem: BaseProblem, registers: str | None) -> NumericProblem:
-    """By default integer ones, for a regression on nothing but whole numbers."""
+    """Set a problem's type of registers: by default integer, for a regression on whole numbers."""
     if not isinstance(problem, NumericProblem):
         raise InputError(
             f"a register machine needs numbers, and {problem.name} is Boolean; see task"
@@ -112,9 +107,11 @@ def with_registers(problem: BaseProblem, registers: str | None) -> NumericProble
 
 
 def loss_for(problem: NumericProblem) -> Loss:
+    """Return the loss of a register machine's programs on this problem."""
     return LOG_LOSS if problem.classes else SSE
 
 
 def model_of(listings: Sequence[Listing], problem: NumericProblem) -> FormulaModel:
+    """Make a model of a listing for each output."""
     trees = (unfold(each, problem.vocabulary) for each in listings)
     return FormulaModel.of(problem, trees, genomes=Genomes("listing", tuple(map(str, listings))))

@@ -1,4 +1,4 @@
-"""Choosing the two subtrees that a pair of parents swap."""
+"""Subtree crossover: choose the two subtrees that a pair of parents swap."""
 
 from gpu_gp.native.compiler import inlined
 from gpu_gp.native.streams import Stream, below, uniform
@@ -14,7 +14,7 @@ BLIND_DRAWS = 16
 def koza_cuts(
     stream: Stream, grammar: Grammar, rate: float, mother: Tokens, father: Tokens, stack: Stack
 ) -> tuple[Cut, Cut]:
-    """Each point is a function with probability `rate`; the second keeps both children legal."""
+    """Choose points that are functions with probability `rate`, and keep both children legal."""
     for _ in range(FIRST_POINTS):
         node = random_node(stream, mother, uniform(stream) < rate)
         cut = subtree_start(mother, node), node + 1
@@ -29,7 +29,7 @@ def koza_cuts(
 
 @inlined
 def uniform_cuts(stream: Stream, mother: Tokens, father: Tokens) -> tuple[Cut, Cut]:
-    """Any node below each root, whatever the limits."""
+    """Choose any node below each root, whatever the limits."""
     if min(len(mother), len(father)) == 1:
         return (0, 0), (0, 0)
     one, other = below(stream, len(mother) - 1), below(stream, len(father) - 1)
@@ -46,16 +46,15 @@ def _partner(
     father: Tokens,
     stack: Stack,
 ) -> Cut:
-    """Uniform among the legal partners: by blind draws, then by a sweep that keeps one of them."""
+    """Choose uniformly among the legal cuts of `father`: by blind draws, and then by a sweep."""
     chosen, legal = (0, 0), 0
     for step in range(-BLIND_DRAWS, len(father)):
         node = random_node(stream, father, is_function) if step < 0 else step
         if step >= 0 and (father[node] < FIRST_LEAF) != is_function:
             continue
         other = subtree_start(father, node), node + 1
-        if fits(grammar, mother, cut, father[other[0] : other[1]], stack) and fits(
-            grammar, father, other, mother[cut[0] : cut[1]], stack
-        ):
+        own, donor = mother[cut[0] : cut[1]], father[other[0] : other[1]]
+        if fits(grammar, mother, cut, donor, stack) and fits(grammar, father, other, own, stack):
             if step < 0:
                 return other
             legal += 1
@@ -66,10 +65,10 @@ def _partner(
 
 @inlined
 def fits(grammar: Grammar, tree: Tokens, cut: Cut, graft: Tokens, stack: Stack) -> bool:
-    """Whether `tree` stays within the limits with `graft` in place of its cut."""
+    """Say whether `tree` stays within the limits with `graft` in place of its cut."""
     if len(tree) - (cut[1] - cut[0]) + len(graft) > grammar.max_nodes:
         return False
     if len(tree) - cut[1] + len(graft) - 1 <= grammar.max_depth:  # even if all were in one chain
         return True
-    room = grammar.max_depth - level(tree, cut[1] - 1)
-    return len(graft) - 1 <= room or depth(graft, stack) <= room
+    levels_left = grammar.max_depth - level(tree, cut[1] - 1)
+    return len(graft) - 1 <= levels_left or depth(graft, stack) <= levels_left

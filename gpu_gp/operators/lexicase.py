@@ -38,19 +38,19 @@ def lexicase(
     right = right[(passes > 0) & (passes < len(sizes))]
     picked, key = np.zeros(count, np.intp), draw_key(rng)
 
-    def job(tickets: Tickets) -> None:
+    def pick(tickets: Tickets) -> None:
         alive, places = np.empty((2, right.shape[1] + 16), np.uint64)
         _pick(tickets, right, steps, picked, key, new_stream(), alive, places)
 
     if len(right):
-        share(job, threads, count * steps * NANOSECONDS_PER_STEP)
+        share(pick, threads, count * steps * NANOSECONDS_PER_STEP)
     chosen: Indices = by_size[picked]
     return chosen
 
 
 @compiled
 def _transpose_inverted(source: Words, target: Words, block: Words) -> None:
-    """64 by 64 bits at a time, by swapping ever smaller off-diagonal quarters."""
+    """Transpose and invert bits, 64 by 64, by swapping ever smaller off-diagonal quarters."""
     for row in range(target.shape[1]):
         for column in range(source.shape[1]):
             for i in range(64):
@@ -79,7 +79,10 @@ def _pick(
     alive: Words,
     places: Words,
 ) -> None:
-    """`alive` holds the words that still have a candidate, and `places` says which they are."""
+    """Make the picks that the tickets claim.
+
+    `alive` holds the words that still have a candidate, and `places` says which they are.
+    """
     for at in claimed(tickets, len(picked), PICKS_PER_TICKET):
         restart(stream, key, at)
         words = right.shape[1]
@@ -94,7 +97,7 @@ def _pick(
 
 @inlined
 def _filter(case: Words, alive: Words, places: Words, words: int) -> int:
-    """Keep those that get the case right, unless none does. Returns the words left."""
+    """Keep the candidates that get the case right, unless none does. Return the words left."""
     kept = 0
     for at in range(words):
         place = places[at]

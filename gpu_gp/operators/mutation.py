@@ -1,4 +1,4 @@
-"""Mutations. Each proposes a cut and the subtree that takes its place."""
+"""The mutations of trees, each of which proposes a cut and the subtree to put in its place."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,7 @@ from gpu_gp.operators.grammar import (
 from gpu_gp.operators.options import MUTATIONS
 from gpu_gp.programs.tokens import Tokens, arity, level, same, subtree_start
 
-Proposal = tuple[Cut, int]  # the graft is that many tokens of `room`; 0 if there can be none
+Proposal = tuple[Cut, int]  # the graft is that many tokens of the buffer; 0 if there can be none
 SUBTREE, POINT, HOIST, SHRINK, FULL, WRAP, UNWRAP = range(len(MUTATIONS))
 ATTEMPTS = 100
 REUSED_LEAVES, REUSED_SUBTREES = 0.4, 0.1  # shares of the arguments that `wrap` adds
@@ -38,7 +38,7 @@ def mutate(
     buffer: Tokens,
     stack: Stack,
 ) -> int:
-    """Change `row[:size]` in place and return its new size, at most that of the scratch `room`."""
+    """Mutate `row[:size]` in place, and return its new size, which is at most that of `buffer`."""
     tree, untried = row[:size], -1
     while True:
         kind = weighted(stream, weights, untried)
@@ -77,7 +77,7 @@ def splice(row: Tokens, tree: Tokens, cut: Cut, graft: Tokens) -> int:
 def _subtree(
     stream: Stream, grammar: Grammar, tree: Tokens, buffer: Tokens, stack: Stack
 ) -> Proposal:
-    """Any node gives way to a different grown tree."""
+    """Replace any node with a different grown tree."""
     node = below(stream, len(tree))
     start = subtree_start(tree, node)
     depth = min(grammar.max_mutation_depth, grammar.max_depth - level(tree, node))
@@ -91,7 +91,7 @@ def _subtree(
 
 @inlined
 def _point(stream: Stream, grammar: Grammar, tree: Tokens, buffer: Tokens) -> Proposal:
-    """A node becomes another primitive of its arity."""
+    """Replace a node with another primitive of its arity."""
     for _ in range(ATTEMPTS):
         node = below(stream, len(tree))
         first = 0 if arity(tree[node]) else grammar.function_count
@@ -105,7 +105,7 @@ def _point(stream: Stream, grammar: Grammar, tree: Tokens, buffer: Tokens) -> Pr
 
 @inlined
 def _hoist(stream: Stream, tree: Tokens, buffer: Tokens) -> Proposal:
-    """A function node below the root becomes the tree."""
+    """Make a function node below the root the whole tree."""
     if len(tree) <= 1 + arity(tree[-1]):
         return (0, 0), 0
     node = random_node(stream, tree[:-1], True)
@@ -114,7 +114,7 @@ def _hoist(stream: Stream, tree: Tokens, buffer: Tokens) -> Proposal:
 
 @inlined
 def _shrink(stream: Stream, grammar: Grammar, tree: Tokens, buffer: Tokens) -> Proposal:
-    """A function node becomes a leaf."""
+    """Replace a function node with a leaf."""
     node = random_node(stream, tree, True)
     buffer[0] = random_leaf(stream, grammar)
     return (subtree_start(tree, node), node + 1), min(1, len(tree) - 1)
@@ -122,17 +122,17 @@ def _shrink(stream: Stream, grammar: Grammar, tree: Tokens, buffer: Tokens) -> P
 
 @inlined
 def _full(stream: Stream, grammar: Grammar, tree: Tokens, buffer: Tokens, stack: Stack) -> Proposal:
-    """Any node gives way to a full tree, as in DEAP; one that breaks a limit is not redrawn."""
+    """Replace any node with a full tree, as in DEAP. One that breaks a limit is not redrawn."""
     node, least = below(stream, len(tree)), grammar.min_mutation_depth
     depth = least + below(stream, grammar.max_mutation_depth - least + 1)
     cut = (subtree_start(tree, node), node + 1)
     size = grow(stream, grammar, depth, depth, buffer, stack)
-    return cut, size * fits(grammar, tree, cut, buffer[:size], stack)
+    return cut, size if fits(grammar, tree, cut, buffer[:size], stack) else 0
 
 
 @inlined
 def _wrap(stream: Stream, grammar: Grammar, tree: Tokens, buffer: Tokens, stack: Stack) -> Proposal:
-    """A node becomes an argument of a new function. The others are leaves, or come from the tree.
+    """Make a node an argument of a new function, whose others are leaves or come from the tree.
 
     What a tree already uses is far likelier to help than one of hundreds of inputs.
     """
@@ -150,12 +150,12 @@ def _wrap(stream: Stream, grammar: Grammar, tree: Tokens, buffer: Tokens, stack:
         size += 1 if root < 0 else _copy_subtree(buffer[size:], tree, root)
     buffer[size] = function
     cut = subtree_start(tree, node), node + 1
-    return cut, (size + 1) * fits(grammar, tree, cut, buffer[: size + 1], stack)
+    return cut, size + 1 if fits(grammar, tree, cut, buffer[: size + 1], stack) else 0
 
 
 @inlined
 def _unwrap(stream: Stream, tree: Tokens, buffer: Tokens) -> Proposal:
-    """A function node gives way to one of its arguments."""
+    """Replace a function node with one of its arguments."""
     if len(tree) == 1:
         return (0, 0), 0
     node = random_node(stream, tree, True)

@@ -13,7 +13,7 @@ from gpu_gp.primitives import CONSTANTS, FUNCTIONS, GATES
 
 
 def _function_list(name: str, value: Any) -> tuple[str, ...]:
-    """Names, and users' own primitives as `name=formula`, whose commas lie within brackets."""
+    """Read names, and users' own primitives as `name=formula`, whose commas are in brackets."""
     if isinstance(value, str):
         parts = [""]
         for piece in re.split("(,)", value):
@@ -29,6 +29,7 @@ FUNCTION_LIST = Kind("A,B,...", _function_list)
 
 
 def check_functions(functions: tuple[str, ...]) -> None:
+    """Refuse an unknown function, and a set with nothing but constants."""
     for name in functions:
         if name not in FUNCTIONS and name not in CONSTANTS and "=" not in name:
             raise unknown("function", name, [*FUNCTIONS, *CONSTANTS])
@@ -37,11 +38,12 @@ def check_functions(functions: tuple[str, ...]) -> None:
 
 
 def names_of(functions: tuple[str, ...]) -> tuple[str, ...]:
+    """Return the names of these functions, without the formulas of the user's own."""
     return tuple(dict.fromkeys(each.partition("=")[0].strip() for each in functions))
 
 
 def refuse_on_bits(functions: tuple[str, ...], others: list[str]) -> None:
-    """`others` are the settings in use that need numbers."""
+    """Refuse functions on numbers, and the `others`: settings in use that need numbers."""
     strays = [f"function {x!r}" for x in names_of(functions) if x not in (*GATES, *CONSTANTS)]
     for name in strays + others:
         raise InputError(f"{name} is for numbers, and this problem is Boolean; see task")
@@ -112,11 +114,9 @@ class TreeOptions(Options):
     def needs(self) -> dict[str, tuple[bool, str]]:
         mix = self.mutation if isinstance(self.mutation, dict) else {}
         grows = "full" in mix or "subtree" in mix or callable(self.mutation)
+        in_use = self.scheme.settings if self.scheme else ()
         needs = {
-            setting: (
-                setting in (self.scheme.settings if self.scheme else ()),
-                f"selection is {name}",
-            )
+            setting: (setting in in_use, f"selection is {name}")
             for name, scheme in SELECTIONS.items()
             for setting in scheme.settings
         }

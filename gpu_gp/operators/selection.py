@@ -1,4 +1,7 @@
-"""The selection schemes by name. A new scheme is one function and one entry of `SELECTIONS`."""
+"""The selection schemes by name.
+
+A new scheme is one function and one entry of `SELECTIONS`.
+"""
 
 # `--help` needs only the names, and does not wait for these.
 __lazy_modules__ = ["gpu_gp.operators.lexicase", "gpu_gp.operators.tournament"]
@@ -11,7 +14,7 @@ from gpu_gp.operators.tournament import double_tournament
 
 
 class Scheme(NamedTuple):
-    """`select(population, count, rng, settings, threads)` returns `count` indices of parents."""
+    """A way to select: `select(population, count, rng, settings, threads)` returns indices."""
 
     select: Callable[..., Any]
     settings: tuple[str, ...] = ()  # those that only it uses

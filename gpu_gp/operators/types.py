@@ -1,4 +1,4 @@
-"""What a numeric tree needs after any variation: values for its new numbers, and right types.
+"""Repair a numeric tree after variation: give its new numbers values, and its nodes right types.
 
 A function takes Booleans or numbers where its signature says so. An input of 0s and 1s is both.
 """
@@ -36,7 +36,7 @@ _BOOLEANS_TAKEN[: len(OPERATIONS)] = [each.takes.count("b") for each in OPERATIO
 
 class Types(NamedTuple):
     is_needed: bool  # false if the grammar has numbers alone
-    booleans: NDArray[np.uint16]  # the leaves that are
+    booleans: NDArray[np.uint16]  # the leaves that are Boolean
 
     @classmethod
     def of(cls, grammar: Grammar) -> "Types":
@@ -47,9 +47,9 @@ class Types(NamedTuple):
 
 
 def fault_in(tree: Tree, grammar: Grammar) -> str | None:
-    """What is wrong with the primitives or the types of a user's tree, if anything."""
+    """Say what is wrong with the primitives or the types of a user's tree, if anything."""
     known, faults = tree.vocabulary, []
-    scaling = [ADD, MUL] * known.is_numeric
+    scaling = [ADD, MUL] if known.is_numeric else []
     used = {token for token in tree.tokens if token < FIRST_NUMBER}
     if foreign := used.difference(grammar.primitives.tolist(), scaling):
         return f"uses {known.spelling(min(foreign))!r}; add it to functions"
@@ -71,6 +71,7 @@ def _is_logic(token: int) -> bool:
 
 
 def repair_trees(trees: Trees, grammar: Grammar, rng: np.random.Generator) -> None:
+    """Repair every tree in place."""
     stack = np.empty(trees.tokens.shape[1] + SPARE, np.int32)
     _repair_rows(trees, grammar, Types.of(grammar), draw_key(rng), new_stream(), stack)
 
@@ -81,16 +82,15 @@ def _repair_rows(
 ) -> None:
     for row in range(len(trees.sizes)):
         restart(stream, key, row)
-        trees.sizes[row] = repair_tree(
-            stream, grammar, types, trees.tokens[row], trees.sizes[row], stack
-        )
+        tokens, size = trees.tokens[row], trees.sizes[row]
+        trees.sizes[row] = repair_tree(stream, grammar, types, tokens, size, stack)
 
 
 @inlined
 def repair_tree(
     stream: Stream, grammar: Grammar, types: Types, row: Tokens, size: int, stack: Stack
 ) -> int:
-    """Mend `row[:size]` in place, and return its size, which can only fall."""
+    """Repair `row[:size]` in place, and return its size, which can only fall."""
     while types.is_needed:
         unmet = _retype(stream, grammar, types, row[:size], stack)
         if unmet == NUMBER:
@@ -107,7 +107,7 @@ def repair_tree(
 
 @inlined
 def _retype(stream: Stream, grammar: Grammar, types: Types, tree: Tokens, wanted: Stack) -> int:
-    """From the root down, swap nodes of the wrong type. Returns a function that cannot stay."""
+    """Swap nodes of the wrong type, from the root down. Return a function that cannot stay."""
     waiting, wanted[0] = 1, NUMBER
     for at in range(len(tree) - 1, -1, -1):
         waiting -= 1

@@ -32,7 +32,7 @@ UNLINKED = -1
 
 class Chromosomes(NamedTuple):
     genes: NDArray[np.uint16]  # (count, genes, length + digits): tokens, then the Dc domain
-    constants: NDArray[np.float64]  # (count, genes, CONSTANTS_A_GENE, or 0 with no Dc)
+    constants: NDArray[np.float64]  # (count, genes, CONSTANTS_PER_GENE, or 0 with no Dc)
     length: int  # of a head and its tail
 
     def only(self, row: int) -> "Chromosomes":

@@ -30,11 +30,12 @@ def quote(text: str) -> str:
 
 
 def spell(name: str) -> str:
-    """A user's name as program text has it: quoted, as in JSON, unless it is plain."""
+    """Write a user's name as program text has it: quoted as in JSON, unless it is plain."""
     return name if PLAIN_NAME.fullmatch(name) and name not in RESERVED else quote(name)
 
 
 def unspell(word: str) -> str:
+    """Read a name that `spell` wrote."""
     try:
         return str(json.loads(word)) if word[0] == '"' else word
     except ValueError:
@@ -42,6 +43,7 @@ def unspell(word: str) -> str:
 
 
 def listed(names: list[str]) -> str:
+    """List columns' names for a message, or only the first and the last of many."""
     spelled = [spell(name) for name in names]
     if len(names) > SHOWN_NAMES:
         return f"{len(names):,} columns, {spelled[0]} to {spelled[-1]}"
@@ -97,6 +99,8 @@ class Macro(NamedTuple):
 
 @dataclass(frozen=True)
 class Vocabulary:
+    """The inputs and the functions that a problem's programs may use."""
+
     inputs: tuple[str, ...]
     encodings: tuple[Encoding, ...] = ()  # one for each input, or none if programs are Boolean
     macros: tuple[Macro, ...] = ()
@@ -116,24 +120,28 @@ class Vocabulary:
 
     @cached_property
     def features(self) -> list[Feature]:
-        """Feature i has the token FIRST_INPUT + i."""
+        """The leaves that read the inputs. Feature i has the token FIRST_INPUT + i."""
         features = []
         for at, encoding in enumerate(self.encodings or [Encoding()] * len(self.inputs)):
-            features += [Feature(at)] * (encoding.categories is None)
+            features += [Feature(at)] if encoding.categories is None else []
             features += [Feature(at, "is", i) for i in range(len(encoding.categories or ()))]
-            features += [Feature(at, "missing")] * encoding.has_gaps
+            features += [Feature(at, "missing")] if encoding.has_gaps else []
         return features
 
     @cached_property
     def feature_tokens(self) -> dict[Feature, int]:
         return {feature: FIRST_INPUT + at for at, feature in enumerate(self.features)}
 
+    def feature_of(self, token: int) -> Feature | None:
+        """Return the feature that a token stands for, if it stands for one."""
+        return self.features[token - FIRST_INPUT] if FIRST_INPUT <= token < FIRST_NUMBER else None
+
     def category(self, feature: Feature) -> str:
         return (self.encodings[feature.input].categories or ())[feature.category]
 
     @cached_property
     def macro_of(self) -> dict[int, Macro]:
-        """By token."""
+        """The user's own primitives, by token."""
         by_token: dict[int, Macro] = {}
         for arity in 1, 2, 3:
             macros = [macro for macro in self.macros if macro.arity == arity]
@@ -143,6 +151,7 @@ class Vocabulary:
         return by_token
 
     def knowing(self, macros: Sequence[Macro]) -> "Vocabulary":
+        """Return the vocabulary with these primitives of the user's added."""
         known = {macro.name: macro for macro in self.macros}
         for macro in macros:
             if known.setdefault(macro.name, macro).body != macro.body:
@@ -151,7 +160,7 @@ class Vocabulary:
 
     @cached_property
     def functions(self) -> dict[str, int]:
-        """With false and true."""
+        """The token of each function's name, and of false and true."""
         if not self.is_numeric:
             return BOOLEAN_TOKENS
         if self.is_integer:
@@ -172,7 +181,7 @@ class Vocabulary:
 
     @cached_property
     def _spellings(self) -> dict[int, str]:
-        """Built-in names come first: a user's primitive may hide one that its formula calls."""
+        """Each token's name. A user's primitive may hide a built-in one that its formula calls."""
         return {token: name for name, token in [*PRIMITIVE_TOKENS.items(), *self.tokens.items()]}
 
     def spelling(self, token: int) -> str:

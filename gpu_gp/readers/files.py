@@ -12,7 +12,7 @@ from pathlib import Path
 from gpu_gp.errors import InputError, using_file
 
 FileName = str | PathLike[str]
-MOST_IN_PER_LINE, MOST_IN_PER_TEXT = 2**24, 2**28
+MOST_LINE_BYTES, MOST_TEXT_BYTES = 2**24, 2**28
 FIRST_BLOCK, LARGEST_BLOCK = 2**18, 2**19  # bytes
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]  # with more, short files are misjudged
 log = logging.getLogger(__name__)
@@ -49,8 +49,8 @@ def blocks(path: FileName, encoding: str | None = None) -> Iterator[bytes]:
         if end := piece.rfind(b"\n") + 1 or piece.rfind(b"\r", 0, -1) + 1:
             yield rest + memoryview(piece)[:end]
         rest = piece[end:] if end else rest + piece
-        if len(rest) >= MOST_IN_PER_LINE:
-            raise InputError(f"{path}: a line must be under {MOST_IN_PER_LINE:,} bytes")
+        if len(rest) >= MOST_LINE_BYTES:
+            raise InputError(f"{path}: a line must be under {MOST_LINE_BYTES:,} bytes")
     if rest:
         yield rest
 
@@ -69,8 +69,8 @@ def read_text(path: FileName) -> str:
     whole = bytearray()
     for piece in _utf8(path, None):
         whole += piece
-        if len(whole) > MOST_IN_PER_TEXT:
-            raise InputError(f"{path}: such a file can have at most {MOST_IN_PER_TEXT:,} bytes")
+        if len(whole) > MOST_TEXT_BYTES:
+            raise InputError(f"{path}: such a file can have at most {MOST_TEXT_BYTES:,} bytes")
     return StringIO(whole.decode(), newline=None).read()
 
 

@@ -24,7 +24,7 @@ from gpu_gp.readers.settings import Layout, Roles
 from gpu_gp.readers.table import Column, Table, cell_text, check_size, column_of, numbered_names
 from gpu_gp.readers.values import numbers_where_possible
 
-MOST_AT_PER_END, MOST_COMPARED = 8, 50  # rows; columns
+MOST_AT_EACH_END, MOST_COMPARED = 8, 50  # rows; columns
 CHANCE = 1e-3  # of a row of data agreeing with the others' sums or means as well as a total must
 _LABEL = re.compile(
     r"(grand )?(totals?|sum|average|avg|mean|median|min(imum)?|max(imum)?|std?\.? ?(dev)?|sd):?",
@@ -37,7 +37,7 @@ def without_totals(table: Table, is_for_answers: bool) -> Table:
     if table.options.keep_rows:
         return table
     first, end = 0, len(table)
-    while end > max(1, len(table) - MOST_AT_PER_END) and _is_labelled(table, end - 1):
+    while end > max(1, len(table) - MOST_AT_EACH_END) and _is_labelled(table, end - 1):
         end -= 1
     if not is_for_answers and end > 2:
         first = int(_is_labelled(table, 0))

@@ -1,4 +1,4 @@
-"""`--method gep`: gene expression programming."""
+"""`--method gep`: set up gene expression programming, and make a model of its result."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -52,7 +52,7 @@ class GepMethod(Method[GepSettings, Champion]):
         refuse_unused(settings, given, preset)
         linking_token(settings.linking, settings.genes, problem.vocabulary)
         texts = None if start_from is None else genomes_in(start_from, problem)
-        starting_strands(texts, settings, problem)
+        _starting_chromosomes(texts, settings, problem)
         stops = StopRules.among(defaults_for(problem, preset, {}))
         return cls(problem, preset, settings, texts, stops)
 
@@ -71,7 +71,7 @@ class GepMethod(Method[GepSettings, Champion]):
     ) -> Search[Any, Champion]:
         settings, searches = self.settings, []
         breeder = Breeder(settings, training.vocabulary)
-        for output, start in enumerate(starting_strands(self.start_from, settings, training)):
+        for output, start in enumerate(_starting_chromosomes(self.start_from, settings, training)):
             scorer = _scorer(training, output, settings, backend, threads)
             name = training.outputs[output]
             searches.append(GepSearch(name, output, settings, breeder, scorer, start, seed))
@@ -79,18 +79,14 @@ class GepMethod(Method[GepSettings, Champion]):
 
     def solution(self, training: Any, found: list[Champion], seconds: float) -> Solution:
         settings, trees = self.settings, tuple(each.tree for each in found)
-        if settings.max_nodes and max(map(len, trees)) > settings.max_nodes:
-            raise InputError(
-                f"no chromosome kept within {settings.max_nodes} nodes; raise max_nodes"
-            )
+        if (most := settings.max_nodes) and max(map(len, trees)) > most:
+            raise InputError(f"no chromosome kept within {most} nodes; raise max_nodes")
         texts = (write_chromosome(each.chromosome, training.vocabulary) for each in found)
         genomes = Genomes("chromosome", tuple(texts))
         if training.task == "boolean":
-            functions = *settings.functions, settings.linking
+            how = Simplification(training, (*settings.functions, settings.linking), None, seconds)
             bits = BooleanModel(Forest(training.outputs, trees), genomes=genomes)
-            return boolean_solution(
-                bits, Simplification(training, functions, None, seconds), self.preset
-            )
+            return boolean_solution(bits, how, self.preset)
         model, fitness = FormulaModel.of(training, trees, genomes=genomes), None
         if limit := settings.fitness_range:
             fitness = fitness_of_model(model, training, limit, settings.fitness_precision)
@@ -107,33 +103,26 @@ def _scorer(
     if not isinstance(problem, NumericProblem):
         return OnBits(problem, output, linking, backend, threads)
     objective = Objective.of(settings.loss, problem, output)
-    if not settings.gene_weights:
-        return OnNumbers(objective, settings, linking, backend, threads)
-
-    return Weighted(objective, settings, backend, threads)
+    kind = Weighted if settings.gene_weights else OnNumbers
+    return kind(objective, settings, linking, backend, threads)
 
 
-def starting_strands(
+def _starting_chromosomes(
     texts: Sequence[str] | None, settings: GepSettings, problem: AnyProblem
 ) -> list[Chromosomes | None]:
-    """For each output. One that the run could not have bred is refused."""
+    """Read each output's chromosome to start from. Refuse one that the run could not breed."""
     if texts is None:
         return [None] * len(problem.outputs)
     breeder, vocabulary = Breeder(settings, problem.vocabulary), problem.vocabulary
     strands: list[Chromosomes | None] = []
     for strand, linking, _ in (read_chromosome(text, vocabulary) for text in texts):
         symbols = strand.genes[0, :, : strand.length]
-        is_alike = (*symbols.shape, strand.genes.shape[2]) == (
-            settings.genes,
-            breeder.length,
-            breeder.width,
-        )
+        shape = *symbols.shape, strand.genes.shape[2]
+        is_alike = shape == (settings.genes, breeder.length, breeder.width)
         if not is_alike or (symbols[:, settings.head_length :] < FIRST_LEAF).any():
             raise InputError("start_from must have the run's genes, head_length and constants")
-        if (
-            linking != vocabulary.functions[settings.linking]
-            or not np.isin(symbols, breeder.symbols).all()
-        ):
+        has_other_linking = linking != vocabulary.functions[settings.linking]
+        if has_other_linking or not np.isin(symbols, breeder.symbols).all():
             raise InputError("start_from must keep to the run's functions and linking")
         strands.append(strand)
     return strands

@@ -1,4 +1,4 @@
-"""Ways to score chromosomes."""
+"""Score chromosomes: on bits, on numbers, or as weighted sums of their genes."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -31,6 +31,11 @@ from gpu_gp.programs.tree import Tree
 from gpu_gp.simplify.algebra import simplify_formula
 
 ROUNDING = 1e-11  # a relative error, in percent, that is only float64's
+MOST_ROWS = 4096
+STEPS, LAST_STEPS = 4, 30  # a quadratic loss takes one step in place of the first
+DISCOUNT = 0.7  # on a node's penalty, as a weight's own three nodes count here
+SETTLING = 50  # generations for which an exact fit must not have shrunk
+DIGITS = 3, 4, 6, 8, 10, 12
 
 
 class Scores(NamedTuple):
@@ -40,6 +45,8 @@ class Scores(NamedTuple):
 
 
 class Champion(NamedTuple):
+    """The best chromosome so far, with the tree that it expresses."""
+
     chromosome: Chromosome
     tree: Tree
     loss: float
@@ -47,19 +54,24 @@ class Champion(NamedTuple):
 
 
 class Scorer(ABC):
+    """A way to score the chromosomes of one output."""
+
     least_progress = 0.0  # in cost
 
     @abstractmethod
-    def scores(self, chromosomes: Chromosomes) -> Scores: ...
+    def scores(self, chromosomes: Chromosomes) -> Scores:
+        """Score a generation."""
 
     @abstractmethod
-    def champion(self, chromosomes: Chromosomes, scores: Scores, row: int) -> Champion: ...
+    def champion(self, chromosomes: Chromosomes, scores: Scores, row: int) -> Champion:
+        """Express the chromosome in this row, and score it in full."""
 
     @abstractmethod
     def is_perfect(self, best: Champion, idle: int) -> bool:
-        """`idle` generations after it was found."""
+        """Say whether the search can stop, `idle` generations after `best` was found."""
 
     def polished(self, best: Champion) -> Champion:
+        """Return the final form of the best chromosome."""
         return best
 
     def constant(self, strand: Chromosomes) -> Champion | None:
@@ -69,7 +81,7 @@ class Scorer(ABC):
 
 @dataclass(frozen=True)
 class OnBits(Scorer):
-    """Fitness is the cases right."""
+    """Scores Boolean chromosomes, whose fitness is the number of cases that they get right."""
 
     problem: BooleanProblem
     output: int
@@ -88,9 +100,8 @@ class OnBits(Scorer):
     def champion(self, chromosomes: Chromosomes, scores: Scores, row: int) -> Champion:
         chromosome = Chromosome(chromosomes.only(row), self.linking)
         errors = int(self._cared - scores.fitness[row])
-        return Champion(
-            chromosome, chromosome.tree(self.problem.vocabulary), errors, float(scores.costs[row])
-        )
+        tree = chromosome.tree(self.problem.vocabulary)
+        return Champion(chromosome, tree, errors, float(scores.costs[row]))
 
     @cached_property
     def _cases(self) -> Cases:
@@ -103,7 +114,7 @@ class OnBits(Scorer):
 
 @dataclass(frozen=True)
 class OnNumbers(Scorer):
-    """Fitness is Ferreira's, if there is a range for it, and else 1 / (1 + loss)."""
+    """Scores formulas by Ferreira's fitness if there is a range for it, or by 1 / (1 + loss)."""
 
     objective: Objective
     settings: GepSettings
@@ -125,11 +136,8 @@ class OnNumbers(Scorer):
         return Scores(losses, 1 / (1 + losses), trees.sizes)
 
     def champion(self, chromosomes: Chromosomes, scores: Scores, row: int) -> Champion:
-        return champion_of(
-            Chromosome(chromosomes.only(row), self.linking),
-            self.objective,
-            float(scores.costs[row]),
-        )
+        chromosome = Chromosome(chromosomes.only(row), self.linking)
+        return champion_of(chromosome, self.objective, float(scores.costs[row]))
 
     def _fitness(self, programs: Programs) -> Numbers:
         batches = values_in_batches(programs, self._rows, self.backend)
@@ -139,10 +147,8 @@ class OnNumbers(Scorer):
 
     @cached_property
     def _highest(self) -> float:
-        problem = self.objective.problem
-        return float(
-            fitness_of(problem.answers[None], problem, self.settings.fitness_range or 0, 0)[0]
-        )
+        problem, limit = self.objective.problem, self.settings.fitness_range or 0
+        return float(fitness_of(problem.answers[None], problem, limit, 0)[0])
 
     @cached_property
     def _rows(self) -> Rows:
@@ -158,7 +164,7 @@ def champion_of(chromosome: Chromosome, objective: Objective, cost: float) -> Ch
 def fitness_of(
     outputs: Numbers, problem: NumericProblem, limit: float, precision: float
 ) -> Numbers:
-    """Ferreira's, for each row of outputs; -1 where one is not finite."""
+    """Return Ferreira's fitness of each row of outputs, or -1 where an output is not finite."""
     fitness = np.empty(len(outputs))
     targets, weights = np.ascontiguousarray(problem.answers), np.ascontiguousarray(problem.weights)
     _relative_fitness(outputs, targets, weights, float(limit), max(precision, ROUNDING), fitness)
@@ -192,26 +198,17 @@ def _relative_fitness(
         fitness[row] = total if is_finite else -1
 
 
-MOST_ROWS = 4096
-STEPS, LAST_STEPS = 4, 30  # a quadratic loss takes one step in place of the first
-DISCOUNT = 0.7  # on a node's price, as a weight's own three nodes count here
-SETTLING = 50
-DIGITS = 3, 4, 6, 8, 10, 12
-
-
 @dataclass(frozen=True)
-class Weighted(Scorer):
-    """The cost is a description length. Fitted constants are written back to their genes."""
+class Weighted(OnNumbers):
+    """Scores a weighted sum of the genes by its description length.
 
-    objective: Objective
-    settings: GepSettings
-    backend: Backend
-    threads: int
+    The weights and the constants are fitted, and the constants are written back to their genes.
+    """
 
     least_progress = 0.05
 
     def is_perfect(self, best: Champion, idle: int) -> bool:
-        """An exact fit gets some time to shrink."""
+        """Stop at an exact fit, but give it some generations to shrink."""
         return best.loss <= self.objective.least and idle >= SETTLING
 
     def scores(self, chromosomes: Chromosomes) -> Scores:
@@ -222,7 +219,7 @@ class Weighted(Scorer):
         return scores
 
     def champion(self, chromosomes: Chromosomes, scores: Scores, row: int) -> Champion:
-        """Two question marks may share a constant, so the weights are fitted once more."""
+        """Fit the weights once more, since two question marks may share a constant."""
         sums, _ = _sums(strand := chromosomes.only(row))
         cost = float(self._fitted(sums, self._lowered(sums).frozen(), LAST_STEPS).costs[0])
         weights = np.nan_to_num(sums.weights[0], nan=0, posinf=0, neginf=0)
@@ -232,19 +229,18 @@ class Weighted(Scorer):
         weights = (self.objective.prior_log_odds(), *[0.0] * self.settings.genes)
         return champion_of(Chromosome(strand, ADD, weights), self.objective, np.inf)
 
-    def _fitted(self, sums: Sums, trial: PackedSums, steps: int) -> Scores:
+    def _fitted(self, sums: Sums, packed: PackedSums, steps: int) -> Scores:
         samples, mdl = self._samples, self._mdl
         rows = samples.rows(min(samples.size, MOST_ROWS), "float64", IDENTITY)
         share, amount = mdl.savings(NODE_PENALTY)
-        goal = FitOptions(steps, 1e-4, share, amount + self.objective.least / 100)
-        self._fitter.fit_in_place(sums, trial, rows, goal)
+        options = FitOptions(steps, 1e-4, share, amount + self.objective.least / 100)
+        self._fitter.fit_in_place(sums, packed, rows, options)
         losses = self._fitter.losses(fitted := self._lowered(sums), rows)
         is_used, probes = sums.weights[:, 1:] != 0, samples.probes("float64", IDENTITY)
         sizes = (1 + ((np.diff(sums.ends) + TERM_NODES) * is_used).sum(axis=1)).astype(np.int32)
-        numbers = 1 + ((1 + trial.free) * is_used).sum(axis=1)
-        losses = mdl.with_extrapolation_penalty(
-            losses, outputs_of_sums(fitted, probes, self.backend), probes
-        )
+        numbers = 1 + ((1 + packed.free) * is_used).sum(axis=1)
+        probed = outputs_of_sums(fitted, probes, self.backend)
+        losses = mdl.with_extrapolation_penalty(losses, probed, probes)
         costs = mdl.nll(losses) + DISCOUNT * NODE_PENALTY * sizes * mdl.crowding(numbers)
         costs[~np.isfinite(costs) | (sizes > (self.settings.max_nodes or np.inf))] = np.inf
         ranks = costs.argsort(kind="stable").argsort()
@@ -255,7 +251,7 @@ class Weighted(Scorer):
         return best._replace(tree=simplify_formula(best.tree, self.settings.function_names))
 
     def _rounded(self, best: Champion) -> Champion:
-        """With the fewest digits that fit about as well."""
+        """Round the weights and the constants to the fewest digits that fit about as well."""
         share, amount = self._mdl.savings(0.01)
         bar, old = max(best.loss * (1 + share) + amount, self.objective.least), best.chromosome
         for digits in DIGITS:
@@ -263,10 +259,8 @@ class Weighted(Scorer):
             strand = old.strand._replace(constants=shorten(old.strand.constants))
             intercept, *weights = shorten(old.weights).tolist()
             for first in 0.0, intercept:
-                found = champion_of(
-                    Chromosome(strand, ADD, (first, *weights)), self.objective, best.cost
-                )
-                if found.loss <= bar:
+                rounded = Chromosome(strand, ADD, (first, *weights))
+                if (found := champion_of(rounded, self.objective, best.cost)).loss <= bar:
                     return found
         return best
 
@@ -279,11 +273,9 @@ class Weighted(Scorer):
 
     @cached_property
     def _mdl(self) -> DescriptionLength:
-        samples = self._samples
-        effective_size = samples.effective_size * min(1, MOST_ROWS / samples.size)
-        return DescriptionLength(
-            samples.loss, effective_size, len(samples.features), self.objective.least, samples.fine
-        )
+        samples, least = self._samples, self.objective.least
+        size = samples.effective_size * min(1, MOST_ROWS / samples.size)
+        return DescriptionLength(samples.loss, size, len(samples.features), least, samples.fine)
 
     @cached_property
     def _fitter(self) -> Fitter:
@@ -298,6 +290,7 @@ def _sums(chromosomes: Chromosomes) -> tuple[Sums, Expressed]:
 
 @compiled
 def _write_back(expressed: Expressed, chromosomes: Chromosomes) -> None:
+    """Copy the fitted numbers of the expressed trees to their genes' constants."""
     tokens, ends = expressed.trees.tokens, expressed.ends
     for row in range(len(tokens)):
         for gene in range(ends.shape[1] - 1):

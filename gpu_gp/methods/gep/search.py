@@ -37,6 +37,8 @@ class GepState(NamedTuple):
 
 @dataclass
 class GepSearch:
+    """Evolves one output's chromosomes, with elitism and a fresh start when they stall."""
+
     name: str  # of the output
     output: int
     settings: GepSettings
@@ -54,9 +56,8 @@ class GepSearch:
             chromosomes.genes[:1], chromosomes.constants[:1] = self.start_from[:2]
         elif is_late(self.output) and (best := self.scorer.constant(chromosomes.only(0))):
             unscored = Scores(np.full(count, np.inf), np.zeros(count), np.zeros(count, np.int32))
-            search_state = GepState(chromosomes, unscored, np.inf, 0, best, 0)
-            forest = Forest((self.name,), (best.tree,))
-            return Generation(search_state, 0, forest, best.loss, NO_STATISTICS)
+            state = GepState(chromosomes, unscored, np.inf, 0, best, 0)
+            return Generation(state, 0, self._forest(best), best.loss, NO_STATISTICS)
         return self._scored(chromosomes, None, np.inf, 0)
 
     def step(self, previous: Generation[GepState], number: int) -> Generation[GepState]:
@@ -64,7 +65,7 @@ class GepSearch:
         if stalled == settings.restart_after:
             return self._scored(self.breeder.first(self._key(number)), previous, np.inf, 0)
         picks, key = np.empty(settings.population, np.intp), self._key(number)
-        entrants = settings.tournament_size * (settings.selection == "tournament")
+        entrants = settings.tournament_size if settings.selection == "tournament" else 0
         _pick(scores.costs, scores.fitness.cumsum(dtype=float), entrants, key, new_stream(), picks)
         return self._scored(self.breeder.children(parents, picks, key), previous, record, stalled)
 
@@ -100,31 +101,31 @@ class GepSearch:
         linking = stored.vocabulary.functions[self.settings.linking]
         chromosome = Chromosome(self._restored_genes(part, 1), linking, tuple(part["weights"]))
         best = Champion(chromosome, part.trees("tree")[0], part["loss"], part["cost"])
-        chromosomes = self._restored_genes(stored, count)
-        return GepState(
-            chromosomes, scores, stored["record"], stored["stalled"], best, stored["idle"]
-        )
+        record, stalled, idle = stored["record"], stored["stalled"], stored["idle"]
+        return GepState(self._restored_genes(stored, count), scores, record, stalled, best, idle)
 
     def _restored_genes(self, stored: Stored, count: int) -> Chromosomes:
         settings, length = self.settings, self.breeder.length
         genes = stored.array("genes", np.uint16, count, settings.genes, self.breeder.width)
         symbols, digits = genes[..., :length], genes[..., length:]
         symbols = np.where(symbols == QUESTION, symbols, stored.table[symbols])
-        require(
-            np.isin(symbols, self.breeder.symbols).all() and (digits < CONSTANTS_PER_GENE).all()
-        )
+        require(np.isin(symbols, self.breeder.symbols).all())
+        require((digits < CONSTANTS_PER_GENE).all())
         require((symbols[..., settings.head_length :] >= FIRST_LEAF).all())
         per_gene = CONSTANTS_PER_GENE if settings.constants else 0
         constants = stored.array("constants", np.float64, count, settings.genes, per_gene)
         return Chromosomes(np.concatenate([symbols, digits], axis=2), constants, length)
 
     def _key(self, number: int) -> int:
-        """A generator for each generation would take longer than a small generation does."""
+        """Return a generation's random key. Making a generator would outlast a small generation."""
         return (self._first_key + number * KEY_STEP) % 2**63
 
     @cached_property
     def _first_key(self) -> int:
         return draw_key(generator(self.seed, self.output))
+
+    def _forest(self, best: Champion) -> Forest:
+        return Forest((self.name,), (best.tree,))
 
     def _scored(
         self,
@@ -133,6 +134,7 @@ class GepSearch:
         record: float,
         stalled: int,
     ) -> Generation[GepState]:
+        """Score a population, and keep the previous champion unless the new one is better."""
         scores, least = self.scorer.scores(chromosomes), self.scorer.least_progress
         if self.settings.max_nodes:
             is_large = scores.sizes > self.settings.max_nodes
@@ -140,37 +142,33 @@ class GepSearch:
         cost = float(scores.costs[leader := int(scores.costs.argmin())])
         record, stalled = (cost, 0) if cost < record - least else (record, stalled + 1)
         statistics, count = Statistics.of(scores.costs, scores.sizes), len(scores.costs)
+        best, idle = None, 0
         if not previous or cost < previous.progress_measure - least:
             best = self.scorer.champion(chromosomes, scores, leader)
-            if not previous or best.cost < previous.progress_measure - least:
-                search_state = GepState(chromosomes, scores, record, stalled, best, 0)
-                forest, is_done = (
-                    Forest((self.name,), (best.tree,)),
-                    self.scorer.is_perfect(best, 0),
-                )
-                return Generation(
-                    search_state, count, forest, best.loss, statistics, best.cost, is_done
-                )
-        *_, best, idle = previous.search_state
-        search_state = GepState(chromosomes, scores, record, stalled, best, idle + 1)
-        is_done = self.scorer.is_perfect(best, idle + 1)
-        return Generation(
-            search_state, count, previous.best, best.loss, statistics, best.cost, is_done
-        )
+        if previous and not (best and best.cost < previous.progress_measure - least):
+            best, idle = previous.search_state.best, previous.search_state.idle + 1
+        assert best
+        forest = previous.best if previous and idle else self._forest(best)
+        state = GepState(chromosomes, scores, record, stalled, best, idle)
+        is_done = self.scorer.is_perfect(best, idle)
+        return Generation(state, count, forest, best.loss, statistics, best.cost, is_done)
 
 
 @compiled
 def _pick(
     costs: Numbers, wheel: Numbers, entrants: int, key: int, stream: Stream, picks: NDArray[np.intp]
 ) -> None:
-    """First the last of the best, so that it can drift. With no `entrants`, by roulette."""
+    """Pick the elite and then the parents: by tournament, or with no `entrants` by roulette.
+
+    Of several best chromosomes the elite is the last, so that it can drift.
+    """
     restart(stream, key, -1)
     picks[0] = 0
     for row in range(len(costs)):
         if costs[row] <= costs[picks[0]]:
             picks[0] = row
     for at in range(1, len(picks)):
-        picks[at] = tournament(stream, costs, max(entrants, 1))  # of one, if no slice has room
+        picks[at] = tournament(stream, costs, max(entrants, 1))  # of one, if all fitness is 0
         if not entrants and wheel[-1] > 0:
             spun, low, high = uniform(stream) * wheel[-1], 0, len(wheel) - 1
             while low < high:

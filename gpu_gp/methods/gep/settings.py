@@ -1,4 +1,4 @@
-"""The settings of gene expression programming, and its presets. The defaults are `ferreira`'s."""
+"""The settings and presets of gene expression programming, whose defaults are `ferreira`'s."""
 
 # `--help` needs only the options, and does not wait for this.
 __lazy_modules__ = ["gpu_gp.programs.karva"]
@@ -37,6 +37,7 @@ AUTO_ON_BITS = AUTO | {
 
 
 def defaults_for(problem: Any, preset: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the options that a preset sets for this problem, given the user's own."""
     published, is_boolean = problem.published.get("ferreira", {}), problem.task == "boolean"
     usual = problem.default_functions("auto")
     usual = ("add", "sub", "mul", "div") if preset == "ferreira" and not is_boolean else usual
@@ -49,7 +50,7 @@ def defaults_for(problem: Any, preset: str, given: Mapping[str, Any]) -> dict[st
         is_sum = given.get("linking", defaults["linking"]) == "add" and "fitness_range" not in given
         defaults["gene_weights"] = is_sum and not callable(given.get("loss"))
         defaults |= AUTO_ON_BITS if is_boolean else AUTO
-        defaults["genes"] += given.get("linking") == "if"  # which links an odd number
+        defaults["genes"] += 1 if given.get("linking") == "if" else 0  # it links an odd number
         return defaults
     defaults |= FERREIRA | published
     if problem.task != "regression" or "loss" in given or given.get("gene_weights"):
@@ -110,9 +111,8 @@ class GepSettings(Options):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_functions(self.functions)
-        if self.gene_weights and (
-            self.linking != "add" or self.fitness_range or callable(self.loss)
-        ):
+        can_be_weighted = self.linking == "add" and not (self.fitness_range or callable(self.loss))
+        if self.gene_weights and not can_be_weighted:
             raise InputError(
                 "gene_weights needs linking by add, a built-in loss and no fitness_range"
             )
@@ -130,7 +130,7 @@ class GepSettings(Options):
         return names_of(self.functions)
 
     def suited_to(self, task: str) -> Self:
-        """Refuses what such a problem cannot use."""
+        """Refuse the settings that a problem with this task cannot use."""
         if task == "boolean":
             others = "loss", "constants", "gene_weights", "fitness_range"
             refuse_on_bits(self.functions, [name for name in others if getattr(self, name)])

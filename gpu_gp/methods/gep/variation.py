@@ -1,4 +1,4 @@
-"""Making chromosomes: at random, and from parents by Ferreira's operators."""
+"""Make chromosomes: at random, and from parents by Ferreira's operators."""
 
 from typing import Any, NamedTuple
 
@@ -41,11 +41,14 @@ class Genetics(NamedTuple):
 
 
 class Breeder:
+    """Makes the chromosomes of a run, all of one shape and over one set of symbols."""
+
     def __init__(self, settings: GepSettings, vocabulary: Vocabulary) -> None:
         chosen = sorted(vocabulary.functions[name] for name in settings.function_names)
         functions = [token for token in chosen if token < FIRST_LEAF]
         leaves = range(FIRST_INPUT, FIRST_INPUT + len(vocabulary.features))
-        self.symbols = np.array([*chosen, *leaves, *[QUESTION] * settings.constants], np.uint16)
+        question = [QUESTION] if settings.constants else []
+        self.symbols = np.array([*chosen, *leaves, *question], np.uint16)
         tail = settings.head_length * (max(ARITIES[token] for token in functions) - 1) + 1
         rate = settings.function_rate
         derived: dict[str, float] = {"tail_length": tail, "function_count": len(functions)}
@@ -53,25 +56,19 @@ class Breeder:
         known = vars(settings) | derived
         self.genetics = Genetics(*(float(known[name]) for name in Genetics._fields))
         self.settings, self.length = settings, settings.head_length + tail
-        self.width = self.length + tail * settings.constants
+        self.width = self.length + (tail if settings.constants else 0)
 
     def first(self, key: int, count: int | None = None) -> Chromosomes:
-        """Every symbol and constant is drawn, as if it had mutated."""
+        """Make random chromosomes, by mutating every symbol and constant of blank ones."""
         shape = (count or self.settings.population, self.settings.genes)
-        constants = self.settings.constants
-        blank = Chromosomes(
-            np.zeros((*shape, self.width), np.uint16),
-            np.zeros((*shape, CONSTANTS_PER_GENE * constants)),
-            self.length,
-        )
-        genetics = self.genetics._replace(mutation_rate=1.0, constant_mutation_rate=1.0)
-        still = dict.fromkeys(
-            Genetics._fields[Genetics._fields.index("is_transposition_rate") :], 0.0
-        )
-        return self._varied(blank, genetics._replace(**still), key)
+        constants = np.zeros((*shape, CONSTANTS_PER_GENE if self.settings.constants else 0))
+        blank = Chromosomes(np.zeros((*shape, self.width), np.uint16), constants, self.length)
+        others = Genetics._fields[Genetics._fields.index("is_transposition_rate") :]
+        rates = dict.fromkeys(others, 0.0) | {"mutation_rate": 1.0, "constant_mutation_rate": 1.0}
+        return self._varied(blank, self.genetics._replace(**rates), key)
 
     def children(self, parents: Chromosomes, picks: NDArray[np.intp], key: int) -> Chromosomes:
-        """The first pick is cloned. The others vary, and consecutive ones mate."""
+        """Copy the picked parents and vary all but the first. Consecutive ones mate."""
         genes, constants = parents.genes.take(picks, axis=0), parents.constants.take(picks, axis=0)
         self._varied(Chromosomes(genes[1:], constants[1:], self.length), self.genetics, key)
         return Chromosomes(genes, constants, self.length)
@@ -111,13 +108,13 @@ def _mutate(
         for place in range(constants.shape[1]):
             if uniform(stream) < genetics.constant_mutation_rate:
                 drawn = uniform(stream) * (span + genetics.whole_constants)
-                constants[at, place] = low + (
-                    np.floor(drawn) if genetics.whole_constants else drawn
-                )
+                drawn = np.floor(drawn) if genetics.whole_constants else drawn
+                constants[at, place] = low + drawn
 
 
 @inlined
 def _transpose(stream: Stream, genes: Genes, constants: Numbers, genetics: Genetics) -> None:
+    """Apply IS, root, gene and Dc transposition, each at its own rate."""
     head, count = int(genetics.head_length), len(genes)
     length = head + int(genetics.tail_length)
     if head > 1 and uniform(stream) < genetics.is_transposition_rate:
@@ -141,7 +138,7 @@ def _transpose(stream: Stream, genes: Genes, constants: Numbers, genetics: Genet
 
 @inlined
 def _insert(stream: Stream, source: Gene, target: Gene) -> None:
-    """The first few of `source` go in front of `target`, whose end falls off. They may overlap."""
+    """Put the first few of `source` in front of `target`, whose end falls off. They may overlap."""
     count = min(1 + below(stream, LONGEST_TRANSPOSON), len(source), len(target))
     copied = source[0], source[min(1, count - 1)], source[count - 1]
     move(target, count, target, 0, len(target) - count)
@@ -151,6 +148,7 @@ def _insert(stream: Stream, source: Gene, target: Gene) -> None:
 
 @inlined
 def _recombine(stream: Stream, pair: Genes, constants: Numbers, genetics: Genetics) -> None:
+    """Apply one-point, two-point and gene recombination, each at its own rate."""
     count, width = pair.shape[1:]
     for kind in range(3):
         rates = genetics.one_point_rate, genetics.two_point_rate, genetics.gene_recombination_rate
@@ -166,7 +164,7 @@ def _recombine(stream: Stream, pair: Genes, constants: Numbers, genetics: Geneti
 
 @inlined
 def _exchange(pair: Genes, constants: Numbers, start: int, stop: int) -> None:
-    """Places count along the whole chromosome. A gene's constants go with its last digit."""
+    """Swap a stretch of two chromosomes. A gene's constants go with its last digit."""
     width = pair.shape[2]
     for at in range(start // width, -(-stop // width)):
         first, last = max(start - at * width, 0), min(stop - at * width, width)

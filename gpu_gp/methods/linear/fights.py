@@ -1,4 +1,4 @@
-"""Steady-state fights of four programs, played in batches of groups that share no program."""
+"""Steady-state tournaments of four programs, called fights, in batches that share no program."""
 
 from typing import NamedTuple
 
@@ -29,6 +29,8 @@ MOST_TRIES = 20
 
 
 class Machine(NamedTuple):
+    """The register machine's instruction set and limits, in the form that compiled code takes."""
+
     forms: NDArray[np.intp]  # to draw from: each instruction is as likely, whatever its forms
     inputs: int
     registers: int
@@ -37,9 +39,8 @@ class Machine(NamedTuple):
 
     @classmethod
     def of(cls, settings: LinearSettings, inputs: int) -> "Machine":
-        by_name = (
-            [at for at, x in enumerate(FORMS) if x.name == name] for name in settings.instructions
-        )
+        names = settings.instructions
+        by_name = ([at for at, form in enumerate(FORMS) if form.name == name] for name in names)
         forms = np.sort(np.concatenate([(each * 2)[:2] for each in by_name]))
         registers = inputs + 1 + settings.spare_registers
         return cls(forms, inputs, registers, settings.max_size, settings.max_nodes)
@@ -50,7 +51,7 @@ class Machine(NamedTuple):
 
 @compiled
 def draw_programs(population: LinearPopulation, machine: Machine, key: int, stream: Stream) -> None:
-    """Each fills a size that is drawn evenly up to the limit."""
+    """Fill each row with random instructions, up to a size that is drawn uniformly."""
     for row in range(len(population.counts)):
         restart(stream, key, row)
         limit = 1 + below(stream, machine.max_size)
@@ -67,6 +68,7 @@ def draw_programs(population: LinearPopulation, machine: Machine, key: int, stre
 def lower_all(
     population: LinearPopulation, machine: Machine, buffer: NDArray[np.int64], programs: Programs
 ) -> None:
+    """Pack every program of a population."""
     for row in range(len(population.counts)):
         _lower_row(population, row, machine, buffer, programs)
 
@@ -80,7 +82,7 @@ def breed_winners(
     programs: Programs,
     threads: int,
 ) -> None:
-    """Ranks each group, and writes and packs mutants of its best two, as two rows of `mutants`."""
+    """Rank each group, and write and pack mutants of its best two as two rows of `mutants`."""
     plan = population, groups, machine, key, mutants, programs
     share(
         lambda tickets: _breed_winners(tickets, *plan, new_stream(), machine.buffer()),
@@ -118,7 +120,7 @@ def _breed_winners(
 
 @compiled
 def replace_losers(population: LinearPopulation, groups: Groups, mutants: LinearPopulation) -> None:
-    """The best's mutant may take the third's place, and the second's mutant the worst's."""
+    """Let the best's mutant replace the third, and the second's the worst, if it is better."""
     for fight in range(len(groups)):
         for rank in range(2):
             if _beats(mutants, 2 * fight + rank, population, groups[fight, 2 + rank]):
@@ -147,9 +149,8 @@ def _lower_row(
     programs: Programs,
 ) -> None:
     code = population.code[row][: population.counts[row]]
-    programs.lengths[row] = lower(
-        code, machine.inputs, machine.max_nodes, buffer, programs.entries[row]
-    )
+    entries = programs.entries[row]
+    programs.lengths[row] = lower(code, machine.inputs, machine.max_nodes, buffer, entries)
 
 
 @inlined
@@ -162,15 +163,14 @@ def _instruction(stream: Stream, machine: Machine) -> np.uint32:
 
 @inlined
 def _mutate(stream: Stream, population: LinearPopulation, row: int, machine: Machine) -> None:
-    """Changes, inserts or removes an instruction. One that cannot apply is drawn again."""
+    """Change, insert or remove an instruction. A mutation that cannot apply is drawn again."""
     code, count = population.code[row], population.counts[row]
     for _ in range(MOST_TRIES):
         kind = below(stream, 3) if count else INSERT
         adds, drops, word = kind != REMOVE, kind != INSERT, _instruction(stream, machine)
         at = below(stream, count + 1 - drops)
-        size = (
-            population.sizes[row] + adds * SIZES[form_of(word)] - drops * SIZES[form_of(code[at])]
-        )
+        growth = adds * SIZES[form_of(word)] - drops * SIZES[form_of(code[at])]
+        size = population.sizes[row] + growth
         if size <= machine.max_size:
             move(code, at + adds, code, at + drops, count - at - drops)
             code[at] = word if adds else code[at]

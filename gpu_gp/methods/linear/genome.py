@@ -18,12 +18,8 @@ Code = NDArray[np.uint32]  # one program, less its last `ret`
 
 SIZES = np.array([1 + form.operands for form in FORMS])
 _SWAPS, _IDLES, _RETURNS = -1, -2, -3  # in place of an opcode
-_ACTIONS = np.array(
-    [
-        OPCODES.get(form.operation or "", {EXCHANGE: _SWAPS, RET: _RETURNS}.get(form.name, _IDLES))
-        for form in FORMS
-    ]
-)
+_CONTROLS = {EXCHANGE: _SWAPS, RET: _RETURNS}
+_ACTIONS = np.array([OPCODES.get(x.operation or "", _CONTROLS.get(x.name, _IDLES)) for x in FORMS])
 _SOURCES = np.array([[*form.sources, *form.sources, 0, 1][:2] for form in FORMS])
 
 
@@ -39,16 +35,17 @@ class LinearPopulation(NamedTuple):
         return cls(np.zeros((count, max_size), np.uint32), counts, sizes, np.full(count, np.inf))
 
     def listing(self, row: int) -> Listing:
+        """Decode the program in a row."""
         instructions = []
         for word in self.code[row, : self.counts[row]].tolist():
             form, fields = word % 2**FORM_BITS, word >> FORM_BITS
             places = range(FORMS[form].operands)
-            instructions.append(
-                (form, tuple((fields >> REGISTER_BITS * at) % 2**REGISTER_BITS for at in places))
-            )
+            registers = ((fields >> REGISTER_BITS * at) % 2**REGISTER_BITS for at in places)
+            instructions.append((form, tuple(registers)))
         return Listing(tuple(instructions))
 
     def put(self, row: int, listing: Listing) -> None:
+        """Encode a listing as the program in a row."""
         self.counts[row], self.sizes[row] = len(listing.instructions), listing.size
         for at, (form, registers) in enumerate(listing.instructions):
             fields = sum(each << REGISTER_BITS * place for place, each in enumerate(registers))
@@ -69,9 +66,9 @@ def _register(word: np.uint32, place: int) -> int:
 def lower(
     code: Code, inputs: int, max_nodes: int, buffer: NDArray[np.int64], entries: Entries
 ) -> int:
-    """Returns the length; 0 if a formula would outgrow `max_nodes`, or values the slots.
+    """Pack a program, and return its length: 0 if it outgrows `max_nodes` or the value slots.
 
-    A register only names where its value is, so moving one costs no entry. `room` has a row for
+    A register only names where its value is, so moving one costs no entry. `buffer` has a row for
     those places and one for their formulas' sizes, each with two more columns than registers.
     """
     places, nodes, registers = buffer[0], buffer[1], buffer.shape[1] - 2

@@ -1,4 +1,4 @@
-"""`--method linear`: programs for a register machine."""
+"""`--method linear`: set up linear GP, and make a model of the listings that it finds."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -31,9 +31,8 @@ class LinearMethod(Method[LinearSettings, Listing]):
         cls, problem: AnyProblem, preset: str, start_from: Model | str | None, given: Record
     ) -> Self:
         settings = LinearSettings(**LinearSettings.among(PRESETS[preset] | given))
-        problem = with_registers(
-            problem, settings.registers or ("real" if given.get("scaling") else None)
-        )
+        wanted = settings.registers or ("real" if given.get("scaling") else None)
+        problem = with_registers(problem, wanted)
         if problem.is_integer and given.get("scaling"):
             raise InputError("scaling is for real registers")
         kind, is_scaled = ("integer", False) if problem.is_integer else ("real", settings.scaling)
@@ -67,6 +66,7 @@ METHOD = LinearMethod
 def check_start(
     listings: Sequence[Listing], settings: LinearSettings, problem: NumericProblem
 ) -> None:
+    """Refuse too many registers, and listings to start from that the run could not breed."""
     registers = len(problem.features) + 1 + settings.spare_registers
     if registers > MOST_REGISTERS:
         raise InputError(

@@ -1,4 +1,4 @@
-"""The losses of linear programs, on integers or on real numbers."""
+"""Score linear programs: by their loss, or by that of the best line through their outputs."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,25 +17,30 @@ from gpu_gp.programs.packed import PackedSums, Programs
 from gpu_gp.programs.tree import Tree
 
 EXACT_SUMS = 2**53
+MOST_ROWS, LAST_STEPS = 2048, 30
+NATS_PER_ENTRY = 2.0
+DIGITS = 3, 6, 10, 14
 
 
 @dataclass(frozen=True)
 class Scorer:
+    """Scores one output's programs by their plain loss."""
+
     objective: Objective
     backend: Backend
     threads: int
 
     def losses(self, programs: Programs) -> Numbers:
-        """A program that could not be packed is invalid."""
+        """Return each program's loss, which is infinite if it could not be packed."""
         return np.where(programs.lengths, self._losses(programs), np.inf)
 
     def with_formula(self, listing: Listing) -> tuple[Listing, Tree, float]:
-        """With its formula, and the loss of that."""
+        """Return the listing, the formula that it computes, and the loss of that."""
         tree = unfold(listing, self.objective.problem.vocabulary)
         return listing, tree, self.objective.of_tree(tree)
 
     def _losses(self, programs: Programs) -> Numbers:
-        """Backends add in different orders, which may not decide a fight."""
+        """Round the losses, as backends add in different orders and that may not decide a fight."""
         losses = self.backend.losses(programs, self._rows)
         if not self._adds_exactly:
             return without_last_digits(losses)
@@ -56,24 +61,19 @@ class Scorer:
 
 
 def without_last_digits(losses: Numbers) -> Numbers:
-    """To 24 bits. Then length decides between programs that differ only by rounding."""
+    """Round to 24 bits, so that length decides between programs that differ by rounding."""
     return ((losses.view(np.uint64) + (1 << 28)) >> 29 << 29).view(np.float64)
-
-
-MOST_ROWS, LAST_STEPS = 2048, 30
-NATS_PER_ENTRY = 2.0
-DIGITS = 3, 6, 10, 14
 
 
 @dataclass(frozen=True)
 class ScaledScorer(Scorer):
-    """Fights go by least squares, for a class too, and each operation must earn a little."""
+    """Scores by linear scaling: least squares, for a class too, with a penalty on length."""
 
     def with_formula(self, listing: Listing) -> tuple[Listing, Tree, float]:
         vocabulary = self.objective.problem.vocabulary
         sums = Sums.of([Sum(0, [(0, unfold(listing, vocabulary).tokens)])])
-        trial = pack_sums(sums, vocabulary, 1).frozen()
-        self._fitter.fit_in_place(sums, trial, self._samples.all_rows, FitOptions(LAST_STEPS))
+        packed = pack_sums(sums, vocabulary, 1).frozen()
+        self._fitter.fit_in_place(sums, packed, self._samples.all_rows, FitOptions(LAST_STEPS))
         intercept, slope = np.nan_to_num(sums.weights[0, :2], nan=0, posinf=0, neginf=0).tolist()
         exact = Scorer.with_formula(self, listing._replace(scaling=(slope, intercept)))
         for digits in DIGITS if exact[2] <= 1e6 * self.objective.least else ():
@@ -86,14 +86,13 @@ class ScaledScorer(Scorer):
         count, samples = len(programs.lengths), self._samples
         ones, weights = np.ones(count, np.int32), np.zeros((count, 2))
         sums = Sums(np.empty((count, 0), np.uint64), np.zeros((count, 2), np.int32), ones, weights)
-        trial = PackedSums(programs, np.zeros((count, 1), np.int32), ones, 3 * ones, weights.copy())
-        losses = without_last_digits(
-            self._fitter.fit_in_place(sums, trial, self._rows, FitOptions(0))
+        packed = PackedSums(
+            programs, np.zeros((count, 1), np.int32), ones, 3 * ones, weights.copy()
         )
+        losses = self._fitter.fit_in_place(sums, packed, self._rows, FitOptions(0))
         effective_size = max(10, samples.effective_size * self._rows.size / samples.size)
-        return losses * np.exp(
-            2 * NATS_PER_ENTRY / effective_size * np.minimum(programs.lengths, 1000)
-        )
+        penalty = 2 * NATS_PER_ENTRY / effective_size * np.minimum(programs.lengths, 1000)
+        return without_last_digits(losses) * np.exp(penalty)
 
     @cached_property
     def _samples(self) -> Samples:

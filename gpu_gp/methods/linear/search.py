@@ -23,7 +23,7 @@ from gpu_gp.methods.linear.settings import LinearSettings
 from gpu_gp.native.streams import draw_key, generator, new_stream
 from gpu_gp.programs.listing import FORM_NAMES, Listing
 from gpu_gp.programs.packed import Programs, empty_programs
-from gpu_gp.programs.tree import Forest
+from gpu_gp.programs.tree import Forest, Tree
 from gpu_gp.records import Record
 
 MOST_FIGHTS_PER_BATCH, MOST_VALUES_PER_BATCH = 2**12, 2**27
@@ -39,6 +39,8 @@ class LinearState(NamedTuple):
 
 @dataclass
 class LinearSearch:
+    """Evolves one output's programs in a steady state. A generation is so many fights."""
+
     settings: LinearSettings
     scorer: Scorer
     start_from: Listing | None
@@ -57,9 +59,8 @@ class LinearSearch:
         draw_programs(population, machine, draw_key(self._rng(0)), new_stream())
         population.put(0, self.start_from or Listing(()))  # so that one is valid
         for first in range(0, count, 2 * self._batch):
-            part = LinearPopulation._make(
-                each[first : first + 2 * self._batch] for each in population
-            )
+            rows = slice(first, first + 2 * self._batch)
+            part = LinearPopulation._make(each[rows] for each in population)
             lower_all(part, machine, machine.buffer(), programs := self._programs(len(part.counts)))
             part.losses[:] = self.scorer.losses(programs)
             if is_overdue():
@@ -67,9 +68,7 @@ class LinearSearch:
         return self._generation(population, count, None)
 
     def step(self, previous: Generation[LinearState], number: int) -> Generation[LinearState]:
-        population = LinearPopulation._make(
-            each.copy() for each in previous.search_state.population
-        )
+        population = LinearPopulation._make(map(np.copy, previous.search_state.population))
         rng, fought, waiting = self._rng(number), 0, np.empty((0, 4), np.intp)
         mutants = LinearPopulation.empty(2 * self._batch, self.settings.max_size)
         programs = self._programs(2 * self._batch)
@@ -78,10 +77,8 @@ class LinearSearch:
                 rows = rng.permutation(len(population.counts))
                 waiting = rows[: len(rows) // 4 * 4].reshape(-1, 4)
             groups, waiting = np.split(waiting, [min(self._batch, self.settings.fights - fought)])
-            breed_winners(
-                population, groups, self._machine, draw_key(rng), mutants, programs, self.threads
-            )
-            used = slice(2 * len(groups))
+            key, used = draw_key(rng), slice(2 * len(groups))
+            breed_winners(population, groups, self._machine, key, mutants, programs, self.threads)
             mutants.losses[used] = self.scorer.losses(programs.part(used))
             replace_losers(population, groups, mutants)
             fought += len(groups)
@@ -107,38 +104,28 @@ class LinearSearch:
         places = np.array(list(map(FORM_NAMES.index, stored["instructions"])), np.uint32)
         counts = stored.array("counts", np.int32, count, least=0, most=most)
         registers, forms = np.divmod(stored.array("code", np.uint32, None), 2**FORM_BITS)
-        for place in range(3):
-            require(
-                (
-                    (registers >> REGISTER_BITS * place) % 2**REGISTER_BITS
-                    < self._machine.registers
-                ).all()
-            )
+        for shift in 0, REGISTER_BITS, 2 * REGISTER_BITS:
+            require(((registers >> shift) % 2**REGISTER_BITS < self._machine.registers).all())
         code = padded(registers << FORM_BITS | places[forms], counts, most)
         sizes = 1 + padded(SIZES[places[forms]], counts).sum(axis=1, dtype=np.int32)
         require((sizes <= most).all())
-        population = LinearPopulation(
-            code, counts, sizes, stored.array("losses", np.float64, count)
-        )
-        instructions, scaling = stored["best"]["instructions"], stored["best"]["scaling"]
-        best = Listing(
-            tuple((int(places[form]), tuple(x)) for form, x in instructions),
-            scaling and tuple(scaling),
-        )
+        losses, scaling = stored.array("losses", np.float64, count), stored["best"]["scaling"]
+        instructions = ((int(places[form]), tuple(x)) for form, x in stored["best"]["instructions"])
+        best = Listing(tuple(instructions), scaling and tuple(scaling))
+        population = LinearPopulation(code, counts, sizes, losses)
         return LinearState(population, best, tuple(stored["rank"]), stored["idle"])
 
     def _constant(self) -> Generation[LinearState]:
-        """Make do for a class that time did not reach, by predicting its share of the rows."""
+        """Predict the class's share of the rows, for an output that the time limit left no search."""
+        constant = Listing((), scaling=(0.0, self.scorer.objective.prior_log_odds()))
+        _, tree, loss = Scorer.with_formula(self.scorer, constant)  # with no scaling fitted
+        nobody = LinearPopulation.empty(0, self.settings.max_size)
+        state = LinearState(nobody, constant, (np.inf, 0), 0)
+        return Generation(state, 0, self._forest(tree), loss, NO_STATISTICS)
+
+    def _forest(self, tree: Tree) -> Forest:
         objective = self.scorer.objective
-        constant = Listing((), scaling=(0.0, objective.prior_log_odds()))
-        _, tree, loss = Scorer.with_formula(
-            self.scorer, constant
-        )  # which fits no scaling of its own
-        search_state = LinearState(
-            LinearPopulation.empty(0, self.settings.max_size), constant, (np.inf, 0), 0
-        )
-        forest = Forest((objective.problem.outputs[objective.output],), (tree,))
-        return Generation(search_state, 0, forest, loss, NO_STATISTICS)
+        return Forest((objective.problem.outputs[objective.output],), (tree,))
 
     def _generation(
         self,
@@ -147,33 +134,26 @@ class LinearSearch:
         previous: Generation[LinearState] | None,
     ) -> Generation[LinearState]:
         tied = np.flatnonzero(population.losses == population.losses.min())
-        leader, objective = int(tied[population.sizes[tied].argmin()]), self.scorer.objective
+        leader, least = int(tied[population.sizes[tied].argmin()]), self.scorer.objective.least
         rank = float(population.losses[leader]), int(population.sizes[leader])
         statistics = Statistics.of(population.losses, population.sizes)
         if previous and rank >= previous.search_state.rank:
-            search_state = previous.search_state._replace(
-                population=population, idle=previous.search_state.idle + 1
-            )
-            is_done = search_state.idle >= SETTLING and previous.loss <= objective.least
+            idle = previous.search_state.idle + 1
+            state = previous.search_state._replace(population=population, idle=idle)
+            is_done = self.stops_when_exact and idle >= SETTLING and previous.loss <= least
             return previous._replace(
-                search_state=search_state,
-                evaluations=evaluations,
-                statistics=statistics,
-                is_done=is_done and self.stops_when_exact,
+                search_state=state, evaluations=evaluations, statistics=statistics, is_done=is_done
             )
         listing, tree, loss = self.scorer.with_formula(population.listing(leader))
-        forest = Forest((objective.problem.outputs[objective.output],), (tree,))
-        progress_measure = (
-            previous.progress_measure - 1 if previous else 0
-        )  # a shorter program is progress too
-        search_state = LinearState(population, listing, rank, 0)
-        return Generation(search_state, evaluations, forest, loss, statistics, progress_measure)
+        measure = previous.progress_measure - 1 if previous else 0  # a shorter program counts too
+        state = LinearState(population, listing, rank, 0)
+        return Generation(state, evaluations, self._forest(tree), loss, statistics, measure)
 
     def _rng(self, generation: int) -> np.random.Generator:
         return generator(self.seed, self.scorer.objective.output, generation)
 
     def _programs(self, count: int) -> Programs:
-        """The instructions that leave an entry are at least 2 long."""
+        """Allocate packed programs. An instruction that leaves an entry has a size of at least 2."""
         return empty_programs(count, self.settings.max_size // 2 + 1, constants=1)
 
     @cached_property

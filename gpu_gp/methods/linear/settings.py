@@ -1,4 +1,4 @@
-"""The settings of linear GP. Their defaults are those of `parrot`."""
+"""The settings and presets of linear GP, whose defaults are `parrot`'s."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,7 @@
-"""What the exporters share: a circuit's gates, over the names that a language can take."""
+"""What the exporters share: a model's distinct gates, under names that a language can take."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from gpu_gp.errors import InputError
@@ -16,6 +16,8 @@ _OPERAND = re.compile(rf"\b[{''.join(OPERANDS)}]\b")
 
 
 class Gate(NamedTuple):
+    """One operation of a model, with the names of its result and its operands."""
+
     name: str
     operation: Operation
     operands: list[str]
@@ -23,7 +25,7 @@ class Gate(NamedTuple):
 
     @property
     def may_fail(self) -> bool:
-        """It divides integers, so its last operand must not be 0."""
+        """Whether it divides integers, so that its last operand must not be 0."""
         return self.template == ON_INTEGERS["div"]
 
     @property
@@ -34,7 +36,11 @@ class Gate(NamedTuple):
 def wire(
     forest: Forest, leaves: Sequence[str], prefix: str = "t", number: str = "({!r})"
 ) -> tuple[list[Gate], list[str]]:
-    """The shared gates and each output's signal, given names for false, true and the features."""
+    """Return the distinct gates and each output's signal, given the names of the leaves.
+
+    The leaves are false, true and the features. `prefix` starts the name of a gate, and `number` is
+    the format of a constant.
+    """
     (gates, roots), wired = forest.netlist(), []
     names = [*leaves, *(f"{prefix}{at}" for at in range(len(gates)))]
 
@@ -49,21 +55,21 @@ def wire(
 
 
 def used_features(forest: Forest) -> list[tuple[int, Feature]]:
+    """Return the features that the trees read, each with its position."""
     tokens = {token for tree in forest.trees for token in tree.tokens}
-    return [
-        pair for pair in enumerate(forest.vocabulary.features) if FIRST_INPUT + pair[0] in tokens
-    ]
+    features = enumerate(forest.vocabulary.features)
+    return [(at, feature) for at, feature in features if FIRST_INPUT + at in tokens]
 
 
 def within_length(text: Text) -> Text:
-    """For formats with no temporaries, where an operand that is used twice is written twice."""
+    """Refuse text that grew too long, as it can in formats with no temporary variables."""
     if len(text) > MOST_CHARACTERS:
         raise InputError("this model is too long to write as one formula; export it as python")
     return text
 
 
 def port_names(forest: Forest) -> tuple[list[str], list[str], str]:
-    """Distinct names for the inputs and the outputs, and a prefix that none of them starts with.
+    """Return distinct names for the inputs and the outputs, and a prefix that none starts with.
 
     A name is kept if netlist tools can read it; otherwise it gets `_` for each odd character.
     """
@@ -75,8 +81,9 @@ def port_names(forest: Forest) -> tuple[list[str], list[str], str]:
             name += "_"
         ports[name] = None
     names = list(ports)
-    return names[: len(forest.inputs)], names[len(forest.inputs) :], _free_prefix(names)
-
-
-def _free_prefix(names: Iterable[str]) -> str:
-    return "n" + "_" * max(len(name) * name.startswith("n_") for name in names) + "_"
+    longest = max((len(name) for name in names if name.startswith("n_")), default=0)
+    return (
+        names[: len(forest.inputs)],
+        names[len(forest.inputs) :],
+        f"n{'_' * longest}_" * max(len(name) * name.startswith("n_") for name in names) + "_",
+    )

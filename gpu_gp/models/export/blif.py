@@ -16,7 +16,8 @@ def render(model: BooleanModel) -> list[str]:
     used = {*roots, *(operand for gate in gates for operand in gate.operands)}
     lines = ["# A Boolean model, exported by gpu-gp.", ".model model"]
     lines += [f".inputs {' '.join(inputs)}", f".outputs {' '.join(outputs)}"]
-    lines += [f".names {false}"] * (false in used) + [f".names {true}", "1"] * (true in used)
+    lines += [f".names {false}"] if false in used else []
+    lines += [f".names {true}", "1"] if true in used else []
     for gate in gates:
         lines += _table(gate)
     for name, root in zip(outputs, roots, strict=True):
@@ -25,7 +26,7 @@ def render(model: BooleanModel) -> list[str]:
 
 
 def _table(gate: Gate) -> list[str]:
-    """A gate as a cover of the rows that give 1. A signal that is read twice gets one column."""
+    """Write a gate as a cover of the rows that give 1. A signal read twice gets one column."""
     signals = list(dict.fromkeys(gate.operands))
     ones = frozenset(
         "".join(map(str, bits))
@@ -38,7 +39,7 @@ def _table(gate: Gate) -> list[str]:
 
 @cache
 def _minimal_cover(ones: frozenset[str], inputs: int) -> tuple[str, ...]:
-    """The fewest cubes, with the fewest literals. A gate has so few that all sets can be tried."""
+    """Find the fewest cubes, with the fewest literals, by trying all sets of a gate's cubes."""
     cubes = [cube for cube in map("".join, product("-10", repeat=inputs)) if _rows(cube) <= ones]
     covers = (
         cover

@@ -21,9 +21,9 @@ _PROBABILITIES = """\
 
 
 def render(model: BooleanModel | FormulaModel) -> list[str]:
-    if isinstance(model, FormulaModel) and model.forest.vocabulary.is_integer:
-        return _on_integers(model)
-    return _on_numbers(model) if isinstance(model, FormulaModel) else _on_bits(model)
+    if isinstance(model, BooleanModel):
+        return _on_bits(model)
+    return _on_integers(model) if model.forest.vocabulary.is_integer else _on_numbers(model)
 
 
 def _on_bits(model: BooleanModel) -> list[str]:
@@ -88,9 +88,8 @@ def _on_numbers(model: FormulaModel) -> list[str]:
             is_empty = f"!({cell} >= 0 && {cell} < {len(categories)})"
         value = {"is": f"{cell} == {category}", "missing": is_empty}.get(str(test))
         reading.append(f"    const double x{at} = {value or f'{is_empty} ? {fill!r} : {cell}'};")
-    gates, roots = wire(
-        forest, ["0.0", "1.0", *(f"x{at}" for at in range(len(vocabulary.features)))]
-    )
+    features = (f"x{at}" for at in range(len(vocabulary.features)))
+    gates, roots = wire(forest, ["0.0", "1.0", *features])
     roots = [f"-{roots[0]}", roots[0]] if len(model.classes) == 2 else roots
     return [
         f"/* A {model.task} model, exported by gpu-gp. Link it with -lm. */",
@@ -109,23 +108,19 @@ def _on_numbers(model: FormulaModel) -> list[str]:
         *reading,
         *(f"    const double {gate.name} = {gate.formula};" for gate in gates),
         *(f"    outputs[{i}] = {root};" for i, root in enumerate(roots)),
-        *[_PROBABILITIES.replace("CLASSES", str(len(roots)))] * bool(model.classes),
+        *([_PROBABILITIES.replace("CLASSES", str(len(roots)))] if model.classes else []),
         "}",
     ]
 
 
 def _all_names(model: FormulaModel) -> list[str]:
-    units = [x.notation.meaning for x in model.forest.vocabulary.encodings]
-    return [
-        _names("input_names", model.forest.inputs),
-        *([_names("input_units", units)] if set(units) != {"numbers"} else []),
-        _names("output_names", [str(label) for label in model.classes] or [model.target]),
-        *(
-            _names(f"categories_{at}", encoding.categories)
-            for at, encoding in enumerate(model.forest.vocabulary.encodings)
-            if encoding.categories
-        ),
-    ]
+    encodings = model.forest.vocabulary.encodings
+    arrays: dict[str, Sequence[str] | None] = {"input_names": model.forest.inputs}
+    if set(units := [each.notation.meaning for each in encodings]) != {"numbers"}:
+        arrays["input_units"] = units
+    arrays["output_names"] = [str(label) for label in model.classes] or [model.target]
+    arrays |= {f"categories_{at}": each.categories for at, each in enumerate(encodings)}
+    return [_names(array, names) for array, names in arrays.items() if names]
 
 
 def _names(array: str, names: Sequence[str]) -> str:
@@ -133,7 +128,7 @@ def _names(array: str, names: Sequence[str]) -> str:
 
 
 def _literal(text: str) -> str:
-    """A question mark is escaped too, since it could start a trigraph."""
+    """Write a C string. A question mark is escaped too, since it could start a trigraph."""
     escaped = (
         chr(byte) if 32 <= byte < 127 and chr(byte) not in '"\\?' else f"\\{byte:03o}"
         for byte in text.encode(errors="replace")

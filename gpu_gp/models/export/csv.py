@@ -27,6 +27,7 @@ def render(model: Model) -> list[str]:
 
 
 def write_columns(columns: Mapping[str, list[Any]], file: TextIO) -> None:
+    """Write named columns as CSV."""
     inert = cache(_inert)
     cells = [map(inert, each) if str in map(type, each) else each for each in columns.values()]
     writer = csv.writer(file, lineterminator="\n")
@@ -35,7 +36,7 @@ def write_columns(columns: Mapping[str, list[Any]], file: TextIO) -> None:
 
 
 def _inert(cell: Any) -> Any:
-    """Text that a spreadsheet will not run as a formula, nor a terminal obey."""
+    """Escape text, so that a spreadsheet will not run it as a formula, nor a terminal obey it."""
     if not isinstance(cell, str):
         return cell
     return _FORMULA_STARTS.sub("'", printable(cell))

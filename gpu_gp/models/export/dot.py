@@ -1,4 +1,4 @@
-"""A Graphviz drawing, with the outputs on top. Gates are shared; a leaf is drawn at each use."""
+"""A Graphviz drawing with the outputs on top, shared gates, and a leaf drawn at each use."""
 
 from gpu_gp.models.export._gates import wire
 from gpu_gp.models.model import Model
@@ -14,9 +14,8 @@ def render(model: Model) -> list[str]:
     forest = model.forest
     known = zip(forest.vocabulary.leaves, forest.vocabulary.features, strict=True)
     names = [text if feature.test else forest.inputs[feature.input] for text, feature in known]
-    gates, roots = wire(
-        forest, [LEAF + name for name in [*CONSTANTS, *names]], number=LEAF + "{!r}"
-    )
+    leaves = [LEAF + name for name in [*CONSTANTS, *names]]
+    gates, roots = wire(forest, leaves, number=LEAF + "{!r}")
     lines = ["digraph model {", "  ordering=out;", "  edge [dir=back, fontsize=10];"]
 
     def connect(reader: str, signal: str, role: str = "") -> None:
@@ -30,9 +29,8 @@ def render(model: Model) -> list[str]:
         connect(f"output{number}", root)
     for gate in reversed(gates):
         lines.append(f"  {gate.name} [label={_quoted(gate.operation.name)}];")
-        for operand, role in zip(
-            gate.operands, _ROLES.get(gate.operation.name, [""] * 3), strict=False
-        ):
+        roles = _ROLES.get(gate.operation.name, [""] * 3)
+        for operand, role in zip(gate.operands, roles, strict=False):
             connect(gate.name, operand, role)
     return [*lines, "}"]
 

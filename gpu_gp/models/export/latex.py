@@ -1,7 +1,4 @@
-"""LaTeX for math mode, with amsmath.
-
-Users' names for LaTeX's math mode, in ASCII, so that pdfLaTeX needs no further package.
-"""
+"""LaTeX for math mode with amsmath, all in ASCII so that pdfLaTeX needs no further package."""
 
 import re
 import unicodedata
@@ -12,7 +9,7 @@ from gpu_gp.models.model import FormulaModel, Model
 from gpu_gp.names import printable
 from gpu_gp.programs.infix import Phrase, filled, number_text
 from gpu_gp.programs.parsing import ATOM, BOTH, COMPARISON, POWER, PRODUCT, SIGN, SUM
-from gpu_gp.programs.tokens import FIRST_INPUT, FIRST_NUMBER, token_number
+from gpu_gp.programs.tokens import FIRST_NUMBER, token_number
 from gpu_gp.programs.tree import Tree
 
 _GREEK_NAMES = (
@@ -61,7 +58,7 @@ def _text(decomposed: str) -> str:
 
 
 def _character(character: str) -> str:
-    """One that LaTeX's standard fonts lack is written as its code point."""
+    """Write one character, as its code point if LaTeX's standard fonts lack it."""
     if character in _CHARACTERS or character.isascii():
         return _CHARACTERS.get(character, character)
     if (plain := unicodedata.normalize("NFKD", character)) == character:
@@ -118,9 +115,8 @@ def _formula(tree: Tree) -> str:
             if power:
                 return Phrase(rf"{digits} \times 10^{{{int(power)}}}", PRODUCT)
             return Phrase(digits, SIGN if digits[0] == "-" else ATOM)
-        if token < FIRST_INPUT:
+        if not (feature := vocabulary.feature_of(token)):
             return Phrase(latex_name(vocabulary.spelling(token)))
-        feature = vocabulary.features[token - FIRST_INPUT]
         name = latex_name(vocabulary.inputs[feature.input])
         if feature.test == "is":
             return Phrase(rf"\left[{name} = {latex_name(vocabulary.category(feature))}\right]")

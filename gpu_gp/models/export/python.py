@@ -161,7 +161,7 @@ def render(model: BooleanModel | FormulaModel) -> list[str]:
 
 
 def _called(code: str, helpers: dict[str, str]) -> set[str]:
-    """The helpers that the code calls, directly or through others."""
+    """Return the helpers that the code calls, directly or through others."""
     found = set(re.findall(r"(?<![\w.])(\w+)\(", code)).intersection(helpers)
     others = {name: text for name, text in helpers.items() if name not in found}
     return found.union(*(_called(helpers[name], others) for name in found))
@@ -187,15 +187,14 @@ def _on_bits(model: BooleanModel) -> Iterable[str]:
 
 
 def _reading(column: str, encoding: Encoding) -> str:
-    """The expression that turns a column into numbers as `predict` does."""
+    """Write the expression that turns a column into numbers as `predict` does."""
     decimal, unit, marks, time, origin, dates, exact_case = encoding.notation
     if encoding.categories is not None:
         return f"positions({column}, {list(encoding.categories)!a}, {exact_case})"
     if time:
         zero = parse_time(origin)[0] if origin else 0
-        return (
-            f"(seconds({column}, {time!r}, {dates!r}, {marks!a}) - {zero!r}) / {SECONDS_IN[unit]}"
-        )
+        seconds = f"seconds({column}, {time!r}, {dates!r}, {marks!a})"
+        return f"({seconds} - {zero!r}) / {SECONDS_IN[unit]}"
     if decimal or unit or marks:
         return f"amounts({column}, {decimal!r}, {unit!a}, {marks!a}, {marked_numbers(marks)})"
     return f"numbers({column})"

@@ -12,7 +12,7 @@ from gpu_gp.models.model import Model
 from gpu_gp.primitives import LIBRARY, OPERANDS, OPERATIONS, evaluate
 from gpu_gp.programs.infix import Phrase, call, filled
 from gpu_gp.programs.parsing import ATOM, POWER, PRODUCT, SIGN, SUM
-from gpu_gp.programs.tokens import FIRST_INPUT, FIRST_LEAF, FIRST_NUMBER, token_number
+from gpu_gp.programs.tokens import FIRST_LEAF, FIRST_NUMBER, token_number
 from gpu_gp.programs.tree import Tree
 
 MOST_BRACKETS = 150  # Python's parser stops at 200
@@ -21,7 +21,7 @@ _OWN_WORDS = {"square": "pow(a, 2)", "min": "Min(a, b)", "max": "Max(a, b)"}
 
 
 class _Text(Phrase):
-    """Running a primitive's formula on these writes it down."""
+    """SymPy source that overloads the operators, so running a formula on it writes it down."""
 
     @classmethod
     def of(cls, value: Any) -> "_Text":
@@ -71,12 +71,9 @@ _SYMPY = {name: partial(_call, name) for name in (*LIBRARY, "Min", "Max")} | {
 
 
 def _wrapped(a: _Text) -> _Text:
-    """Sums and products need this only at the end, since they respect remainders."""
-    return (
-        a
-        if a.text.startswith("Symbol(") and a.binding == ATOM
-        else _call("Mod", a + 2**63, 2**64) - 2**63
-    )
+    """Wrap to 64 bits. Sums and products need this only at the end, as they respect remainders."""
+    is_symbol = a.text.startswith("Symbol(") and a.binding == ATOM
+    return a if is_symbol else _call("Mod", a + 2**63, 2**64) - 2**63
 
 
 def _quotient(a: _Text, b: _Text) -> _Text:
@@ -99,11 +96,9 @@ def _expression(tree: Tree) -> str:
     def leaf(token: int) -> _Text:
         if token >= FIRST_NUMBER:
             return _Text.of((int if vocabulary.is_integer else float)(token_number(token)))
-        if token < FIRST_INPUT:
-            return _Text(
-                str(token - FIRST_LEAF) if vocabulary.is_numeric else vocabulary.spelling(token)
-            )
-        feature = vocabulary.features[token - FIRST_INPUT]
+        if not (feature := vocabulary.feature_of(token)):
+            bit = str(token - FIRST_LEAF)
+            return _Text(bit if vocabulary.is_numeric else vocabulary.spelling(token))
         name = vocabulary.spelling(token) if feature.test else vocabulary.inputs[feature.input]
         return _Text(f"Symbol({name!a})")
 
@@ -121,9 +116,7 @@ def _expression(tree: Tree) -> str:
     root = tree.expand(leaf, node)
     text = str(within_length((_wrapped(root) if vocabulary.is_integer else root).text))
     brackets = re.findall(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|([()])""", text)
-    if (
-        max(accumulate({"(": 1, ")": -1}.get(each, 0) for each in brackets), default=0)
-        > MOST_BRACKETS
-    ):
+    depths = accumulate({"(": 1, ")": -1}.get(each, 0) for each in brackets)
+    if max(depths, default=0) > MOST_BRACKETS:
         raise InputError("this model nests too deeply for SymPy to read; export it as python")
     return text

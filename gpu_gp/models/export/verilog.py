@@ -28,5 +28,5 @@ def render(model: BooleanModel) -> list[str]:
 
 
 def _identifier(name: str) -> str:
-    """An escaped identifier names the same signal as the plain one."""
+    """Escape a name that might be a keyword. It still names the same signal."""
     return name if _SURELY_FREE.fullmatch(name) else f"\\{name} "
