@@ -1,7 +1,4 @@
-"""A function given as cubes: patterns of 0, 1 and "either" over the inputs.
-
-A function that is given by a rule, and so has an answer for any case that we make up.
-"""
+"""Boolean functions that are given by a rule or by cubes, and so have an answer for any case."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
@@ -23,19 +20,24 @@ from gpu_gp.problems.cases import (
     without_padding,
 )
 
+EITHER = 2
+
 
 class Definition(ABC):
+    """A Boolean function that can be computed on any case, so its cases need not be listed."""
+
     inputs: int
 
     @abstractmethod
     def target_and_care(self, leaves: Sequence[Any], output: int) -> tuple[Any, Any]:
-        """From false, true and the inputs, by bitwise operators alone.
+        """Compute an output and where it matters from false, true and the inputs.
 
-        So it runs on columns of cases and on decision diagrams alike.
+        It uses bitwise operators alone, so it runs on columns of cases and on decision diagrams
+        alike.
         """
 
     def order(self, output: int) -> Sequence[int]:
-        """The inputs in an order that keeps its decision diagram small."""
+        """Return the inputs in an order that keeps an output's decision diagram small."""
         return range(self.inputs)
 
     def random_leaves(self, size: int, outputs: Sequence[int], rng: np.random.Generator) -> Words:
@@ -58,12 +60,12 @@ def as_cases(leaves: Words, targets_and_cares: list[tuple[Words, Words]], size: 
     return Cases(leaves, targets, without_padding(care, size), size)
 
 
-EITHER = 2
-
-
 @dataclass
 class Cover(Definition):
-    """A set that is None holds every case that is in no other."""
+    """A function given as cubes, which are patterns of 0, 1 and "either" over the inputs.
+
+    An on-set or an off-set that is None holds every case that is in no other set.
+    """
 
     cubes: NDArray[np.uint8]  # (cubes, inputs): 0, 1 or EITHER
     on: Bits | None  # (cubes, outputs): whether the cube is in that output's set
@@ -78,7 +80,7 @@ class Cover(Definition):
         return self._combined(lambda rows: _union(self.cubes[rows], leaves), leaves[1], output)
 
     def every_case(self, outputs: Iterable[int]) -> Cases:
-        """A cube of one case sets its bit. A product for each would make a full table quadratic."""
+        """List all cases. A cube of one case just sets its bit, or a full table takes too long."""
         leaves, is_single = counting_leaves(self.inputs), (self.cubes != EITHER).all(axis=1)
         numbers = (self.cubes @ 2 ** np.arange(self.inputs, dtype=np.int32))[is_single]
 
@@ -100,13 +102,13 @@ class Cover(Definition):
         return true ^ target if output in self.inverted else target, listed & (true ^ dont_care)
 
     def order(self, output: int) -> Sequence[int]:
-        """Inputs that many cubes test come first, and those of one cube stay together."""
+        """Put the inputs that many cubes test first, and keep those of one cube together."""
         is_tested = np.vstack([self._listed([output]), np.zeros(self.inputs)]) != EITHER
         order: list[int] = np.lexsort((is_tested.argmax(axis=0), -is_tested.sum(axis=0))).tolist()
         return order
 
     def random_leaves(self, size: int, outputs: Sequence[int], rng: np.random.Generator) -> Words:
-        """Half of the cases lie in listed cubes, which uniform ones may all but never hit."""
+        """Draw half of the cases within listed cubes, which uniform draws may never hit."""
         leaves, listed = super().random_leaves(size, outputs, rng), self._listed(outputs)
         if len(listed):
             half = leaves[2:, ::2]
@@ -121,7 +123,7 @@ class Cover(Definition):
 
 
 def _union(cubes: NDArray[np.uint8], leaves: Sequence[Any]) -> Any:
-    """In sorted order, each cube reuses the product of the inputs that it shares with the last."""
+    """Return the OR of the cubes. Once sorted, each reuses the prefix it shares with the last."""
     union, true, *inputs = leaves
     if len(cubes) == 0:
         return union

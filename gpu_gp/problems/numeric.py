@@ -15,20 +15,8 @@ from gpu_gp.problems.problem import BaseProblem, Label
 from gpu_gp.programs.tokens import MOST_INPUTS
 from gpu_gp.programs.vocabulary import Macro, Notation, Vocabulary
 
-FUNCTIONS = (
-    "add",
-    "sub",
-    "mul",
-    "div",
-    "square",
-    "sqrt",
-    "exp",
-    "log",
-    "sin",
-    "cos",
-    "tanh",
-    "pow",
-)
+ALGEBRAIC = "add", "sub", "mul", "div", "square", "sqrt"
+FUNCTIONS = *ALGEBRAIC, "exp", "log", "sin", "cos", "tanh", "pow"
 PUBLISHED_FUNCTIONS = ("add", "sub", "mul", "pdiv", "sin", "cos", "exp", "plog")  # Koza's
 EXACT = 1e-12  # an error this small, relative to the target's size, is rounding
 FLOAT32_SIZES = 1e-6, 1e6  # then a product of six stays in range
@@ -39,7 +27,10 @@ MOST_REPEATS = 10  # whole weights up to this count as repeated rows
 
 @dataclass(frozen=True, eq=False)
 class NumericProblem(BaseProblem):
-    """A regression has one output. A classification has one for each class, or one for two."""
+    """A table with a number or a class to predict.
+
+    A regression has one output. A classification has one for each class, or one for two classes.
+    """
 
     target: str
     cells: tuple[Cells, ...] = field(repr=False)  # by input
@@ -81,7 +72,7 @@ class NumericProblem(BaseProblem):
 
     @cached_property
     def effective_size(self) -> float:
-        """How many rows' worth of evidence there is; Kish's, unless the weights are counts."""
+        """The effective sample size: Kish's, unless the weights are counts."""
         if self.weights.max() <= MOST_REPEATS and not (self.weights % 1).any():
             return float(self.weights.sum())
         relative = self.weights / self.weights.max()
@@ -120,11 +111,11 @@ class NumericProblem(BaseProblem):
         return replace(self, cells=cells, answers=self.answers[rows], weights=self.weights[rows])
 
     def part(self, rows: NDArray[np.intp]) -> Self:
-        """`take`, with the whole table's categories and fills, so that programs carry over."""
+        """Take rows with the whole table's categories and fills, so that programs carry over."""
         return replace(self.take(rows), given_vocabulary=self.vocabulary)
 
     def distinct_rows(self) -> tuple[NDArray[np.intp], Numbers]:
-        """Each with its total weight, in a random order that comes from the rows' contents.
+        """Return the distinct rows and their total weights, in an order hashed from their cells.
 
         So neither shuffling a table nor writing repeats as weights changes what is learnt.
         """
@@ -137,11 +128,13 @@ class NumericProblem(BaseProblem):
         return firsts, np.asarray(np.bincount(groups, self.weights), np.float64)
 
     def targets(self, output: int) -> Numbers:
+        """Return what an output should give on each row: the number, or 1 for its class."""
         if not self.classes:
             return self.answers
         return np.asarray(self.answers == output + (len(self.classes) == 2), np.float64)
 
     def rows(self, loss: Loss, precision: str, outputs: Iterable[int]) -> Rows:
+        """Lay out the rows and these outputs' targets for a backend."""
         if len(self.features) * self.size > MOST_VALUES:
             raise InputError(f"rows times inputs and categories can be at most {MOST_VALUES:,}")
         targets = np.array([self.targets(output) for output in outputs])
@@ -149,7 +142,7 @@ class NumericProblem(BaseProblem):
 
     @cached_property
     def precision(self) -> str:
-        """float32, unless it would blur or overflow some column."""
+        """The type to search in: float32, unless it would blur or overflow some column."""
         columns = [cells.values for cells in self.cells if cells.categories is None]
         for column in [*columns, self.answers]:
             low, high = np.fmin.reduce(column), np.fmax.reduce(column)
@@ -176,16 +169,15 @@ class NumericProblem(BaseProblem):
         return [self.least_loss(loss)] * len(self.outputs)
 
     def treatment(self) -> dict[str, str]:
-        """How each column was used."""
+        """Say how each column was used, or why it was left out."""
         found = {}
         for name, encoding in zip(self.inputs, self.vocabulary.encodings, strict=True):
-            if encoding.categories is None:
-                gaps = f"; an empty cell counts as the median, {encoding.fill:g}"
-                gaps = gaps if self.fills_gaps else "; an empty cell fails every comparison"
-                found[name] = encoding.notation.meaning + gaps * encoding.has_gaps
-            else:
-                gaps = "; an empty cell is in none"
-                found[name] = f"{len(encoding.categories)} categories" + gaps * encoding.has_gaps
+            kind, gap = encoding.notation.meaning, f"counts as the median, {encoding.fill:g}"
+            if encoding.categories is not None:
+                kind, gap = f"{len(encoding.categories)} categories", "is in none"
+            elif not self.fills_gaps:
+                gap = "fails every comparison"
+            found[name] = f"{kind}; an empty cell {gap}" if encoding.has_gaps else kind
         if not self.classes and self.notation.unit:
             found[self.target] = f"the target; {self.notation.meaning}"
         return found | {name: f"left out: {reason}" for name, reason in self.left_out.items()}

@@ -18,6 +18,8 @@ def check_input_count(count: int) -> None:
 
 @dataclass(frozen=True, eq=False)
 class BaseProblem(ABC):
+    """A problem's names, and the method and the preset that it is run with by default."""
+
     name: str
     description: str
     inputs: tuple[str, ...]
@@ -32,19 +34,21 @@ class BaseProblem(ABC):
     @property
     @abstractmethod
     def task(self) -> str:
-        """boolean, regression or classification."""
+        """`boolean`, `regression` or `classification`."""
 
     @property
     @abstractmethod
     def size(self) -> int:
-        """The cases that are scored."""
+        """The number of cases that are scored."""
 
     @property
     @abstractmethod
-    def vocabulary(self) -> Vocabulary: ...
+    def vocabulary(self) -> Vocabulary:
+        """The inputs and the functions that its programs may use."""
 
     @abstractmethod
-    def default_functions(self, preset: str) -> tuple[str, ...]: ...
+    def default_functions(self, preset: str) -> tuple[str, ...]:
+        """Return the function set that a preset uses on this problem."""
 
     @abstractmethod
     def least_losses(self, loss: object) -> list[float]:

@@ -1,4 +1,9 @@
-"""Proving a tree right on every case of a wide problem, by a decision diagram."""
+"""Prove a tree right on every case of a wide problem, with binary decision diagrams from OxiDD.
+
+OxiDD collects dead nodes on a thread of its own once its store is 95% full, so whether an operation
+then finds free nodes is a race. We collect earlier, between operations, and give up on a
+computation that comes near that mark. So the same operations always meet the same fate.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -20,9 +25,8 @@ COLLECTING, GIVING_UP, CAPACITY = 1.25, 1.8, 2  # nodes, live or dead, as multip
 
 class _Store:
     def __init__(self, most_nodes: int) -> None:
-        self.manager = BCDDManager(
-            CAPACITY * most_nodes, most_nodes // NODES_PER_CACHED_OPERATION, 1
-        )
+        cached = most_nodes // NODES_PER_CACHED_OPERATION
+        self.manager = BCDDManager(CAPACITY * most_nodes, cached, 1)
         self._most_nodes, self._collections = most_nodes, 0
 
     def admit(self, function: BCDDFunction) -> "Diagram":
@@ -83,7 +87,7 @@ class Diagram:
 
 
 def diagram_leaves(order: Sequence[int], most_nodes: int) -> list[Diagram]:
-    """False, true and the inputs. Variable i, counted from the top, is input `order[i]`.
+    """Return diagrams of false, true and the inputs. Variable i from the top is input `order[i]`.
 
     An operation on them may raise OverBudget once the diagrams need more than `most_nodes`.
     """
@@ -95,7 +99,7 @@ def diagram_leaves(order: Sequence[int], most_nodes: int) -> list[Diagram]:
 
 
 class Proof(NamedTuple):
-    """Neither proved nor refuted, if the diagrams outgrew their budget."""
+    """The outcome of a proof: neither proved nor refuted if the diagrams outgrew their budget."""
 
     proved: bool
     counterexamples: Cases | None = None
@@ -104,7 +108,7 @@ class Proof(NamedTuple):
 def prove(
     tree: Tree, definition: Definition, output: int, wanted: int, rng: np.random.Generator
 ) -> Proof:
-    """On failure, finds `wanted` random cases that the tree gets wrong; they may repeat."""
+    """Prove a tree right, or find `wanted` random cases that it gets wrong, which may repeat."""
     order = definition.order(output)
     try:
         leaves = diagram_leaves(order, MOST_DIAGRAM_NODES)

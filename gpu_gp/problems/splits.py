@@ -1,12 +1,6 @@
-"""A fingerprint of a problem's data, whatever the file that they were read from looked like.
+"""Split a problem's cases into rows to learn from and rows to test on."""
 
-Problems made of some of another's cases: rows to learn from, and rows to test on.
-"""
-
-import hashlib
-import json
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,8 +8,8 @@ from numpy.typing import NDArray
 from gpu_gp.errors import InputError
 from gpu_gp.names import match_names
 from gpu_gp.problems.boolean import BooleanProblem
-from gpu_gp.problems.cases import Cases, to_bits, without_padding
-from gpu_gp.problems.definition import Cover, Definition
+from gpu_gp.problems.cases import Cases, to_bits
+from gpu_gp.problems.definition import Definition
 from gpu_gp.problems.numeric import NumericProblem
 
 MOST_SAMPLED_BITS = 2**32
@@ -35,7 +29,7 @@ def _part(problem: AnyProblem, rows: NDArray[np.intp]) -> AnyProblem:
 def random_rows(
     problem: AnyProblem, count: int, rng: np.random.Generator
 ) -> tuple[AnyProblem, AnyProblem | None]:
-    """The rows to learn from, and what to test on: a table's other rows, or a whole definition.
+    """Draw `count` rows to learn from. Test on a table's other rows, or on a whole definition.
 
     Listed rows are drawn without replacement, and a definition's cases with it.
     """
@@ -56,7 +50,7 @@ def _check_count(problem: AnyProblem, count: int, most: int) -> None:
 def hold_out(
     problem: AnyProblem, share: float, rng: np.random.Generator
 ) -> tuple[AnyProblem, AnyProblem]:
-    """The rows to learn from and the rest, each with the same mix of outputs."""
+    """Split off a share of the rows to test on, stratified by the outputs."""
     size = problem.size
     if isinstance(problem, NumericProblem):
         outputs = [problem.answers]
@@ -73,7 +67,7 @@ def hold_out(
 
 
 def aligned(test: BooleanProblem, problem: BooleanProblem) -> BooleanProblem:
-    """`test`'s cases, with the columns of `problem`, matched by name."""
+    """Return the cases of `test` with the columns of `problem`, which are matched by name."""
     inputs = match_names(problem.inputs, test.inputs, f"input in {test.name} called")
     outputs = [0]
     if len(problem.outputs) > 1 or len(test.outputs) > 1:
@@ -81,24 +75,3 @@ def aligned(test: BooleanProblem, problem: BooleanProblem) -> BooleanProblem:
     leaves, targets, care, size = test.cases
     leaves = leaves[[0, 1, *(2 + at for at in inputs)]]
     return _sample_of(problem, Cases(leaves, targets[outputs], care[outputs], size))
-
-
-def digest(problem: AnyProblem) -> str:
-    """Run folders keep it, so it may never change for the same data."""
-    words, arrays = _contents(problem)
-    found = hashlib.sha256(json.dumps([problem.inputs, problem.outputs, *words]).encode())
-    for array in arrays:
-        found.update(b"none" if array is None else np.ascontiguousarray(array).data)
-    return found.hexdigest()
-
-
-def _contents(problem: AnyProblem) -> tuple[list[Any], list[Any]]:
-    if isinstance(problem, NumericProblem):
-        columns = [problem.answers, problem.weights, *(each.values for each in problem.cells)]
-        return [problem.classes, *(each.categories for each in problem.cells)], columns
-    source = problem.source
-    if isinstance(source, Cases):
-        return [problem.labels], [without_padding(x.copy(), source.size) for x in source[:3]]
-    if isinstance(source, Cover):
-        return list(source.inverted), [source.cubes, source.on, source.off, source.dont_care]
-    return [problem.name], []

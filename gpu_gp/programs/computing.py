@@ -1,10 +1,8 @@
-"""Computing with NumPy: the code behind `predict`, and the same that the Python export holds.
-
-Computing in wrapping 64-bit integers with NumPy: for `predict`, and in the Python export.
-"""
+"""Compute a tree with NumPy, on floats or on wrapping 64-bit integers, as `predict` does."""
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -33,39 +31,41 @@ INTEGERS = {"quotient": quotient, "magnitude": np.abs}
 
 
 def are_whole(cells: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Mark the cells that are whole numbers which float64 holds exactly."""
     return np.asarray((cells == np.rint(cells)) & (np.abs(cells) <= LARGEST_CELL))
 
 
 def is_integer_program(tree: Tree) -> bool:
+    """Say whether a tree has only the functions and numbers of integer registers."""
     numbers = np.array([token_number(x) for x in tree.tokens if x >= FIRST_NUMBER])
     functions = {token for token in tree.tokens if token < FIRST_LEAF}
     return functions <= set(INTEGER_TOKENS.values()) and bool(are_whole(numbers).all())
+
+
+def _leaf(dtype: Any, features: Any, token: int) -> Any:
+    if FIRST_INPUT <= token < FIRST_NUMBER:
+        column = features[token - FIRST_INPUT]
+        return column.astype(dtype) if dtype is np.int64 else column
+    return dtype(token_number(token) if token >= FIRST_NUMBER else token - FIRST_LEAF)
 
 
 @np.errstate(all="ignore")
 def compute_integers(
     tree: Tree, features: Any, rows: int
 ) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
-    """With the rows on which it divides by zero, where the output is anything."""
+    """Return the output on each row, and the rows that divide by zero, where it means nothing."""
     failed = np.zeros(rows, np.bool_)
-
-    def leaf(token: int) -> Any:
-        if token >= FIRST_NUMBER:
-            return np.int64(token_number(token))
-        if token < FIRST_INPUT:
-            return np.int64(token - FIRST_LEAF)
-        return features[token - FIRST_INPUT].astype(np.int64)
 
     def node(opcode: int, operands: Sequence[Any]) -> Any:
         if opcode == DIV:
             failed[:] |= operands[1] == 0
         return OPERATIONS[opcode].on_integers(INTEGERS, *operands)
 
-    return np.full(rows, tree.expand(leaf, node), np.int64), failed
+    return np.full(rows, tree.expand(partial(_leaf, np.int64, features), node), np.int64), failed
 
 
 def where(condition: Any, yes: Any, no: Any) -> Any:
-    """Never whole numbers, which would overflow and refuse negative powers."""
+    """Choose by a condition, in floats: integers would overflow and refuse negative powers."""
     return np.where(condition, yes * 1.0, no * 1.0)
 
 
@@ -77,18 +77,12 @@ NUMPY = {name: _on_arrays(name) for name in (*LIBRARY, "fmin", "fmax")} | {"wher
 
 
 def compute(tree: Tree, features: Any, rows: int) -> NDArray[np.float64]:
-    """(rows,). `features[i]` is the column of feature i."""
+    """Return a tree's output on each row. `features[i]` is the column of feature i."""
     if tree.vocabulary.is_integer:
         outputs, failed = compute_integers(tree, features, rows)
         return np.where(failed, np.nan, outputs)
 
-    def leaf(token: int) -> Any:
-        if token >= FIRST_NUMBER:
-            return np.float64(token_number(token))
-        if token < FIRST_INPUT:
-            return np.float64(token - FIRST_LEAF)
-        return features[token - FIRST_INPUT]
-
     with np.errstate(all="ignore"):
+        leaf = partial(_leaf, np.float64, features)
         result = tree.expand(leaf, lambda code, values: OPERATIONS[code].compute(NUMPY, *values))
     return np.full(rows, result, np.float64)

@@ -1,7 +1,4 @@
-"""Other people's trees as ours: DEAP's, and plain arrays of postfix tokens.
-
-Whole populations in prefix order, from plain program text or DEAP, as postfix trees.
-"""
+"""Convert whole populations to postfix trees: from plain program text, DEAP trees or arrays."""
 
 import logging
 import math
@@ -39,11 +36,14 @@ _MARKS = OPEN, CLOSE, COMMA = b"(),"
 _NUMBER = re.compile(rf"[-+]?{NUMBER.pattern}".encode())
 _BLANKS = bytes.maketrans(_MARKS, b"   ")
 SPACE = ord(" ")
+_DEAP_NAMES = {"if_then_else": "if", "False": "false", "0": "false", "True": "true", "1": "true"}
 Bytes = NDArray[np.uint8]
+Node = tuple[str, int, str]  # its name, its arity, and the name that its tree's text shows
+log = logging.getLogger(__name__)
 
 
 def from_prefix(tokens: Tokens, counts: NDArray[np.int32], text: bytes = b"") -> Trees:
-    """Row i takes the next `counts[i]` tokens. Its size is 0 unless they are one whole tree.
+    """Convert prefix trees of `counts[i]` tokens each. A malformed one gets the size 0.
 
     With `text`, a line for each row, its brackets and commas must be that tree's too.
     """
@@ -55,7 +55,7 @@ def from_prefix(tokens: Tokens, counts: NDArray[np.int32], text: bytes = b"") ->
 
 
 def from_calls(texts: Sequence[str], vocabulary: Vocabulary) -> Trees:
-    """Texts of nothing but calls, plain names and numbers. Any other is left at size 0."""
+    """Parse texts of nothing but calls, plain names and numbers. Any other gets the size 0."""
     lines = [each.encode() if each.isascii() and "\n" not in each else b"" for each in texts]
     names, counts = list[bytes](), np.empty(len(texts), np.int32)
     for row, line in enumerate(lines):
@@ -91,7 +91,10 @@ def _reorder(
 
 @inlined
 def _is_tree(prefix: Tokens, line: Bytes, postfix: Tokens, calls: NDArray[np.intp]) -> bool:
-    """Fills `postfix` on the way. `calls` holds each open one's opcode and missing arguments."""
+    """Check that the tokens and the line are one whole tree, and write it to `postfix`.
+
+    `calls` holds the opcode of each open call, and how many arguments it still lacks.
+    """
     size = top = at = 0
     for token in prefix:
         if token == UNKNOWN or (size and not top):
@@ -113,7 +116,7 @@ def _is_tree(prefix: Tokens, line: Bytes, postfix: Tokens, calls: NDArray[np.int
 
 @inlined
 def _past(mark: int, line: Bytes, at: int) -> int:
-    """Where to go on after `mark` and any spaces; beyond the line if it is not there."""
+    """Return the position after `mark` and any spaces, or beyond the line if it is not there."""
     return _past_spaces(line, at + 1) if at < len(line) and line[at] == mark else len(line)
 
 
@@ -132,10 +135,6 @@ def _past_spaces(line: Bytes, at: int) -> int:
     return at
 
 
-Node = tuple[str, int, str]  # its name, its arity, and the name that its tree's text shows
-log = logging.getLogger(__name__)
-
-
 class DeapNodes(dict[Node, int]):
     """The token for each node in a DEAP tree.
 
@@ -145,14 +144,7 @@ class DeapNodes(dict[Node, int]):
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         names = vocabulary.functions | {f"{x}_": token for x, token in vocabulary.functions.items()}
-        aliases = {
-            "if_then_else": "if",
-            "False": "false",
-            "0": "false",
-            "True": "true",
-            "1": "true",
-        }
-        names |= {alias: names[name] for alias, name in aliases.items() if name in names}
+        names |= {alias: names[name] for alias, name in _DEAP_NAMES.items() if name in names}
         plain = {x.input: FIRST_INPUT + i for i, x in enumerate(vocabulary.features) if not x.test}
         for index, token in plain.items():
             names[f"IN{index}"] = names[f"ARG{index}"] = token
@@ -169,9 +161,8 @@ class DeapNodes(dict[Node, int]):
             raise InputError(f"DEAP primitive {name!r} cannot take {arity} arguments")
         if shown != name:
             taken = self._vocabulary.spelling(self._names[name])
-            log.warning(
-                "No input is called %s, so DEAP's %s is read as %s.", brief(shown), name, taken
-            )
+            message = "No input is called %s, so DEAP's %s is read as %s."
+            log.warning(message, brief(shown), name, taken)
         return self.setdefault(node, self._names[name])
 
     def _input_called(self, name: str) -> int | None:
@@ -183,6 +174,7 @@ class DeapNodes(dict[Node, int]):
         return self._plain[places[0]] if places else None
 
     def trees(self, prefixes: Sequence[list[Any]]) -> Trees:
+        """Convert DEAP trees, which are lists of nodes in prefix order."""
         nodes, vocabulary = list(chain.from_iterable(prefixes)), self._vocabulary
         if vocabulary.is_numeric:
             tokens = [self._among_numbers(node) for node in nodes]
@@ -207,7 +199,7 @@ def _node(node: Any) -> Node:
 
 
 def from_arrays(tokens: ArrayLike, sizes: ArrayLike, vocabulary: Vocabulary) -> Trees:
-    """Checks that row i of `tokens` starts with one whole tree of `sizes[i]` tokens."""
+    """Check that row i of `tokens` starts with one whole tree of `sizes[i]` tokens."""
     tokens, sizes = np.asarray(tokens), np.asarray(sizes)
     is_whole = tokens.dtype.kind in "iu" and sizes.dtype.kind in "iu"
     if not is_whole or tokens.ndim != 2 or sizes.shape != tokens.shape[:1]:

@@ -1,7 +1,4 @@
-"""A numeric tree as people write formulas. It parses back to a tree that computes the same.
-
-A formula's text as it is built from the leaves up, in time that grows with its length alone.
-"""
+"""Write a numeric tree in infix, so that it parses back to a tree that computes the same."""
 
 from collections import Counter
 from collections.abc import Container, Sequence
@@ -12,7 +9,6 @@ from gpu_gp.primitives import FUNCTIONS, MUL, POW, SQUARE
 from gpu_gp.programs.parsing import ATOM, COMPARISON, OPERATORS, POWER, PRODUCT, SIGN, SUM
 from gpu_gp.programs.tokens import (
     ARITIES,
-    FIRST_INPUT,
     FIRST_LEAF,
     FIRST_NUMBER,
     number_token,
@@ -47,12 +43,12 @@ class Rope:
         return "".join(reversed(pieces))
 
     def startswith(self, prefix: str) -> bool:
-        """Of its first part."""
+        """Say whether its first part starts with `prefix`."""
         return self._start.startswith(prefix)
 
 
 def filled(template: str, *texts: Text) -> Text:
-    """With a text in place of each @."""
+    """Put a text in place of each @ of a template."""
     first, *gaps = template.split("@")
     parts = [first, *chain.from_iterable(zip(texts, gaps, strict=True))]
     return Rope(parts) if sum(map(len, texts)) > MOST_COPIED else "".join(map(str, parts))
@@ -64,11 +60,13 @@ def call(name: str, *arguments: Text) -> Text:
 
 @dataclass(slots=True, eq=False)
 class Phrase:
+    """Part of a formula's text, with how tightly its outermost operator binds."""
+
     text: Text
     binding: int = ATOM
 
     def within(self, binding: int, brackets: str = "(@)") -> Text:
-        """As the operand of something that binds this tightly."""
+        """Return the text, in brackets if an operator that binds this tightly needs them."""
         return self.text if self.binding >= binding else filled(brackets, self.text)
 
 
@@ -80,13 +78,14 @@ def number_text(value: float) -> str:
 
 
 def infix(tree: Tree) -> str:
+    """Write a tree as people write formulas, in time that grows with its length alone."""
     vocabulary = tree.vocabulary
 
     def leaf(token: int) -> Phrase:
         if token >= FIRST_NUMBER:
             text = number_text(token_number(token))
             return Phrase(text, SIGN if text[0] == "-" else ATOM)
-        if token >= FIRST_INPUT and (each := vocabulary.features[token - FIRST_INPUT]).test == "is":
+        if (each := vocabulary.feature_of(token)) and each.test == "is":
             name = spell(vocabulary.inputs[each.input])
             return Phrase(f"({name} == {quote(vocabulary.category(each))})")
         return Phrase(vocabulary.spelling(token))
@@ -104,7 +103,7 @@ def infix(tree: Tree) -> str:
         right = last.within(binding + 1)
         if binding in (SUM, PRODUCT) and right.startswith("-"):
             right = filled("(@)", right)
-        space = " " * (binding < PRODUCT)
+        space = " " if binding < PRODUCT else ""
         return Phrase(filled(f"@{space}{sign}{space}@", left, right), binding)
 
     return str(fold(tree.tokens, leaf, node).text)

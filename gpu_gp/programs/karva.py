@@ -1,7 +1,8 @@
-"""Chromosomes of gene expression programming, and the trees that they express."""
+"""Chromosomes of gene expression programming: the trees that they express, and their text."""
 
 import math
 import re
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +29,15 @@ from gpu_gp.programs.vocabulary import QUOTED, Vocabulary
 QUESTION = FIRST_NUMBER - 1  # the symbol that stands for a constant
 CONSTANTS_PER_GENE = 10
 UNLINKED = -1
+LETTERS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "?": "?"}
+LETTERS |= {"log": "L", "exp": "E", "log10": "K", "exp10": "~", "sin": "S", "cos": "C", "sqrt": "Q"}
+LETTERS |= {"and": "A", "or": "O", "not": "N", "if": "I", "xor": "X"}
+_NAMES = {letter: name for name, letter in LETTERS.items()}
+_SYMBOL = re.compile(rf'(?:is|missing)\((?:{QUOTED}|[^)"])*+\)|{QUOTED}|[A-Za-z_]\w*+|\?')
+_DOTTED = re.compile(
+    rf"(?P<symbols>(?:{_SYMBOL.pattern})(?:\.(?:{_SYMBOL.pattern}))++)(?:\.(?P<digits>[0-9]+))?(?!\S)"
+)
+_COMPACT = re.compile(r"(?P<symbols>[-+*/~?A-Za-z]+[?a-z])(?P<digits>[0-9]*)(?!\S)")
 
 
 class Chromosomes(NamedTuple):
@@ -47,13 +57,14 @@ class Expressed(NamedTuple):
 
 
 class Chromosome(NamedTuple):
-    """Just one, with how its genes are joined."""
+    """One chromosome, with how its genes are joined."""
 
     strand: Chromosomes
     linking: int
     weights: tuple[float, ...] = ()  # if any: an intercept, then each gene's in a sum
 
     def tree(self, vocabulary: Vocabulary) -> Tree:
+        """Express the chromosome as a tree."""
         linking = UNLINKED if self.weights else self.linking
         trees, ends, _ = express(self.strand, linking, vocabulary.token_type)
         row = tokens = trees.row(0).tolist()
@@ -66,14 +77,13 @@ class Chromosome(NamedTuple):
 
 
 def express(chromosomes: Chromosomes, linking: int, token_type: str) -> Expressed:
-    """Genes are linked from left to right; or, if UNLINKED, they just follow each other."""
+    """Express each chromosome, linking its genes from left to right unless they are UNLINKED."""
     count, genes, _ = chromosomes.genes.shape
     shape = count, genes * (chromosomes.length + 1)
     trees = Trees(np.empty(shape, token_type), np.empty(count, np.int32))
     found = Expressed(trees, np.zeros((count, genes + 1), np.int32), np.empty(shape, np.uint8))
-    _express_all(
-        *chromosomes, linking, *trees, *found[1:], np.empty((2, chromosomes.length), np.intp)
-    )
+    buffer = np.empty((2, chromosomes.length), np.intp)
+    _express_all(*chromosomes, linking, *trees, *found[1:], buffer)
     return found
 
 
@@ -92,14 +102,8 @@ def _express_all(
     for row in range(len(genes)):
         size = 0
         for at in range(genes.shape[1]):
-            size += _express(
-                genes[row, at],
-                constants[row, at],
-                length,
-                tokens[row][size:],
-                digits[row][size:],
-                buffer,
-            )
+            into, its_digits = tokens[row][size:], digits[row][size:]
+            size += _express(genes[row, at], constants[row, at], length, into, its_digits, buffer)
             if linking != UNLINKED and at and at % (arity(linking) - 1) == 0:
                 tokens[row, size] = linking
                 size += 1
@@ -116,7 +120,7 @@ def _express(
     digits: NDArray[np.uint8],
     buffer: NDArray[np.intp],
 ) -> int:
-    """From breadth-first order to postfix. Returns the size."""
+    """Reorder a gene's coding region from breadth-first to postfix, and return its size."""
     links, stack = buffer[0], buffer[1]  # a function's first child, or a question mark's digit
     node, size, asked = 0, 1, 0
     while node < size:
@@ -140,84 +144,65 @@ def _express(
     return size
 
 
-LETTERS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "?": "?"}
-LETTERS |= {"log": "L", "exp": "E", "log10": "K", "exp10": "~", "sin": "S", "cos": "C", "sqrt": "Q"}
-LETTERS |= {"and": "A", "or": "O", "not": "N", "if": "I", "xor": "X"}
-_NAMES = {letter: name for name, letter in LETTERS.items()}
-_SYMBOL = re.compile(rf'(?:is|missing)\((?:{QUOTED}|[^)"])*+\)|{QUOTED}|[A-Za-z_]\w*+|\?')
-_DOTTED = re.compile(
-    rf"(?P<symbols>(?:{_SYMBOL.pattern})(?:\.(?:{_SYMBOL.pattern}))++)(?:\.(?P<digits>[0-9]+))?(?!\S)"
-)
-_COMPACT = re.compile(r"(?P<symbols>[-+*/~?A-Za-z]+[?a-z])(?P<digits>[0-9]*)(?!\S)")
-
-
 def default_linking(vocabulary: Vocabulary) -> str:
     return "add" if vocabulary.is_numeric else "or"
 
 
 def write_chromosome(chromosome: Chromosome, vocabulary: Vocabulary) -> str:
-    """A letter for each symbol if all have one; else their names, with dots between."""
+    """Write Karva notation: a line for each gene, with its Dc digits and then its constants.
+
+    Each symbol is a letter if all have one. Otherwise they are names, with dots between.
+    """
     (genes,), (constants,), length = chromosome.strand
     names = [
         ["?" if token == QUESTION else vocabulary.spelling(token) for token in gene[:length]]
         for gene in genes.tolist()
     ]
     is_compact = all(x in LETTERS or re.fullmatch("[a-z]", x) for gene in names for x in gene)
-    lines = []
-    for symbols, digits, own in zip(
-        names, genes[:, length:].tolist(), constants.tolist(), strict=True
-    ):
+    lines, domains = [], genes[:, length:].tolist()
+    for symbols, digits, own in zip(names, domains, constants.tolist(), strict=True):
         fields = [LETTERS.get(name, name) for name in symbols] if is_compact else symbols
         fields = [*fields, "".join(map(str, digits))] if digits else fields
         line = ("" if is_compact else ".").join(fields)
         lines.append(f"{line}  {' '.join(map(number_text, own))}".rstrip())
+    linking = vocabulary.spelling(chromosome.linking)
     if chromosome.weights:
         lines.append(f"weights {' '.join(map(number_text, chromosome.weights))}")
-    elif (linking := vocabulary.spelling(chromosome.linking)) != default_linking(vocabulary) or len(
-        lines
-    ) == 1:
+    elif linking != default_linking(vocabulary) or len(lines) == 1:
         lines.append(f"linking {linking}")
     return "\n".join(lines)
 
 
 def is_chromosome(text: str) -> bool:
-    """By its looks, for text that is no ordinary program."""
+    """Say whether text looks like a chromosome, if it is no ordinary program."""
     first, *others = text.strip().splitlines() or [""]
     found = _DOTTED.match(first) or _COMPACT.match(first)
     return bool(found and (others or found["digits"] or first[0] in "+*/~" or "." in found[0]))
 
 
 def read_chromosome(text: str, vocabulary: Vocabulary) -> Chromosome:
+    """Read what `write_chromosome` wrote."""
     if len(text) > MOST_NODES:
         raise InputError(f"a chromosome can have at most {MOST_NODES:,} characters")
     lines = [line.strip() for line in text.splitlines() if line.strip()] or [""]
     word, _, rest = lines[-1].partition(" ")
-    is_joint = word in ("linking", "weights") and len(lines) > 1
-    genes, constants, lengths = zip(
-        *(_gene(x, vocabulary) for x in lines[: len(lines) - is_joint]), strict=True
-    )
+    joint = word if word in ("linking", "weights") and len(lines) > 1 else None
+    parsed = [_gene(line, vocabulary) for line in (lines[:-1] if joint else lines)]
+    genes, constants, lengths = zip(*parsed, strict=True)
     if len({*map(len, genes)}) > 1 or len({*lengths}) > 1:
         raise InputError("a chromosome's genes must all be equally long")
-    strand = Chromosomes(
-        np.array([genes], np.uint16), np.array([constants], np.float64), lengths[0]
-    )
-    name = rest.strip() if is_joint and word == "linking" else default_linking(vocabulary)
-    weights = _numbers(rest) if is_joint and word == "weights" else ()
-    if (
-        is_joint
-        and word == "weights"
-        and (len(weights) != len(genes) + 1 or not vocabulary.is_numeric)
-    ):
+    strand = Chromosomes(np.array([genes], np.uint16), np.array([constants], float), lengths[0])
+    name = rest.strip() if joint == "linking" else default_linking(vocabulary)
+    weights = _numbers(rest) if joint == "weights" else ()
+    if joint == "weights" and (len(weights) != len(genes) + 1 or not vocabulary.is_numeric):
         raise InputError("weights are for numbers: an intercept, and then one for each gene")
     return Chromosome(strand, linking_token(name, len(genes), vocabulary), weights)
 
 
 def linking_token(name: str, genes: int, vocabulary: Vocabulary) -> int:
-    usable = {
-        x: token
-        for x, token in vocabulary.functions.items()
-        if token < FIRST_LEAF and ARITIES[token] > 1
-    }
+    """Return the token of a linking function, if it can join this many genes."""
+    known = vocabulary.functions
+    usable = {x: token for x, token in known.items() if token < FIRST_LEAF and ARITIES[token] > 1}
     if name not in usable:
         raise unknown("linking function", name, usable)
     if (genes - 1) % (ARITIES[usable[name]] - 1):
@@ -226,7 +211,7 @@ def linking_token(name: str, genes: int, vocabulary: Vocabulary) -> int:
 
 
 def _gene(line: str, vocabulary: Vocabulary) -> tuple[list[int], tuple[float, ...], int]:
-    """Its tokens and digits, its constants, and how many tokens."""
+    """Read a gene's line as its tokens and Dc digits, its constants, and its number of tokens."""
     if found := _DOTTED.match(line):
         names = _SYMBOL.findall(found["symbols"])
     elif found := _COMPACT.match(line):
@@ -238,19 +223,17 @@ def _gene(line: str, vocabulary: Vocabulary) -> tuple[list[int], tuple[float, ..
         raise unknown("symbol", strays[0], known)
     tokens, digits = [known[name] for name in names], list(map(int, found["digits"] or ""))
     constants, size = _numbers(line[found.end() :]), 1
-    if len(constants) != CONSTANTS_PER_GENE * bool(digits):
+    if len(constants) != (CONSTANTS_PER_GENE if digits else 0):
         raise InputError(f"the gene {brief(line)} needs Dc digits and ten constants, or neither")
     for at, token in enumerate(tokens):
-        size += ARITIES[min(token, FIRST_LEAF)] * (at < size)
+        size += ARITIES[min(token, FIRST_LEAF)] if at < size else 0
     if size > len(tokens) or tokens[:size].count(QUESTION) > len(digits):
         raise InputError(f"the gene {brief(line)} has too short a tail, or too few Dc digits")
     return tokens + digits, constants, len(tokens)
 
 
 def _numbers(text: str) -> tuple[float, ...]:
-    try:
+    with suppress(ValueError):
         if all(map(math.isfinite, numbers := tuple(map(float, text.split())))):
             return numbers
-    except ValueError:
-        pass
     raise InputError(f"{brief(text.strip())} should be finite numbers, with spaces between")

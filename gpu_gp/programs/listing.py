@@ -1,11 +1,9 @@
-"""The formula that a listing computes, with like terms collected.
-
-Programs for a register machine, and their text.
-"""
+"""Programs for a register machine: their text, and the formula that each computes."""
 
 import math
 import re
 from collections import defaultdict
+from contextlib import suppress
 from typing import NamedTuple
 
 from gpu_gp.errors import InputError, brief, unknown
@@ -51,10 +49,15 @@ _START = re.compile(
 )
 
 Instruction = tuple[int, tuple[int, ...]]  # a place in FORMS, and the registers
+Tokens = tuple[int, ...]
+Value = dict[Tokens, int]  # terms, each with a whole weight other than 0; the term () is 1
 
 
 class Listing(NamedTuple):
-    """The first registers hold the inputs, the next is the output, and any more start at 0 too."""
+    """A register machine's program.
+
+    The first registers hold the inputs, and the next is the output. All but the inputs start at 0.
+    """
 
     instructions: tuple[Instruction, ...]  # the last `ret` goes without saying
     scaling: tuple[float, float] | None = None  # a slope and an intercept for the output
@@ -68,18 +71,17 @@ class Listing(NamedTuple):
             f"{FORMS[form].name} {','.join(f'I{each}' for each in registers)}".strip()
             for form, registers in self.instructions
         ]
-        return "; ".join(
-            [*lines, f"{RET} {','.join(map(number_text, self.scaling or ()))}".strip()]
-        )
+        last = f"{RET} {','.join(map(number_text, self.scaling or ()))}".strip()
+        return "; ".join([*lines, last])
 
 
 def is_listing(text: str) -> bool:
-    """By its looks, for text that is no ordinary program."""
+    """Say whether text looks like a listing, if it is no ordinary program."""
     return bool(_START.match(text))
 
 
 def read_listing(text: str) -> Listing:
-    """Lines or semicolons part the instructions, and `#` starts a comment."""
+    """Read instructions that lines or semicolons separate. `#` starts a comment."""
     statements = [x.strip() for x in re.split(r"#.*|[;\n]", text.lower()) if x.strip()]
     if len(statements) > MOST_INSTRUCTIONS:
         raise InputError(f"a listing can have at most {MOST_INSTRUCTIONS:,} instructions")
@@ -92,12 +94,10 @@ def read_listing(text: str) -> Listing:
 def _scaling(words: list[str], statement: str) -> tuple[float, float] | None:
     if not words:
         return None
-    try:
+    with suppress(ValueError):
         slope, intercept = map(float, words)
         if math.isfinite(slope) and math.isfinite(intercept):
             return slope, intercept
-    except ValueError:
-        pass
     raise InputError(f"{brief(statement)}: ret takes nothing, or a slope and an intercept")
 
 
@@ -113,16 +113,14 @@ def _instruction(statement: str) -> Instruction:
     return _PLACES[name, len(operands)], tuple(int(each[1:]) for each in operands)
 
 
-Tokens = tuple[int, ...]
-Value = dict[Tokens, int]  # terms, each with a whole weight other than 0; the term () is 1
-
-
 def unfold(listing: Listing, vocabulary: Vocabulary) -> Tree:
-    """On integers it is exact: wrapping is arithmetic modulo 2^64, and every division stays."""
+    """Return the formula that a listing computes, with like terms collected.
+
+    On integers it is exact: wrapping is arithmetic modulo 2^64, and every division stays.
+    """
     algebra, inputs = _Algebra(vocabulary.is_integer), len(vocabulary.features)
-    registers = defaultdict[int, Value](
-        dict, {at: {(FIRST_INPUT + at,): 1} for at in range(inputs)}
-    )
+    registers = defaultdict[int, Value](dict)
+    registers.update({at: {(FIRST_INPUT + at,): 1} for at in range(inputs)})
     for place, operands in listing.instructions:
         name, _, operation, sources = FORMS[place]
         if name == RET:
@@ -132,16 +130,15 @@ def unfold(listing: Listing, vocabulary: Vocabulary) -> Tree:
         if name == EXCHANGE:
             registers[operands[0]], registers[operands[1]] = values[1], values[0]
         elif operation:
-            registers[operands[0]] = algebra.apply(
-                operation, values[sources[0]], values[sources[-1]]
-            )
+            first, last = values[sources[0]], values[sources[-1]]
+            registers[operands[0]] = algebra.apply(operation, first, last)
     tokens = algebra.with_every_division(algebra.write(registers[inputs]))
     if listing.scaling:
         if vocabulary.is_integer:
             raise InputError("ret scales the output of real registers only")
         slope, intercept = listing.scaling
         tokens = (number_token(slope), *tokens, MUL)
-        tokens += (number_token(abs(intercept)), SUB if intercept < 0 else ADD) * bool(intercept)
+        tokens += (number_token(abs(intercept)), SUB if intercept < 0 else ADD) if intercept else ()
     return Tree(tokens, vocabulary)
 
 
@@ -172,7 +169,7 @@ class _Algebra:
         return self._term("div", a, b)
 
     def with_every_division(self, tokens: Tokens) -> Tokens:
-        """Dividing by 0 spoils a program even if the quotient is not used."""
+        """Add the divisions that were dropped, since dividing by 0 spoils a program anyway."""
         for divisor in self.divisors:
             if _spelled((*divisor, DIV)) not in _spelled(tokens):
                 tokens += (number_token(0), number_token(1), *divisor, DIV, MUL, ADD)
@@ -183,7 +180,8 @@ class _Algebra:
         tokens: Tokens = ()
         for term, weight in sorted(value.items(), key=lambda x: (x[1] < 0, not x[0], x[0])):
             size = abs(weight) if tokens else weight
-            part = term if size == 1 and term else (*self._number(size), *term, *[MUL] * bool(term))
+            scaled = (*self._number(size), *term, MUL) if term else self._number(size)
+            part = term if size == 1 and term else scaled
             tokens += (*part, SUB if weight < 0 else ADD) if tokens else part
             _check_size(tokens)
         return tokens or (number_token(0),)

@@ -1,4 +1,4 @@
-"""Packing trees that hold numbers and users' own primitives."""
+"""Pack trees that hold numbers and users' own primitives."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -38,7 +38,7 @@ from gpu_gp.programs.vocabulary import Macro, Vocabulary
 
 
 def pack_numeric(trees: Trees, vocabulary: Vocabulary, threads: int = 1) -> Programs:
-    """Row i is tree i, and its constants start with the tree's numbers, in order."""
+    """Pack each tree as a row, whose constants start with the tree's numbers in order."""
     count, longest = len(trees.sizes), int(trees.sizes.max(initial=1))
     plain = Trees(empty_trees(count, longest).tokens, trees.sizes)
     constants = np.empty((count, longest))
@@ -60,7 +60,7 @@ def _lift_rows(trees: Trees, plain: Trees, constants: NDArray[np.float64]) -> in
 
 @inlined
 def lift_numbers(tree: Tokens, plain: Tokens, constants: NDArray[np.float64]) -> int:
-    """Copy a tree to `plain`, with operands in place of its numbers; returns how many."""
+    """Copy a tree to `plain` with operands in place of its numbers, and return their count."""
     count = 0
     for at in range(np.uintp(len(tree))):
         plain[at] = tree[at]
@@ -105,7 +105,7 @@ def _bodies(macros: tuple[tuple[int, Macro], ...]) -> _Bodies:
 
 @compiled
 def _expand(programs: Programs, bodies: _Bodies, expanded: Programs) -> int:
-    """Returns the highest slot used."""
+    """Write the programs with their macros expanded, and return the highest slot used."""
     highest = 0
     for row in range(len(programs.lengths)):
         entries, into = programs.entries[row, : programs.lengths[row]], expanded.entries[row]
@@ -144,7 +144,7 @@ def _highest_slot(entries: Entries) -> int:
 
 @inlined
 def _moved(operand: int, call: int, spare: int, first_constant: int) -> int:
-    """An operand of a macro's body, as seen from the program that calls it."""
+    """Translate an operand of a macro's body to the program that calls it."""
     if operand >= FIRST_CONSTANT:
         return operand + first_constant
     if operand >= FIRST_INPUT:

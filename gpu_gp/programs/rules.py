@@ -23,27 +23,27 @@ class Condition(NamedTuple):
     value: float = 0.0  # a number, a bit, or a position among the input's categories
 
     def holds(self, cells: NDArray[Any]) -> NDArray[np.bool_]:
-        """An empty cell, NaN, fails every comparison."""
+        """Mark the cells that pass the test. An empty cell, NaN, fails every comparison."""
         if self.test not in COMPARISONS:
             return np.asarray(np.isnan(cells) == (self.test == "is empty"))
         holds: NDArray[np.bool_] = COMPARISONS[self.test](cells, self.value)
         return holds & ~np.isnan(cells) if self.test == "!=" else holds
 
     def operand(self, vocabulary: Vocabulary) -> float | str:
-        """The number, or the category's text."""
+        """Return the number, or the text of the category, that the input is compared with."""
         categories = vocabulary.is_numeric and vocabulary.encodings[self.input].categories
         return categories[int(self.value)] if categories else self.value
 
 
 class Rule(NamedTuple):
-    """About one output. With no conditions it matches every row."""
+    """A rule about one output. With no conditions it matches every row."""
 
     conditions: tuple[Condition, ...]
     weight: float  # the log-odds of true: those that it sets in a list, or adds in a vote
     matched: tuple[float, float]  # the training rows where the output is false, and true
 
     def matches(self, columns: Any, rows: int) -> NDArray[np.bool_]:
-        """`columns[i]` holds the cells of input i."""
+        """Mark the rows that meet every condition. `columns[i]` holds the cells of input i."""
         matches = np.ones(rows, np.bool_)
         for each in self.conditions:
             matches &= each.holds(columns[each.input])
@@ -59,6 +59,8 @@ class Subgroup(NamedTuple):
 
 
 class Rulebook(NamedTuple):
+    """A finished rule set, with what its training rows showed."""
+
     rules: tuple[Rules, ...]  # by output
     rows: tuple[float, ...]  # by output: all the training rows
     importance: tuple[float, ...]  # by input
@@ -66,6 +68,7 @@ class Rulebook(NamedTuple):
 
 
 def inputs_of(by_output: Sequence[Rules]) -> list[int]:
+    """Return the positions of the inputs that any rule tests."""
     return sorted({x.input for rules in by_output for rule in rules for x in rule.conditions})
 
 
@@ -74,7 +77,7 @@ def forest_of(by_output: Sequence[Rules], outputs: Sequence[str], vocabulary: Vo
 
 
 def tree_of(rules: Rules, vocabulary: Vocabulary) -> Tree:
-    """On bits the first rule that matches decides. On numbers all that match vote."""
+    """Write rules as a tree. On bits the first match decides, and on numbers all matches vote."""
     lower = _vote if vocabulary.is_numeric else _first_match
     return Tree(tuple(lower(rules, vocabulary)), vocabulary)
 
@@ -103,7 +106,7 @@ def _match(rule: Rule, vocabulary: Vocabulary) -> list[int]:
 
 
 def _joined(parts: Sequence[list[int]], opcode: int) -> list[int]:
-    """Balanced, since some readers of the exports limit nesting."""
+    """Join parts in a balanced tree, since some readers of the exports limit nesting."""
     if len(parts) == 1:
         return parts[0]
     half = (len(parts) + 1) // 2
@@ -116,7 +119,7 @@ def _test(condition: Condition, vocabulary: Vocabulary) -> list[int]:
         return [FIRST_INPUT + at] if value else [FIRST_INPUT + at, NOT]
     encoding, token_of = vocabulary.encodings[at], vocabulary.feature_tokens
     if test not in COMPARISONS:
-        return [token_of[Feature(at, "missing")], *[NOT] * (test != "is empty")]
+        return [token_of[Feature(at, "missing")], *([] if test == "is empty" else [NOT])]
     if encoding.categories is not None:
         tokens = [token_of[Feature(at, "is", int(value))]]
         if test == "=":
@@ -126,5 +129,5 @@ def _test(condition: Condition, vocabulary: Vocabulary) -> list[int]:
         tokens = [*operands, FUNCTIONS["gt" if test == ">" else "le"]]
         if test in ("=", "!="):
             tokens += [*operands, FUNCTIONS["ge"], AND]
-    tokens += [NOT] * (test == "!=")
+    tokens += [NOT] if test == "!=" else []
     return [*tokens, token_of[Feature(at, "missing")], NOT, AND] if encoding.has_gaps else tokens

@@ -49,13 +49,13 @@ class Trees(NamedTuple):
         return tokens
 
     def only(self, rows: NDArray[np.intp]) -> "Trees":
-        """These rows, in this order."""
+        """Return these rows, in this order."""
         sizes = self.sizes[rows]
         return Trees(np.ascontiguousarray(self.tokens[rows, : sizes.max()]), sizes)
 
 
 def padded_width(longest: int) -> int:
-    """An odd number of cache lines: rows a power of two apart would evict each other."""
+    """Round up to an odd number of cache lines, as rows a power of two apart evict each other."""
     return (-(-longest // 32) | 1) * 32
 
 
@@ -68,7 +68,7 @@ def stack_trees(rows: Sequence[Row], dtype: Any = np.uint16) -> Trees:
 
 
 def replace_rows(trees: Trees, rows: Mapping[int, Row]) -> Trees:
-    """Works in place, unless the array has to grow."""
+    """Put these trees in their rows: in place, unless the array has to grow."""
     longest, width = max(map(len, rows.values()), default=1), trees.tokens.shape[1]
     if longest > width:
         wide = empty_trees(len(trees.sizes), longest, trees.tokens.dtype).tokens
@@ -80,7 +80,7 @@ def replace_rows(trees: Trees, rows: Mapping[int, Row]) -> Trees:
 
 
 def span(tokens: Sequence[int], node: int) -> slice:
-    """Where the subtree at `node` lies."""
+    """Return the slice that the subtree at `node` takes up."""
     start = stop = range(len(tokens))[node] + 1
     missing = 1
     while missing:
@@ -99,13 +99,13 @@ def token_number(token: int) -> float:
 
 @inlined
 def to_token(value: float) -> np.uint64:
-    """`number_token` for compiled code."""
+    """Encode a number as `number_token` does, in compiled code."""
     return np.uint64(np.float64(value).view(np.uint64) + np.uint64(FIRST_NUMBER))
 
 
 @inlined
 def to_number(token: np.uint64) -> float:
-    """`token_number` for compiled code."""
+    """Decode a number as `token_number` does, in compiled code."""
     return float(np.uint64(token - np.uint64(FIRST_NUMBER)).view(np.float64))
 
 
@@ -131,7 +131,7 @@ def arity(token: int | np.integer) -> int:
 
 @inlined
 def subtree_start(tree: Tokens, root: int) -> int:
-    """The subtree at `root` is `tree[start : root + 1]`."""
+    """Return where the subtree at `root` starts: it is `tree[start : root + 1]`."""
     start, missing = root, arity(tree[root])
     while missing:
         start -= 1
@@ -141,7 +141,7 @@ def subtree_start(tree: Tokens, root: int) -> int:
 
 @inlined
 def level(tree: Tokens, node: int) -> int:
-    """How many ancestors a node has. Each is a token that takes the stack down to the node."""
+    """Count a node's ancestors. Each is a later token that takes the stack down to the node."""
     ancestors = height = lowest = 0
     for at in range(np.uintp(node + 1), np.uintp(len(tree))):
         height += 1 - arity(tree[at])
@@ -152,7 +152,7 @@ def level(tree: Tokens, node: int) -> int:
 
 @inlined
 def depth(tree: Tokens, stack: NDArray[np.int32]) -> int:
-    """A lone leaf has depth 0. `stack` has room for the tree's size."""
+    """Return a tree's depth, which is 0 for a lone leaf. `stack` is as long as the tree."""
     top = 0
     for token in tree:
         deepest = -1

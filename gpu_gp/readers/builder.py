@@ -1,7 +1,4 @@
-"""Parsing a text file's blocks with Arrow, ahead of their use and on several threads.
-
-Collecting a file's column, a batch of rows at a time.
-"""
+"""Collect a text file's columns a block at a time, parsed by Arrow on several threads."""
 
 import re
 from collections import deque
@@ -19,9 +16,12 @@ from gpu_gp.readers.numerals import USUAL_MARKS, decimal_evidence, plain_numbers
 from gpu_gp.readers.settings import Layout
 from gpu_gp.readers.table import MOST_CATEGORIES, NO_TEXT, Column, Numbering
 
+MOST_THREADS = 8
+BYTES_PER_COLUMN = 2**13  # in a block, or the Python calls for each column would dominate
+
 
 class ColumnBuilder:
-    """Keeps distinct texts until they are too many for categories; numbers then lose theirs."""
+    """Collects one column, as texts until they are too many for categories, then as numbers."""
 
     def __init__(self, layout: Layout, keeps_texts: bool, expected_rows: int) -> None:
         self.decimal: str | None = None  # set once numbers are parsed as they arrive
@@ -30,16 +30,15 @@ class ColumnBuilder:
         self._codes, self._numbers = (_Growing(x, expected_rows) for x in (np.int32, float))
 
     def add_texts(self, texts: Sequence[str], positions: Any = None) -> None:
-        """The cells are the texts at these positions, or each text once."""
+        """Add the cells that are the texts at these positions, or by default each text once."""
         if not self.decimal:
             self._codes.extend(_taken(self._known.of(texts), positions))
             if not self._is_settled and len(self._known) > MOST_CATEGORIES:
                 self._settle()
             return
         numbers, marks = plain_numbers(texts, self.decimal), set(empty_marks(self._layout))
-        if words := [
-            at for at in np.isnan(numbers).nonzero()[0].tolist() if texts[at] not in marks
-        ]:
+        unparsed = np.flatnonzero(np.isnan(numbers)).tolist()
+        if words := [at for at in unparsed if texts[at] not in marks]:
             codes = np.full(len(texts), NO_TEXT, np.int32)
             codes[words] = self._known.of([texts[at] for at in words])
             self._pad_codes()
@@ -47,7 +46,7 @@ class ColumnBuilder:
         self._numbers.extend(_taken(numbers, positions))
 
     def add_arrow(self, column: Any) -> None:
-        """From Arrow's floats, or its positions in a dictionary of texts."""
+        """Add a column of Arrow's: floats, or positions in a dictionary of texts."""
         for chunk in column.chunks:
             if hasattr(chunk, "dictionary"):
                 self.add_texts(chunk.dictionary.to_pylist(), np.from_dlpack(chunk.indices))
@@ -78,22 +77,22 @@ class ColumnBuilder:
 
 
 class _Growing:
-    """An array with room to spare, which takes no memory until it is written."""
+    """An array with spare capacity, which takes no memory until it is written."""
 
     def __init__(self, dtype: type, expected: int) -> None:
         self.used: NDArray[Any] = np.empty(0, dtype)
-        self._room, self._expected = self.used, expected
+        self._buffer, self._expected = self.used, expected
 
     def extend(self, values: Any) -> None:
         start, end = len(self.used), len(self.used) + len(values)
-        if end > len(self._room):
+        if end > len(self._buffer):
             size, dtype = max(self._expected, 2 * end), self.used.dtype
             # NumPy would ask for huge pages, which virtual machines are slow to hand out.
             memory = mmap(-1, size * dtype.itemsize, access=ACCESS_COPY) if size > 2**17 else None
-            self._room = np.empty(size, dtype) if memory is None else np.frombuffer(memory, dtype)
-            self._room[:start] = self.used
-        self._room[start:end] = values
-        self.used = self._room[:end]
+            self._buffer = np.empty(size, dtype) if memory is None else np.frombuffer(memory, dtype)
+            self._buffer[:start] = self.used
+        self._buffer[start:end] = values
+        self.used = self._buffer[:end]
 
 
 def _taken(values: Any, positions: Any) -> Any:
@@ -101,12 +100,12 @@ def _taken(values: Any, positions: Any) -> Any:
 
 
 def empty_marks(layout: Layout) -> list[str]:
-    """The commonest spellings of an empty cell among numbers."""
+    """Return the commonest spellings of an empty cell among numbers."""
     return [*USUAL_MARKS, *map(str.upper, USUAL_MARKS), "NaN", "None", *(layout.missing or ())]
 
 
 def _floats(chunk: Any) -> Numbers:
-    """With NaN for nulls. Arrow's own conversion would import pandas."""
+    """Convert Arrow's floats, with NaN for nulls. Its own conversion would import pandas."""
     validity, data = chunk.buffers()
     numbers = np.frombuffer(data, np.float64, len(chunk))
     if not chunk.null_count:
@@ -115,14 +114,10 @@ def _floats(chunk: Any) -> Numbers:
     return np.where(is_valid.view(np.bool_), numbers, np.nan)
 
 
-MOST_THREADS = 8
-BYTES_PER_COLUMN = 2**13  # in a block, or the Python calls for each column would dominate
-
-
 def parsed_blocks(
     blocks: Iterator[bytes], delimiter: str, builders: Sequence[ColumnBuilder], marks: list[str]
 ) -> Iterator[tuple[bytes, Any]]:
-    """Each block, with Arrow's table of it if each of its lines is one plain row, or else None."""
+    """Yield each block with Arrow's table of it, or None unless each line is one plain row."""
     blocks = _joined(blocks, min(2**26, BYTES_PER_COLUMN * len(builders)))
     if (first := next(blocks, None)) is None:
         return
@@ -148,7 +143,7 @@ def _joined(blocks: Iterator[bytes], size: int) -> Iterator[bytes]:
 
 
 def _parsed(block: bytes, delimiter: str, decimals: list[str | None], marks: list[str]) -> Any:
-    """Columns whose decimal mark is known become floats, and the others dictionaries of texts."""
+    """Parse a block: columns with a known decimal mark as floats, and the others as texts."""
     import pyarrow as pa
     from pyarrow import csv
 
@@ -177,7 +172,7 @@ def _parsed(block: bytes, delimiter: str, decimals: list[str | None], marks: lis
 
 
 def _single_spaced(block: bytes) -> bytes:
-    """Aligned columns, without the spaces that pad them."""
+    """Remove the spaces that pad aligned columns."""
     text = np.frombuffer(block, np.uint8)
     is_extra = (text == ord(" ")) & (np.append(np.uint8(0), text[:-1]) <= ord(" "))
     return text[~is_extra].tobytes().replace(b" \n", b"\n") if is_extra.any() else block

@@ -1,4 +1,4 @@
-"""A file of delimited text as columns.
+"""Read a file of delimited text as columns.
 
 The standard library splits the first block, in which the table is found, and any block with an
 irregular line, so that each row is either read or refused by its line. Arrow parses the others.
@@ -40,7 +40,10 @@ Line = tuple[int, str]
 
 
 class DelimitedFile:
-    """`names` are the columns that a model needs, and `texts` those that must keep their text."""
+    """A text file whose delimiter and header have been found.
+
+    `names` are the columns that a model needs, and `texts` those that must keep their text.
+    """
 
     def __init__(
         self, path: FileName, options: Roles, names: Sequence[str], texts: set[str]
@@ -60,10 +63,9 @@ class DelimitedFile:
         self._pending.extend(start)
         marked = [bool(_COMMENT.match(text)) for _, text in start if text.strip()]
         self._has_comments = not options.keep_rows and (marked[:1] == [True] or not all(marked[1:]))
-        end = [at for at, (_, text) in enumerate(start) if not _COMMENT.match(text)][FIRST_ROWS:][
-            :1
-        ]
-        self.delimiter, rows = self._likeliest_split(start[: min(end, default=None)], names)
+        plain = [at for at, (_, text) in enumerate(start) if not _COMMENT.match(text)]
+        end = plain[FIRST_ROWS] if len(plain) > FIRST_ROWS else None
+        self.delimiter, rows = self._likeliest_split(start[:end], names)
         self.header: Header = find_header(path, rows, options, names)
         line_length = sum(len(text) for _, text in start) / len(start)
         expected_rows = int(1.2 * Path(path).stat().st_size / line_length)
@@ -73,7 +75,7 @@ class DelimitedFile:
         ]
 
     def read(self) -> tuple[list[Column], Any]:
-        """The columns, and each row's line."""
+        """Return the columns, and the line of each row."""
         self._pending = deque(x for x in self._pending if x[0] >= self.header.first_data_line)
         marks = empty_marks(self._options)
         parsed = parsed_blocks(self._blocks, self.delimiter, self._builders, marks)
@@ -109,45 +111,39 @@ class DelimitedFile:
         for delimiter in (each for each in DELIMITERS if each in whole or each == "\t"):
             rows = splits[delimiter] = list[Row]()
             with suppress(InputError):  # the table's own delimiter meets the fault again later
-                rows.extend(self._split(iter(start), delimiter, is_strict=False))
+                rows.extend(self._split(iter(start), delimiter, strict=False))
             if row_naming(rows, names):
                 return delimiter, rows
         return max(splits.items(), key=lambda split: likeliest_width(split[1])[0])
 
-    def _split(self, lines: Iterator[Line], delimiter: str, is_strict: bool) -> Iterator[Row]:
-        """A quoted cell may take further lines. Rules, such as Markdown's, are left out."""
+    def _split(self, lines: Iterator[Line], delimiter: str, strict: bool) -> Iterator[Row]:
+        """Split lines into rows, without rules such as Markdown's. A quoted cell may span lines."""
         for number, text in lines:
             if text[0] in "`s-=~_*+:| " and _RULE.fullmatch(text):
                 continue
             if comment := text[0] in "#%/ " and self._has_comments and _COMMENT.match(text):
                 text = text[comment.end() :].replace('"', "")
             if '"' in text:
-                rest = (later for _, later in lines)
                 text = text.strip().replace("\t", " ") + "\n" if delimiter == " " else text
-                reader = csv.reader(
-                    chain([text], rest),
-                    delimiter=delimiter,
-                    skipinitialspace=True,
-                    strict=is_strict,
-                )
+                rest = chain([text], (later for _, later in lines))
+                rows = csv.reader(rest, delimiter=delimiter, skipinitialspace=True, strict=strict)
                 try:
-                    cells = next(reader)
+                    cells = next(rows)
                 except csv.Error as failure:
-                    raise InputError(
-                        f"{self.path}, line {number}: {failure}; check its quotes"
-                    ) from None
+                    where = f"{self.path}, line {number}"
+                    raise InputError(f"{where}: {failure}; check its quotes") from None
             elif delimiter == " ":
                 cells = text.replace("|", " | ").split()
             else:
                 cells = text.split(delimiter) if text.strip(" \n") else []
-            yield Row(number, cells if is_strict else list(map(str.strip, cells)), bool(comment))
+            yield Row(number, cells if strict else list(map(str.strip, cells)), bool(comment))
 
     def _add_pending(self) -> None:
         def lines() -> Iterator[Line]:
             while self._pending or self._refill():
                 yield self._pending.popleft()
 
-        rows = self._split(lines(), self.delimiter, is_strict=True)
+        rows = self._split(lines(), self.delimiter, strict=True)
         while self._pending:
             batch: list[Row] = []
             while self._pending and len(batch) < ROWS_PER_BATCH:
@@ -159,7 +155,7 @@ class DelimitedFile:
                 self._add_lines(np.array(numbers))
 
     def _fitted(self, rows: Iterable[Row]) -> Iterator[Row]:
-        """The rows of data, as wide as the header if only empty cells make the difference."""
+        """Yield the rows of data, fitted to the header's width if only empty cells differ."""
         names, width = self.header.names, len(self.header.names)
         for row in rows:
             if row.is_comment:
@@ -187,6 +183,6 @@ class DelimitedFile:
 
 
 def is_footnote(cells: Sequence[str]) -> bool:
-    """Whether a row below the data is words, such as their source."""
+    """Say whether a row below the data is words, such as their source."""
     kinds = [kind_of(cell) for cell in cells if cell]
     return kinds[:1] == ["word"] and (":" in cells[0] or set(kinds) == {"word"})

@@ -1,4 +1,4 @@
-"""Opening a user's text file."""
+"""Open a user's text file, whatever its encoding and line endings."""
 
 import codecs
 import gzip
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 def _utf8(path: FileName, encoding: str | None) -> Iterator[bytes]:
-    """The file as UTF-8, in growing pieces. It is gzipped if its name says so."""
+    """Yield the file as UTF-8, in growing pieces. It is gzipped if its name says so."""
     opener = gzip.open if Path(path).suffix.lower() == ".gz" else open
     decoder, size = encoding and codecs.getincrementaldecoder(encoding)(), FIRST_BLOCK
     with using_file(path, EOFError, zlib.error), opener(path, "rb") as file:
@@ -43,7 +43,7 @@ def _encoding(path: FileName, piece: bytes) -> str:
 
 
 def blocks(path: FileName, encoding: str | None = None) -> Iterator[bytes]:
-    """The file as UTF-8, in blocks of whole lines."""
+    """Yield the file as UTF-8, in blocks of whole lines."""
     rest = b""
     for piece in _utf8(path, encoding):
         if end := piece.rfind(b"\n") + 1 or piece.rfind(b"\r", 0, -1) + 1:
@@ -56,7 +56,7 @@ def blocks(path: FileName, encoding: str | None = None) -> Iterator[bytes]:
 
 
 def lines_of(block: bytes) -> Iterator[str]:
-    """Each line of a block, ending in a line feed whatever the file had."""
+    """Yield each line of a block, ending in a line feed whatever the file had."""
     return StringIO(block.decode(), newline=None)
 
 

@@ -1,4 +1,4 @@
-"""Finding the table among a file's first rows: it is the block of like rows, under their names."""
+"""Find the table among a file's first rows: it is the block of like rows, under their names."""
 
 import re
 from collections import Counter, defaultdict
@@ -35,7 +35,7 @@ class Header(NamedTuple):
 
 
 def likeliest_width(rows: Iterable[Row]) -> tuple[float, int]:
-    """How strongly the rows agree on a width, and that width. Rows of values count the most."""
+    """Return how strongly the rows agree on a width, and that width. Values count the most."""
     votes = defaultdict[int, float](float)
     for row in rows:
         if filled := [cell for cell in row.cells[:FIRST_COLUMNS] if cell and not row.is_comment]:
@@ -47,13 +47,13 @@ def likeliest_width(rows: Iterable[Row]) -> tuple[float, int]:
 
 
 def row_naming(rows: Iterable[Row], names: Sequence[str]) -> Row | None:
-    """The first row that holds all these names, if any are given."""
+    """Return the first row that holds all these names, if any are given."""
     wanted = set(map(name_key, names))
     return next((row for row in rows if names and wanted <= set(map(name_key, row.cells))), None)
 
 
 def find_header(source: object, rows: list[Row], layout: Layout, names: Sequence[str]) -> Header:
-    """`names` are those of a model, for a table that it is to be applied to."""
+    """Find the row of names. `names` are a model's, if the table is to be applied to one."""
     live = [row for row in rows if any(row.cells) and not row.is_comment]
     check_size(source, 1, max((len(row.cells) for row in live), default=0))
     known = None if layout.no_header else row_naming(live, names)
@@ -94,7 +94,7 @@ class _Block:
                 self.repeats[at] = {cell for cell, uses in Counter(cells).items() if uses > 1}
 
     def likeness(self, row: Row) -> float:
-        """The share of the row's cells, in columns of values, that are like the others there."""
+        """Return the share of a row's cells, in columns of values, that are like the others."""
         cells = {at: row.cells[at] for at in self.kinds if at < len(row.cells)}
         are_alike = [
             kind_of(cell) == self.kinds[at]
@@ -106,11 +106,10 @@ class _Block:
         return sum(are_alike) / len(are_alike) if are_alike else float(any(cells.values()))
 
     def header_row(self, source: object, rows: list[Row], live: list[Row]) -> Row:
-        """The row that names the most columns, above the first three rows of data."""
+        """Find the row that names the most columns, above the first three rows of data."""
         if not self.kinds:
-            return next(
-                (x for x in self.rows if 2 * len(set(x.cells) - {""}) > self.width), live[0]
-            )
+            named = (row for row in self.rows if 2 * len(set(row.cells) - {""}) > self.width)
+            return next(named, live[0])
         are_data = "".join("d" if self.likeness(row) > 0.5 else " " for row in self.rows)
         start = self.rows[max(0, are_data.find("d" * min(3, max(map(len, are_data.split(" "))))))]
         above = [_without_label(row, self.width) for row in live if row.line < start.line]
@@ -124,9 +123,8 @@ class _Block:
             is_above = row.is_comment and row.line < top.line and not self.likeness(row)
             if is_above and len(_without_label(row, self.width).cells) == self.width:
                 return _without_label(row, self.width)
-        if self.layout.no_header is False or any(
-            kind_of(top.cells[x]) == "word" for x in self.kinds
-        ):
+        has_words = any(kind_of(top.cells[at]) == "word" for at in self.kinds)
+        if self.layout.no_header is False or has_words:
             return top
         if best and len(best.cells) >= self.width:
             return best
@@ -136,18 +134,17 @@ class _Block:
         )
 
     def _named(self, row: Row) -> int:
-        """Titles and indexes are in the first column, so it tells nothing."""
+        """Count the columns that a row names, but not the first, which may hold a title."""
         return len(set(row.cells[1 : self.width]) - {""}) - len(set(row.cells[self.width :]) - {""})
 
     def _rank(self, row: Row, rows: list[Row]) -> tuple[int, bool, int, int]:
-        """Of equals the last wins; but with one column of values, that may be a stray word."""
-        gaps = sum(
-            x.line < row.line and (len(x.cells) != self.width or not any(x.cells)) for x in rows
-        )
-        return self._named(row), not _is_units(row), gaps, row.line * (len(self.kinds) > 1)
+        """Rank a possible header. Of equals the last wins, unless only one column has values."""
+        above = (each.cells for each in rows if each.line < row.line)
+        gaps = sum(len(cells) != self.width or not any(cells) for cells in above)
+        return self._named(row), not _is_units(row), gaps, row.line if len(self.kinds) > 1 else 0
 
     def under(self, header: Row, live: list[Row]) -> Header:
-        """With the rows of units that follow it."""
+        """Make the header of this row of names and the rows of units that follow it."""
         names, units, last = header.cells, list[str](), header.line
         for row in (row for row in live if row.line > header.line):
             is_words = not self.likeness(row) and sum(map(bool, row.cells)) > 1
@@ -164,7 +161,7 @@ class _Block:
 
 
 def _without_label(row: Row, width: int) -> Row:
-    """`Data: y x` names two columns."""
+    """Drop a leading label, so that `Data: y x` names two columns."""
     has_label = len(row.cells) == width + 1 and row.cells[0].endswith(":")
     return row._replace(cells=row.cells[1:]) if has_label else row
 

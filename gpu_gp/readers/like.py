@@ -1,4 +1,4 @@
-"""Rows to apply a model to: read as its own table was, and put in its terms."""
+"""Read rows to apply a model to, as its training table was read, and put them in its terms."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -22,7 +22,7 @@ from gpu_gp.readers.values import categories_of, numbers_of
 
 
 def cells_under(table: Table, columns: Sequence[int], vocabulary: Vocabulary) -> list[Cells]:
-    """The columns, read as the inputs were that the vocabulary came from."""
+    """Read these columns as the inputs were read that the vocabulary came from."""
     found = []
     for at, encoding in zip(columns, vocabulary.encodings, strict=True):
         if encoding.categories is not None:
@@ -37,7 +37,7 @@ def cells_under(table: Table, columns: Sequence[int], vocabulary: Vocabulary) ->
 
 
 def warn_of_unknown(source: str, inputs: Sequence[Cells], vocabulary: Vocabulary) -> None:
-    """Say which cells the model has learnt nothing of."""
+    """Warn of empty cells and categories that the model has learnt nothing of."""
     for name, cells, known in zip(vocabulary.inputs, inputs, vocabulary.encodings, strict=True):
         where = f"{source}, column {brief(name)}"
         if not known.has_gaps and (count := np.count_nonzero(np.isnan(cells.values))):
@@ -64,11 +64,9 @@ def read_like(
     classes: Sequence[Label],
     notation: Notation,
 ) -> NumericProblem:
-    """A table to score a model on. `classes` and `notation` are those of its target."""
-    names = [*vocabulary.inputs, target]
-    table = read_table(
-        path, replace(roles, categorical=None), names, categorical_inputs(vocabulary)
-    )
+    """Read a table to score a model on. `classes` and `notation` are those of its target."""
+    names, texts = [*vocabulary.inputs, target], categorical_inputs(vocabulary)
+    table = read_table(path, replace(roles, categorical=None), names, texts)
     *inputs, at = table.columns(names)
     weights = weights_of(table, table.columns([roles.weights])[0]) if roles.weights else None
     if classes:
@@ -101,7 +99,7 @@ def check_test(
 def in_terms_of(
     problem: NumericProblem, vocabulary: Vocabulary, classes: Sequence[Label], notation: Notation
 ) -> NumericProblem:
-    """Inputs are matched by name. A class that is not among `classes` becomes -1."""
+    """Put a problem in a model's terms. Inputs match by name, and an unknown class becomes -1."""
     places = match_names(vocabulary.inputs, problem.inputs, f"input in {problem.name} called")
     cells = []
     for name, at, encoding in zip(vocabulary.inputs, places, vocabulary.encodings, strict=True):
@@ -112,9 +110,8 @@ def in_terms_of(
             raise InputError(f"{brief(name)} must hold whole numbers, for integer registers")
     if bool(classes) != bool(problem.classes):
         raise InputError(f"{problem.name} is a {problem.task}, unlike the model's table")
-    answers = _on_scale_of(
-        problem.target, Cells(problem.answers, None, problem.notation), notation
-    )[0]
+    target = Cells(problem.answers, None, problem.notation)
+    answers = _on_scale_of(problem.target, target, notation).values
     if classes:
         found = places_among(problem.classes, classes, notation)
         answers = np.array(found, np.float64)[answers.astype(np.intp)]
@@ -132,7 +129,7 @@ def in_terms_of(
 
 
 def _on_scale_of(name: str, cells: Cells, notation: Notation) -> Cells:
-    """Times of a table that was read by itself, in a model's unit and from its origin."""
+    """Convert times that were read by themselves to a model's unit and origin."""
     own = cells.notation
     if own.time != notation.time:
         raise InputError(f"{brief(name)} holds times in one table, and something else in the other")
@@ -146,6 +143,6 @@ def _on_scale_of(name: str, cells: Cells, notation: Notation) -> Cells:
 def places_among(
     labels: Sequence[Label], classes: Sequence[Label], notation: Notation
 ) -> list[int]:
-    """-1 for a label that is none of the classes."""
+    """Return each label's position among the classes, or -1 if it is none of them."""
     texts, known = list(map(cell_text, labels)), list(map(cell_text, classes))
     return category_places(texts, known, notation.exact_case)

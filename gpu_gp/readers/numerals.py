@@ -1,4 +1,4 @@
-"""Numbers and times as people write them.
+"""Parse numbers and times as people write them.
 
 The `parse` functions need nothing else of ours, since the Python export copies them.
 """
@@ -69,13 +69,13 @@ def parse_time(text: str, dates: str | None = None) -> tuple[float, str]:
 
 
 def marked_numbers(marks: Iterable[str]) -> list[float]:
-    """The values of those marks of an empty cell that are numbers, such as -9999."""
+    """Return the values of those marks of an empty cell that are numbers, such as -9999."""
     values = (parse_number(mark.replace(",", "."))[0] for mark in marks)
     return [value for value in values if isfinite(value)]
 
 
 def kind_of(text: str) -> str:
-    """What a cell holds: "empty", "number", "quantity" (with a unit), "time" or "word"."""
+    """Say what a cell holds: "empty", "number", "quantity" (with a unit), "time" or "word"."""
     if text.lower() in USUAL_MARKS:
         return "empty"
     if re.fullmatch(r"-?[\d.,]*\d|true|false|yes|no", text, re.IGNORECASE):
@@ -89,7 +89,7 @@ def kind_of(text: str) -> str:
 
 
 def decimal_evidence(texts: Iterable[str]) -> tuple[set[str], str | None]:
-    """The decimal marks that some text needs, and one text that either would read differently."""
+    """Return the decimal marks that some text needs, and a text that the two read differently."""
     needed, ambiguous = set(), None
     marked = [text for text in texts if "," in text or "." in text]
     has_commas = "," in "".join(marked)
@@ -105,7 +105,7 @@ def decimal_evidence(texts: Iterable[str]) -> tuple[set[str], str | None]:
 
 
 def plain_numbers(texts: Sequence[str], decimal: str | None) -> Numbers:
-    """The value of each text that is just digits, a decimal mark and an exponent; else NaN."""
+    """Parse each text that is just digits, a decimal mark and an exponent. Others give NaN."""
     if decimal == "comma":
         texts = [text.replace(".", "?").replace(",", ".") for text in texts]
     if "_" not in "".join(texts):  # Python would take it for a thousands mark

@@ -1,4 +1,4 @@
-"""A table as a regression or classification problem."""
+"""Make a regression or classification problem of a table's columns."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -42,7 +42,7 @@ def numeric_problem(
     weights: Numbers | None,
     left_out: dict[str, str],
 ) -> NumericProblem:
-    """Rows with no target or no weight are dropped."""
+    """Make a problem of read columns, dropping the rows with no target or no weight."""
     answers, classes = target.answers, target.classes
     weights = np.ones(len(answers)) if weights is None else weights
     is_kept = ~np.isnan(answers) & (weights > 0)
@@ -72,7 +72,7 @@ def numeric_problem(
 def target_of(
     y: Table, at: int, task: str | None, weights: Numbers | None, most_classes: int = 2
 ) -> Target:
-    """With no `task`, numbers are classes if there are at most `most_classes` different ones."""
+    """Read the target. With no `task`, up to `most_classes` different numbers are classes."""
     counts = np.True_ if weights is None else weights > 0
     called, marks = f"{y.source}: the target {brief(y.names[at])}", Notation()
     if task == "regression" or (task is None and holds_numbers(y, at)):
@@ -91,9 +91,8 @@ def target_of(
         raise InputError(f"{called} has only one class; is it the right column? See --target")
     if len(labels) > min(MOST_CLASSES, max(FEW_CLASSES, len(places) / 2)):
         raise InputError(f"{called} has too many classes, {len(labels):,}; is it the right column?")
-    return Target(
-        y.names[at], places, labels, notation._replace(missing=marks.missing or notation.missing)
-    )
+    notation = notation._replace(missing=marks.missing or notation.missing)
+    return Target(y.names[at], places, labels, notation)
 
 
 def _has_few_values(numbers: Numbers, most: int) -> bool:
@@ -101,7 +100,7 @@ def _has_few_values(numbers: Numbers, most: int) -> bool:
 
 
 def with_classes(problem: NumericProblem) -> NumericProblem:
-    """A regression as a classification, if its target's numbers may be labels."""
+    """Turn a regression into a classification, if its target's few numbers may be labels."""
     if problem.classes or not _has_few_values(problem.answers, FEW_CLASSES):
         return problem
     target = labels_of(table_of(problem.answers, "y"), 0)._replace(name=problem.target)
@@ -113,7 +112,7 @@ def with_classes(problem: NumericProblem) -> NumericProblem:
 def labels_of(
     y: Table, at: int, learnt: Encoding | None = None, rows: np.ndarray | np.bool_ = np.True_
 ) -> Target:
-    """The labels that these rows have, in order. They are numbers if each comes back from one."""
+    """Read a column of class labels, in order. They are numbers if none loses its spelling."""
     column = y.cells[at]
     places, texts, notation = categories_of(y, at, learnt)
     places = np.where(rows, places, np.nan)

@@ -1,7 +1,4 @@
-"""A PLA file as a Boolean problem.
-
-The keywords and cubes of Espresso's PLA format.
-"""
+"""Read a file in Espresso's PLA format as a Boolean problem."""
 
 import math
 import re
@@ -26,6 +23,8 @@ MOST_CUBES, MOST_SYMBOLS, MOST_PAIRS = 2**20, 2**27, 2**20
 _NAMES_OF = {".ilb": ".i", ".ob": ".o"}
 _BAD_INPUT, _BAD_OUTPUT = re.compile("[^012-]"), re.compile("[^0-4~-]")
 _SEPARATORS = re.compile(r"[\s|]+")
+_SYNONYMS = str.maketrans("-4~", "213")
+Clash = tuple[int, int, int]  # a cube that is on, one that is off, and their output
 
 
 class Malformed(Exception):
@@ -34,7 +33,7 @@ class Malformed(Exception):
 
 @dataclass
 class Parser:
-    """Takes a line at a time, since both names and cubes may run over several."""
+    """Reads the keywords and cubes a line at a time, since names and cubes may span several."""
 
     counts: dict[str, int] = field(default_factory=dict)
     names: dict[str, list[str]] = field(default_factory=dict)
@@ -122,9 +121,8 @@ class Parser:
 
     def _check_finished(self) -> None:
         if self.naming:
-            raise Malformed(
-                f"{self.naming} needs exactly {self.counts[_NAMES_OF[self.naming]]} names"
-            )
+            count = self.counts[_NAMES_OF[self.naming]]
+            raise Malformed(f"{self.naming} needs exactly {count} names")
         if self.unfinished:
             raise Malformed(
                 f"a cube has {len(self.unfinished)} symbols, not {self.counts['.i']} inputs "
@@ -132,16 +130,14 @@ class Parser:
             )
 
     def signal_names(self, keyword: str, letter: str) -> tuple[str, ...]:
-        """Unnamed signals get the names that ABC gives them."""
+        """Return the inputs' or the outputs' names. Unnamed ones get those that ABC gives them."""
         count = self.counts[_NAMES_OF[keyword]]
         numbered = (f"{letter}{i:0{len(str(count - 1))}}" for i in range(count))
         return tuple(self.names.get(keyword, numbered))
 
 
-_SYNONYMS = str.maketrans("-4~", "213")
-
-
 def read_pla(path: FileName) -> BooleanProblem:
+    """Read a PLA file, and refuse one whose cubes contradict each other."""
     parser = Parser()
     try:
         parser.read(text_lines(path))
@@ -156,9 +152,8 @@ def read_pla(path: FileName) -> BooleanProblem:
     if inverted:
         names = some(outputs[at] for at in inverted)
         warn(f"{path}: by its #.phase line, the cubes of {names} describe the complement")
-    source: Cover | Cases = Cover(
-        cubes, on, off, (marks == EITHER) & ("d" in parser.type), inverted
-    )
+    dont_care = (marks == EITHER) & ("d" in parser.type)
+    source: Cover | Cases = Cover(cubes, on, off, dont_care, inverted)
     is_sample = False
     if on is not None and off is not None:
         if not (on | off).any():
@@ -174,16 +169,13 @@ def read_pla(path: FileName) -> BooleanProblem:
             on[:, inverted], off[:, inverted] = off[:, inverted], on[:, inverted]
             source = _rows(cubes, on, off)
             is_sample = source.size < 2 ** len(inputs)
-    description = f"{len(inputs)} inputs, {len(outputs)} output{'s' * (len(outputs) > 1)}, "
+    description = f"{len(inputs)} inputs, {len(outputs)} output{'s' if len(outputs) > 1 else ''}, "
     description += f"{len(cubes):,} cubes of type {parser.type}"
     return BooleanProblem(str(path), description, inputs, outputs, source, is_sample)
 
 
-Clash = tuple[int, int, int]  # a cube that is on, one that is off, and their output
-
-
 def _by_case(cases: NDArray[np.intp], *sets: Bits) -> list[Bits]:
-    """For cubes of one case each, given each cube's case: the sets by case."""
+    """Merge sets of cubes of one case each into sets by case, given each cube's case."""
     merged = [np.zeros((cases.max() + 1, members.shape[1]), np.bool_) for members in sets]
     for members, by_case in zip(sets, merged, strict=True):
         np.logical_or.at(by_case, cases, members)
@@ -197,6 +189,7 @@ def _rows(cubes: NDArray[np.uint8], on: Bits, off: Bits) -> Cases:
 
 
 def _repeated_clash(cubes: NDArray[np.uint8], on: Bits, off: Bits) -> Clash | None:
+    """Find a case that is listed as both on and off."""
     _, cases = distinct_rows(cubes)
     ever_on, ever_off = _by_case(cases, on, off)
     for case, output in np.argwhere(ever_on & ever_off)[:1]:
@@ -206,7 +199,7 @@ def _repeated_clash(cubes: NDArray[np.uint8], on: Bits, off: Bits) -> Clash | No
 
 
 def _overlap(cubes: NDArray[np.uint8], on: Bits, off: Bits) -> Clash | None:
-    """Two cubes meet unless some input is 0 in one and 1 in the other."""
+    """Find an on-cube that meets an off-cube: no input is 0 in one and 1 in the other."""
     literals = np.hstack([cubes == 0, cubes == 1]).astype(np.float32)
     opposites = np.roll(literals, cubes.shape[1], axis=1)
     for output in range(on.shape[1]):

@@ -12,7 +12,7 @@ FOR_ARRAYS = ["inputs", "ignore", "categorical", "missing", "decimal", "dates", 
 
 
 def _marks(name: str, value: Any) -> tuple[str, ...]:
-    """One mark or several. Commas separate them, except in a number such as -999,9."""
+    """Read one mark or several. Commas separate them, except in a number such as -999,9."""
     given = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
     parts = (re.split(r",(?!\d\d?$)|(?<!\d{3}),", str(each)) for each in given)
     return tuple(dict.fromkeys(mark.strip() for part in parts for mark in part))
@@ -28,6 +28,8 @@ def _encoding(name: str, value: Any) -> str:
 
 @dataclass(frozen=True)
 class Layout(Options):
+    """The options that say how a file writes its table."""
+
     no_header: bool | None = option(
         None, SWITCH, "The first row is data, and the columns are x0, x1, ...; or it is a header."
     )
@@ -56,6 +58,8 @@ class Layout(Options):
 
 @dataclass(frozen=True)
 class Roles(Layout):
+    """The layout, with the options that say what each column is for."""
+
     target: tuple[str, ...] | None = option(
         None, COLUMNS, "A column to predict; repeat it for several. Default: the last."
     )

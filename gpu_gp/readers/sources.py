@@ -1,4 +1,4 @@
-"""From a name, a file or arrays to a problem."""
+"""Make a problem of a name, a file or arrays, choosing the inputs and the targets of a table."""
 
 import os
 import re
@@ -34,6 +34,12 @@ from gpu_gp.readers.truth_table import is_boolean, truth_table, with_buses
 from gpu_gp.readers.values import categories_of, empty_category_marks, holds_numbers, numbers_of
 
 NO_ROLES = Roles()
+COUNTER = "it counts the rows"
+_VARIABLE = re.compile(
+    r"([^\W\d_]\d*|(time|year|month|week|day|hour|minute|second|age|step|cycle|generation)s?)"
+    r"([ _]*[(\[].*|_[a-z]{1,3})?",
+    re.IGNORECASE,
+)
 
 
 def as_problem(
@@ -42,7 +48,7 @@ def as_problem(
     needed: Container[str] = (),
     prefers_classes: bool = False,
 ) -> AnyProblem:
-    """A built-in name wins over a file of that name, which `./` in front reaches.
+    """Return the problem that the user named. A built-in name wins over a file, unless `./` leads.
 
     Columns that are `needed` are never left out. With `prefers_classes`, a target of a few
     numbers is a classification, unless the user says otherwise.
@@ -63,6 +69,7 @@ def as_problem(
 def from_file(
     path: FileName, roles: Roles, needed: Container[str] = (), prefers_classes: bool = False
 ) -> AnyProblem:
+    """Read a table or a PLA file as a problem. The arguments are those of `as_problem`."""
     if is_pla(path):
         return _as_it_is(read_pla(path), roles, f"{path} is a PLA file")
     table = read_table(path, roles)
@@ -71,9 +78,8 @@ def from_file(
         bits = with_buses(table)
         if bits.buses or bits.first_output:  # these mean something only in a truth table
             inputs, targets = assign_roles(bits, may_be_several=True)
-            if roles.task or is_boolean(
-                bits, inputs[1:], bits, targets
-            ):  # the first may be an index
+            # The first input may be an index.
+            if roles.task or is_boolean(bits, inputs[1:], bits, targets):
                 return _problem(str(path), bits, inputs, bits, targets, None, needed)
     inputs, targets = assign_roles(table)
     weights = weights_of(table, table.columns([roles.weights])[0]) if roles.weights else None
@@ -82,6 +88,7 @@ def from_file(
 
 
 def from_arrays(inputs: Any, targets: Any, weights: Any, roles: Roles) -> AnyProblem:
+    """Make a problem of arrays or DataFrames."""
     x = table_of(inputs, "X", roles)
     y = table_of(targets, "y", replace(roles, categorical=None))
     weighing = None if weights is None else table_of(weights, "weights")
@@ -112,6 +119,7 @@ def _problem(
     needed: Container[str],
     most_classes: int = 2,
 ) -> AnyProblem:
+    """Make a Boolean or a numeric problem of these columns, without those that tell nothing."""
     check_input_count(len(inputs))
     if (task := x.options.task) == "boolean" and weights is not None:
         raise InputError("weights are for regression and classification")
@@ -131,27 +139,20 @@ def _problem(
     if len(targets) > 1:
         raise InputError(f"{y.source}: only a table of bits can have several targets; give one")
     target = target_of(y, targets[0], task, weights, most_classes)
-    return numeric_problem(
-        name, {x.names[at]: cells[at] for at in inputs}, target, weights, left_out
-    )
+    by_name = {x.names[at]: cells[at] for at in inputs}
+    return numeric_problem(name, by_name, target, weights, left_out)
 
 
 def _as_it_is(problem: AnyProblem, roles: Roles, reason: str) -> AnyProblem:
+    """Return a problem that is no table, after refusing any table option."""
     for name, value in vars(roles).items():
         if value is not None and (name, value) != ("task", problem.task):
             raise InputError(f"{name} is for tables, and {reason}")
     return problem
 
 
-COUNTER = "it counts the rows"
-_VARIABLE = re.compile(
-    r"([^\W\d_]\d*|(time|year|month|week|day|hour|minute|second|age|step|cycle|generation)s?)"
-    r"([ _]*[(\[].*|_[a-z]{1,3})?",
-    re.IGNORECASE,
-)
-
-
 def reason_to_leave_out(name: str, cells: Cells) -> str | None:
+    """Say why a column cannot serve as an input, if it cannot."""
     values, start = cells.values, cells.values[:100]
     if cells.categories is None and (np.diff(start) < 0).any():
         return None  # neither constant nor counting, as most columns show at once
@@ -177,7 +178,7 @@ def reason_to_leave_out(name: str, cells: Cells) -> str | None:
 
 
 def assign_roles(table: Table, may_be_several: bool = False) -> tuple[list[int], list[int]]:
-    """The input columns and the target columns.
+    """Return the input columns and the target columns.
 
     The target is the last by default. If there `may_be_several`, they follow the table's divider.
     """

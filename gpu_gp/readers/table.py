@@ -1,4 +1,4 @@
-"""Named columns of cells, from a file or from arrays, before their types are known."""
+"""Named columns of cells, from a file, a DataFrame or an array, before their types are known."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -22,9 +22,12 @@ NO_TEXT = -1  # the code of a cell that is held as a number
 Codes = NDArray[np.int32]
 
 
+NO_OPTIONS = Roles()
+
+
 @dataclass(frozen=True)
 class Column:
-    """Each cell is one of a few distinct texts, or a number whose text was not kept."""
+    """A column whose cells are each one of a few distinct texts, or a number with no text kept."""
 
     texts: list[str]  # trimmed
     codes: Codes | None  # (rows,): positions in `texts`, or NO_TEXT; None if no cell has a text
@@ -37,14 +40,14 @@ class Column:
         return len(self.codes if self.numbers is None else self.numbers)  # type: ignore[arg-type]
 
     def by_row(self, by_text: Any) -> Numbers:
-        """(rows,): the value that is given for the cell's text, or else the cell's own number."""
+        """Return for each row the value that is given for its cell's text, or its own number."""
         if self.codes is None:
             return np.asarray(self.numbers)
         values = np.append(np.asarray(by_text, np.float64), np.nan).take(self.codes)
         return values if self.numbers is None else np.where(self.codes < 0, self.numbers, values)
 
     def holds(self, is_wanted: Iterable[bool]) -> NDArray[np.bool_]:
-        """(rows,): where the cell has one of the wanted texts."""
+        """Mark the rows whose cell has one of the wanted texts."""
         wanted = np.array([*is_wanted, False])
         return wanted[self.codes] if wanted.any() else np.zeros(len(self), np.bool_)
 
@@ -57,7 +60,7 @@ class Column:
         return cell_text(np.asarray(self.numbers)[row])
 
     def as_text(self) -> "Column":
-        """The same column, with a text for every cell."""
+        """Return the same column, with a text for every cell."""
         if self.numbers is None:
             return self
         distinct, ranks = np.unique(self.numbers, return_inverse=True)
@@ -67,7 +70,7 @@ class Column:
         return replace(self, texts=texts, codes=codes, numbers=None).take(slice(None))
 
     def take(self, rows: NDArray[np.intp] | slice) -> "Column":
-        """Those rows, without the texts that none of them has."""
+        """Return these rows, without the texts that none of them has."""
         numbers = None if self.numbers is None else self.numbers[rows]
         if self.codes is None:
             return replace(self, numbers=numbers)
@@ -96,15 +99,14 @@ class Numbering(defaultdict[str, int]):
 
 
 def column_of(cells: Sequence[object], dtype: str | None = None) -> Column:
-    """A column of Python values, in which floats stay numbers."""
+    """Make a column of Python values, in which floats stay numbers."""
     is_number, known = np.array([isinstance(cell, float) for cell in cells]), Numbering()
     codes = np.full(len(cells), NO_TEXT, np.int32)
     codes[~is_number] = known.of([cell_text(x) for x in cells if not isinstance(x, float)])
     numbers = np.full(len(cells), np.nan)
     numbers[is_number] = [cell for cell in cells if isinstance(cell, float)]
-    return Column(
-        list(known), codes if known else None, numbers if is_number.any() else None, dtype
-    )
+    floats = numbers if is_number.any() else None
+    return Column(list(known), codes if known else None, floats, dtype)
 
 
 def cell_text(cell: object) -> str:
@@ -115,6 +117,8 @@ def cell_text(cell: object) -> str:
 
 @dataclass(frozen=True)
 class Table:
+    """Named columns, with the options that they were read under and their place in a file."""
+
     source: str  # for messages
     names: tuple[str, ...]
     cells: list[Column]
@@ -143,12 +147,11 @@ class Table:
             raise InputError(f"{self.source}: {failure}") from None
 
     def named(self, given: Iterable[str] | None) -> list[int]:
-        """The columns that an option names. Commas separate names, unless one is part of a name."""
+        """Return the columns that an option names, split at commas unless a name holds one."""
         parts = ([name] if name in self.names else name.split(",") for name in given or ())
         names = (name.strip() for part in parts for name in part)
-        return self.columns(
-            dict.fromkeys(x for name in names for x in self.buses.get(name, [name]))
-        )
+        bits = (bit for name in names for bit in self.buses.get(name, [name]))
+        return self.columns(dict.fromkeys(bits))
 
     @cached_property
     def categorical(self) -> set[int]:
@@ -161,12 +164,14 @@ class Table:
         return {mark for column in self.cells for mark in column.evidence[0]}
 
     def place(self, column: int, row: int | None = None) -> str:
+        """Name a column, or one of its cells, for a message."""
         where = self.source
         if row is not None:
             where += f", row {row}" if self.lines is None else f", line {self.lines[row]}"
         return f"{where}, column {brief(self.names[column])}"
 
     def refuse_first(self, column: int, is_bad: NDArray[np.bool_], fault: str) -> None:
+        """Raise an error that names the first bad cell of a column, if there is one."""
         if is_bad.any():
             text = self.cells[column].text(row := int(is_bad.argmax()))
             cell = brief(text) if text else "an empty cell"
@@ -184,11 +189,8 @@ def numbered_names(count: int) -> tuple[str, ...]:
     return tuple(f"x{i}" for i in range(count))
 
 
-NO_OPTIONS = Roles()
-
-
 def table_of(data: Any, source: str, options: Roles = NO_OPTIONS) -> Table:
-    """From a DataFrame or Series, whose names and types it keeps, or from any kind of array."""
+    """Make a table of any array, or of a DataFrame or Series, whose names and types it keeps."""
     labels = labels_in(data)
     if (twice := repeated(map(str, labels))) is not None:
         raise InputError(f"{source}: two columns are called {brief(twice)}")
@@ -206,7 +208,7 @@ def table_of(data: Any, source: str, options: Roles = NO_OPTIONS) -> Table:
 
 
 def labels_in(data: Any) -> list[Any]:
-    """The labels of a frame's columns; none for anything else."""
+    """Return the labels of a frame's columns, and none for anything else."""
     is_frame = getattr(data, "ndim", 2) == 2
     return list(getattr(data, "column_names", getattr(data, "columns", ()))) if is_frame else []
 
@@ -228,9 +230,8 @@ def _column(cells: Any, source: str) -> Column:
     declared, array = str(getattr(cells, "dtype", "")).lower(), unmasked(cells)
     kind = array.dtype.kind
     if declared.startswith(("categor", "enum")):
-        return column_of(
-            (array.astype(float) if _are_small(array) else array).tolist(), "categories"
-        )
+        are_exact = kind in "iu" and np.abs(array).max() <= 2**53  # as floats
+        return column_of((array.astype(float) if are_exact else array).tolist(), "categories")
     if kind == "c":
         raise InputError(f"{source} holds complex numbers")
     if kind == "b":
@@ -239,20 +240,14 @@ def _column(cells: Any, source: str) -> Column:
         return Column([], None, array.astype(np.float64))
     if kind in "Mm":
         length = array - np.datetime64(0, "s") if kind == "M" else array
-        return Column(
-            [], None, length / np.timedelta64(1, "s"), "date" if kind == "M" else "duration"
-        )
+        seconds = length / np.timedelta64(1, "s")
+        return Column([], None, seconds, "date" if kind == "M" else "duration")
     values = (array.astype(str) if kind == "S" else array).tolist()
     return column_of(values, "text" if any(isinstance(each, str) for each in values) else None)
 
 
-def _are_small(array: Any) -> bool:
-    """Whether it holds whole numbers that floats hold exactly."""
-    return array.dtype.kind in "iu" and bool(np.abs(array).max() <= 2**53)
-
-
 def unmasked(data: Any) -> Any:
-    """An ordinary array, with empty cells where the data are masked."""
+    """Return an ordinary array, with empty cells where the data are masked."""
     if not np.ma.is_masked(data):
         return np.asarray(data)
     return np.where(data.mask, np.nan if data.dtype.kind in "iuf" else np.array(None), data.data)

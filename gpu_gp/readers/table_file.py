@@ -1,7 +1,4 @@
-"""The one reader of table files: a header and its columns, without what stands around them.
-
-Rows at either end of a table that are no data: totals, averages and footnotes.
-"""
+"""Read a text file or a spreadsheet as a table, without the titles, totals and notes around it."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -32,71 +29,6 @@ _LABEL = re.compile(
 )
 
 
-def without_totals(table: Table, is_for_answers: bool) -> Table:
-    """For answers, only labelled rows at the foot are left out, so that no answer shifts."""
-    if table.options.keep_rows:
-        return table
-    first, end = 0, len(table)
-    while end > max(1, len(table) - MOST_AT_EACH_END) and _is_labelled(table, end - 1):
-        end -= 1
-    if not is_for_answers and end > 2:
-        first = int(_is_labelled(table, 0))
-        count = min(len(table.names), MOST_COMPARED)
-        columns = [numbers_where_possible(table, at)[first:end] for at in range(count)]
-        totals = cache(lambda at: _total_and_count(columns[at]))
-        for above, below in (0, 1), (1, 0), (0, 2), (2, 0), (1, 1):
-            rows = np.r_[:above, -below:0]
-            if end - first - len(rows) > 2 and all(
-                _sums_up(columns, totals, rows, x) for x in rows
-            ):
-                first, end = first + above, end - below
-                break
-    if end - first == len(table):
-        return table
-    assert table.lines is not None
-    where = lines_text([*table.lines[:first], *table.lines[end:]])
-    warn(f"{table.source}, {where}: passed over, as totals or notes; see --keep-rows")
-    return table.take(slice(first, end))
-
-
-def _is_labelled(table: Table, row: int) -> bool:
-    """Whether the row is a footnote, or starts with a word such as Total that no other row has."""
-    cells = [column.text(row) for column in table.cells]
-    at, label = next(((at, cell) for at, cell in enumerate(cells) if cell), (0, ""))
-    column = table.cells[at]
-    is_alone = len(cells) > 1 and set(cells) <= {label, ""} and kind_of(label) == "word"
-    is_note = is_alone and bool(re.search(r":|\s.*\s", label))
-    if not is_note and not (_LABEL.fullmatch(label) and "number" in map(kind_of, cells)):
-        return False
-    return int(column.holds(text == label for text in column.texts).sum()) == 1
-
-
-def _total_and_count(numbers: Numbers) -> Numbers:
-    if not np.isfinite(total := numbers.sum()):
-        total = (numbers := numbers[np.isfinite(numbers)]).sum()
-    return np.array([total, len(numbers)])
-
-
-@np.errstate(all="ignore")
-def _sums_up(
-    columns: list[Numbers], totals: Callable[[int], Numbers], apart: Any, row: int
-) -> bool:
-    """Whether most of the row's numbers are sums or means, of all rows but those set `apart`."""
-    chance, agreeing = 1.0, 0
-    filled = [at for at, column in enumerate(columns) if np.isfinite(column[row])]
-    for tried, at in enumerate(filled):
-        if 2 * (tried - agreeing) >= len(filled):
-            break
-        value, (total, count) = columns[at][row], totals(at) - _total_and_count(columns[at][apart])
-        decimals = len(np.format_float_positional(value).partition(".")[2])
-        rounding = max(0.5 * 10.0**-decimals, 1e-9 * abs(value)) * (1 + 1e-6)
-        if min(abs(value - total), abs(value - total / count)) <= rounding:
-            rest = np.delete(columns[at], apart)[:1000]
-            spread = max(rounding, abs(value - total / count), np.nan_to_num(rest).std())
-            chance, agreeing = chance * min(1, 2 * rounding / spread), agreeing + 1
-    return 2 * agreeing > len(filled) and agreeing > 1 and chance < CHANCE
-
-
 def read_table(
     path: FileName,
     options: Roles,
@@ -104,13 +36,14 @@ def read_table(
     categorical: Iterable[str] = (),
     is_for_answers: bool = False,
 ) -> Table:
-    """`names` and `categorical` are columns of a model that the table is to be applied to.
+    """Read a table's file.
 
-    If it `is_for_answers`, no row above the last row of data is left out.
+    `names` and `categorical` are columns of a model that the table is to be applied to. If it
+    `is_for_answers`, no row above the last row of data is left out.
     """
     delimiter = None
-    if is_spreadsheet(path):
-        header, columns, lines = read_sheet(path, options, names)
+    if Path(path).suffix.lower() in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
+        header, columns, lines = _read_sheet(path, options, names)
     elif options.sheet is not None:
         raise InputError(f"sheet is for spreadsheet files, and {path} is none")
     else:
@@ -139,7 +72,74 @@ def read_table(
         delimiter,
         first_output,
     )
-    return without_totals(_without_empty_rows(table, is_for_answers), is_for_answers)
+    return _without_totals(_without_empty_rows(table, is_for_answers), is_for_answers)
+
+
+def _without_totals(table: Table, is_for_answers: bool) -> Table:
+    """Drop totals, averages and footnotes at either end of a table.
+
+    For answers, only labelled rows at the foot are dropped, so that no answer shifts.
+    """
+    if table.options.keep_rows:
+        return table
+    first, end = 0, len(table)
+    while end > max(1, len(table) - MOST_AT_EACH_END) and _is_labelled(table, end - 1):
+        end -= 1
+    if not is_for_answers and end > 2:
+        first = int(_is_labelled(table, 0))
+        count = min(len(table.names), MOST_COMPARED)
+        columns = [numbers_where_possible(table, at)[first:end] for at in range(count)]
+        totals = cache(lambda at: _total_and_count(columns[at]))
+        for above, below in (0, 1), (1, 0), (0, 2), (2, 0), (1, 1):
+            rows = np.r_[:above, -below:0]
+            has_enough = end - first - len(rows) > 2
+            if has_enough and all(_sums_up(columns, totals, rows, row) for row in rows):
+                first, end = first + above, end - below
+                break
+    if end - first == len(table):
+        return table
+    assert table.lines is not None
+    where = lines_text([*table.lines[:first], *table.lines[end:]])
+    warn(f"{table.source}, {where}: passed over, as totals or notes; see --keep-rows")
+    return table.take(slice(first, end))
+
+
+def _is_labelled(table: Table, row: int) -> bool:
+    """Say whether a row is a footnote, or starts with a word like Total that no other has."""
+    cells = [column.text(row) for column in table.cells]
+    at, label = next(((at, cell) for at, cell in enumerate(cells) if cell), (0, ""))
+    column = table.cells[at]
+    is_alone = len(cells) > 1 and set(cells) <= {label, ""} and kind_of(label) == "word"
+    is_note = is_alone and bool(re.search(r":|\s.*\s", label))
+    if not is_note and not (_LABEL.fullmatch(label) and "number" in map(kind_of, cells)):
+        return False
+    return int(column.holds(text == label for text in column.texts).sum()) == 1
+
+
+def _total_and_count(numbers: Numbers) -> Numbers:
+    if not np.isfinite(total := numbers.sum()):
+        total = (numbers := numbers[np.isfinite(numbers)]).sum()
+    return np.array([total, len(numbers)])
+
+
+@np.errstate(all="ignore")
+def _sums_up(
+    columns: list[Numbers], totals: Callable[[int], Numbers], apart: Any, row: int
+) -> bool:
+    """Say whether most of a row's numbers are sums or means of all rows but those set `apart`."""
+    chance, agreeing = 1.0, 0
+    filled = [at for at, column in enumerate(columns) if np.isfinite(column[row])]
+    for tried, at in enumerate(filled):
+        if 2 * (tried - agreeing) >= len(filled):
+            break
+        value, (total, count) = columns[at][row], totals(at) - _total_and_count(columns[at][apart])
+        decimals = len(np.format_float_positional(value).partition(".")[2])
+        rounding = max(0.5 * 10.0**-decimals, 1e-9 * abs(value)) * (1 + 1e-6)
+        if min(abs(value - total), abs(value - total / count)) <= rounding:
+            rest = np.delete(columns[at], apart)[:1000]
+            spread = max(rounding, abs(value - total / count), np.nan_to_num(rest).std())
+            chance, agreeing = chance * min(1, 2 * rounding / spread), agreeing + 1
+    return 2 * agreeing > len(filled) and agreeing > 1 and chance < CHANCE
 
 
 def _without_empty_rows(table: Table, is_for_answers: bool) -> Table:
@@ -154,12 +154,8 @@ def _without_empty_rows(table: Table, is_for_answers: bool) -> Table:
     return table.take(slice(filled[-1] + 1) if is_for_answers else filled)
 
 
-def is_spreadsheet(path: FileName) -> bool:
-    return Path(path).suffix.lower() in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-
-
-def read_sheet(path: FileName, layout: Layout, names: Any) -> tuple[Header, list[Column], Any]:
-    """The header, the columns, and each row's number in the sheet."""
+def _read_sheet(path: FileName, layout: Layout, names: Any) -> tuple[Header, list[Column], Any]:
+    """Return a spreadsheet's header, its columns, and each row's number in the sheet."""
     grid, skipped = _grid(path, layout.sheet), layout.skip_rows or 0
     start = enumerate(grid[skipped : skipped + FIRST_ROWS], skipped + 1)
     header = find_header(path, [Row(at, list(map(cell_text, x))) for at, x in start], layout, names)
@@ -170,7 +166,7 @@ def read_sheet(path: FileName, layout: Layout, names: Any) -> tuple[Header, list
 
 
 def _grid(path: FileName, name: str | None) -> list[list[Any]]:
-    """A merged cell fills its range, and an error is its text, as in a CSV file."""
+    """Read a sheet's cells. A merged cell fills its range, and an error is its text, as in CSV."""
     from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
 
     with using_file(path, CalamineError), CalamineWorkbook.from_path(str(path)) as book:
@@ -191,7 +187,6 @@ def _grid(path: FileName, name: str | None) -> list[list[Any]]:
         with suppress(CalamineError, NotImplementedError):  # some formats do not tell
             for (top, left), (bottom, right) in tables[0].merged_cell_ranges or ():
                 for cells in rows[top : bottom + 1]:
-                    cells[left : right + 1] = [
-                        x for x in rows[top][left : left + 1] for _ in cells[left : right + 1]
-                    ]
+                    width = len(cells[left : right + 1])
+                    cells[left : right + 1] = rows[top][left : left + 1] * width
     return rows

@@ -1,4 +1,4 @@
-"""A table of two-valued cells as a Boolean problem."""
+"""Make a Boolean problem of a table of two-valued cells."""
 
 import re
 from collections.abc import Sequence
@@ -22,44 +22,40 @@ _BUS = re.compile(r"(.*?) ?\[(\d+)(?:(?::|\.\.)(\d+))?\]")
 
 
 def _word_pair(column: Column) -> tuple[str, str]:
-    """The column's words for false and true. L, N and H are three levels, and no bits."""
+    """Return the column's words for false and true. L, N and H are three levels, and no bits."""
     words = {text.lower() for text in column.texts[:100]}
     return max(WORD_PAIRS, key=lambda pair: len(words.intersection(pair)))
 
 
 def _meanings(table: Table, at: int) -> NDArray[np.uint8]:
+    """Return what each cell of a column means: 0, 1, EITHER, BLANK or UNREADABLE."""
     column, marks = table.cells[at], table.options.missing or ()
     known = dict.fromkeys(USUAL_MARKS, np.nan) | dict.fromkeys("-x*", -np.inf)
     for false, true in *WORD_PAIRS[:2], _word_pair(column):
         known |= {false: 0, true: 1}
-    numbers = np.nan_to_num(
-        plain_numbers([x.replace(",", ".") for x in column.texts], "point"), nan=2
-    )
-    pairs = zip(column.texts, numbers.tolist(), strict=True)
+    numbers = plain_numbers([text.replace(",", ".") for text in column.texts], "point")
+    pairs = zip(column.texts, np.nan_to_num(numbers, nan=2).tolist(), strict=True)
     values = column.by_row([np.nan if x in marks else known.get(x.lower(), y) for x, y in pairs])
-    meanings = np.select(
-        [values == 0, values == 1, values == -np.inf, np.isnan(values)], range(4), 4
-    )
-    return meanings.astype(np.uint8)
+    tests = [values == 0, values == 1, values == -np.inf, np.isnan(values)]
+    return np.select(tests, [0, 1, EITHER, BLANK], UNREADABLE).astype(np.uint8)
 
 
 def is_boolean(x: Table, inputs: list[int], y: Table, targets: list[int]) -> bool:
+    """Say whether these columns of `x` and `y` hold nothing but bits and don't-cares."""
     if x.named(x.options.categorical) or any(len(y.cells[at].texts) > 100 for at in targets):
         return False
-    return all(_meanings(y, at).max() <= BLANK for at in targets) and all(
-        _meanings(x, at).max() <= EITHER for at in inputs
-    )
+    has_bit_targets = all(_meanings(y, at).max() <= BLANK for at in targets)
+    return has_bit_targets and all(_meanings(x, at).max() <= EITHER for at in inputs)
 
 
 def with_buses(table: Table) -> Table:
-    """The table with a column for each bit of a bus, such as `A[2]` or `A[1:0]` over 00 and 10."""
+    """Split each bus, such as `A[2]` or `A[1:0]` over 00 and 10, into a column for each bit."""
     names, cells, buses, starts = list[str](), list[Column](), {}, []
     for name, column in zip(table.names, table.cells, strict=True):
         starts.append(len(names))
-        if not (bits := _bits_of_bus(name, column)):
-            bits = {name: column}
-        else:
+        if bits := _bits_of_bus(name, column):
             buses[name] = buses[name.partition("[")[0].strip()] = list(bits)
+        bits = bits or {name: column}
         names += bits
         cells += bits.values()
     if not buses or len(set(names)) < len(names):
@@ -69,7 +65,7 @@ def with_buses(table: Table) -> Table:
 
 
 def _bits_of_bus(name: str, column: Column) -> dict[str, Column] | None:
-    """With no width in its name, a bus shows itself by its leading zeros."""
+    """Split a column that is a bus. With no width in its name, leading zeros give it away."""
     declared = _BUS.fullmatch(name)
     if not declared and not any(re.fullmatch("0[01]+", text) for text in column.texts[:100]):
         return None
@@ -103,13 +99,13 @@ def input_bits(table: Table, columns: Sequence[int]) -> Bits:
 
 
 def target_bits(table: Table, columns: Sequence[int]) -> tuple[Bits, Bits]:
-    """With where they count."""
+    """Return the target columns' bits, and where they are no don't-cares."""
     answers = _bits(table, columns, BLANK, "; the target must be Boolean (see --target)")
     return answers == 1, answers <= 1
 
 
 def _every_case(table: Table, cubes: NDArray[np.uint8]) -> tuple[Bits, NDArray[np.intp] | slice]:
-    """Rows in which each don't-care input has taken both values, and the row that each is from."""
+    """Expand each don't-care input to both values. Also return the row that each case is from."""
     if not (is_free := cubes == EITHER).any():
         return cubes == 1, slice(None)
     if np.exp2(np.minimum(is_free.sum(axis=1), 64.0)).sum() > MOST_ROWS:
@@ -126,7 +122,7 @@ def _every_case(table: Table, cubes: NDArray[np.uint8]) -> tuple[Bits, NDArray[n
 def truth_table(
     name: str, x: Table, inputs: list[int], y: Table, targets: list[int]
 ) -> BooleanProblem:
-    """Columns `inputs` of `x` and `targets` of `y`. A blank target is a don't-care."""
+    """Make a problem of columns `inputs` of `x` and `targets` of `y`. A blank is a don't-care."""
     answers, care = target_bits(y, targets)
     if not care.any(axis=0).all():
         empty = y.names[targets[care.any(axis=0).argmin()]]
@@ -154,7 +150,7 @@ def truth_table(
 
 
 def _labels(table: Table, column: int) -> Labels:
-    """The column's own words for false and true, even if it uses only one of them."""
+    """Return the column's own words for false and true, even if it uses only one of them."""
     word = table.cells[column].text(int((_meanings(table, column) <= 1).argmax()))
     for false, true in WORD_PAIRS:
         if word.lower() in (false, true):

@@ -1,4 +1,4 @@
-"""A column's cells as numbers, which may be amounts in one unit or times."""
+"""Read a column's cells as numbers, amounts in one unit, times or categories."""
 
 import re
 from collections import Counter, defaultdict
@@ -31,16 +31,18 @@ FEW = 10
 SAMPLED_TEXTS = 2000
 WAYS_OUT = "fix it, or use --missing, --categorical or --ignore"
 NEW = Notation()
+# The marks of an empty cell among categories. Case counts here, as Na is sodium and Nan a name.
+CATEGORY_MARKS = {"?", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NaT"}
+CATEGORY_MARKS |= {"null", "NULL"}
 
 
 def holds_numbers(table: Table, at: int) -> bool:
-    """Whether the column is numbers or times, or nearly so. Otherwise it holds categories."""
+    """Say whether a column is numbers or times, or nearly so. Otherwise it holds categories."""
     column, marks = table.cells[at], table.options.missing or ()
     if at in table.categorical:
         return False
-    if column.dtype == "text" and any(
-        re.fullmatch(r"0\d+", x) for x in column.texts[:SAMPLED_TEXTS]
-    ):
+    first_texts = column.texts[:SAMPLED_TEXTS]
+    if column.dtype == "text" and any(re.fullmatch(r"0\d+", text) for text in first_texts):
         return False  # codes, which a frame holds as text on purpose
     step = len(column.texts) // SAMPLED_TEXTS + 1
     texts = [text for text in column.texts[::step] if text not in marks]
@@ -63,7 +65,7 @@ def holds_numbers(table: Table, at: int) -> bool:
 
 
 def _form(text: str) -> str:
-    """What is left of a cell when its digits are set aside."""
+    """Return what is left of a cell when its digits are set aside."""
     if text.lower() in ("true", "false") or np.isinf(plain_numbers([text], "point")[0]):
         return "number"
     kind = kind_of(text)
@@ -83,25 +85,26 @@ def _singular(unit: str) -> str:
 
 
 def numbers_where_possible(table: Table, at: int) -> Numbers:
-    """NaN for each cell that is no number. It refuses nothing."""
+    """Read a column's numbers, with NaN for any other cell and no refusal."""
     column = table.cells[at]
     if len(column.texts) > SAMPLED_TEXTS and kind_of(column.texts[1]) in ("word", "time"):
         return np.full(len(column), np.nan)
-    shown = column.evidence[0] or table.decimal_marks
-    return column.by_row(
-        _amounts(column.texts, table.options.decimal or max(shown, default=None))[0]
-    )
+    shown = max(column.evidence[0] or table.decimal_marks, default=None)
+    return column.by_row(_amounts(column.texts, table.options.decimal or shown)[0])
 
 
 def numbers_of(
     table: Table, at: int, learnt: Notation | None = None, may_assume: bool = False
 ) -> Cells:
-    """NaN is an empty cell. A model's `learnt` notation has every mark, unless `may_assume`."""
+    """Read a column as numbers, with NaN for an empty cell.
+
+    A model's `learnt` notation has every mark of an empty cell, unless `may_assume` is set.
+    """
     column, known = table.cells[at], learnt or NEW
     marks = tuple(dict.fromkeys((*known.missing, *(table.options.missing or ()))))
     texts = ["" if text in marks or text.lower() in USUAL_MARKS else text for text in column.texts]
-    some = list(filter(None, texts))[:FEW]
-    is_time = 2 * sum(_form(text) == "time" for text in some) > len(some)
+    first = list(filter(None, texts))[:FEW]
+    is_time = 2 * sum(_form(text) == "time" for text in first) > len(first)
     if known.time or (not learnt and (is_time or column.dtype in ("date", "duration"))):
         return _times(table, at, texts, known._replace(missing=marks))
     if column.dtype in ("date", "duration"):
@@ -126,7 +129,7 @@ def numbers_of(
 
 
 def _amounts(texts: list[str], decimal: str | None) -> tuple[Numbers, list[str]]:
-    """The value and the unit of each text. True and false are 1 and 0."""
+    """Return the value and the unit of each text. True and false are 1 and 0."""
     values, units = plain_numbers(texts, decimal), [""] * len(texts)
     for at in np.flatnonzero(np.isnan(values)).tolist():
         text = {"true": "1", "false": "0"}.get(texts[at].lower(), texts[at])
@@ -135,7 +138,7 @@ def _amounts(texts: list[str], decimal: str | None) -> tuple[Numbers, list[str]]
 
 
 def _decimal(table: Table, at: int, known: Notation) -> str:
-    """The option settles the mark; or else the column, the other columns or the model does."""
+    """Settle the decimal mark: by the option, the column, the other columns or else the model."""
     needed, ambiguous = table.cells[at].evidence
     if table.options.decimal or len(needed) == 1 or not ambiguous:
         return table.options.decimal or max(needed, default="point")
@@ -153,11 +156,9 @@ def _decimal(table: Table, at: int, known: Notation) -> str:
 
 
 def _unit(table: Table, at: int, units: list[str], needs_one: np.ndarray, known: Notation) -> str:
-    """The one unit of the column. A model's table may leave it out, but cannot have another."""
-    column = table.cells[at]
-    usual = next(
-        (unit for unit, _ in Counter(np.array(units)[needs_one].tolist()).most_common(1)), ""
-    )
+    """Return the column's one unit. A model's table may leave it out, but cannot have another."""
+    column, counts = table.cells[at], Counter(np.array(units)[needs_one].tolist())
+    usual = next((unit for unit, _ in counts.most_common(1)), "")
     if any(units):
         is_odd = needs_one & np.array([_singular(unit) != _singular(usual) for unit in units])
         is_bare = column.by_row(np.zeros(len(units))) > 0 if usual != "%" else False
@@ -170,7 +171,7 @@ def _unit(table: Table, at: int, units: list[str], needs_one: np.ndarray, known:
 
 
 def _all_nines(table: Table, at: int, numbers: Numbers, ends: Sequence[float]) -> tuple[str, ...]:
-    """Values such as -9999 that recur far outside the rest, as loggers write for no reading."""
+    """Find values such as -9999 that recur far outside the rest: a logger's mark for no data."""
     nines = [end for end in ends if re.fullmatch(r"-?99+(\.9+)?", number_text(end))]
     if not nines or not len(rest := numbers[~np.isin(numbers, nines) & ~np.isnan(numbers)]):
         return ()
@@ -184,14 +185,13 @@ def _all_nines(table: Table, at: int, numbers: Numbers, ends: Sequence[float]) -
 
 
 def _times(table: Table, at: int, texts: list[str], known: Notation) -> Cells:
-    """Dates count from the earliest, in the largest unit of which the column spans three."""
+    """Read times. Dates count from the earliest, in the largest unit of which they span three."""
     column, order = table.cells[at], _date_order(table, at, texts, known)
     parsed = _iso_times(texts) or [parse_time(text, order) for text in texts]
     kinds = Counter(kind for _, kind in parsed if kind).most_common(1)
     kind = known.time or (kinds[0][0] if kinds else column.dtype)
-    is_odd = column.holds(
-        bool(text) and x != kind for text, (_, x) in zip(texts, parsed, strict=True)
-    )
+    pairs = zip(texts, parsed, strict=True)
+    is_odd = column.holds(bool(text) and found != kind for text, (_, found) in pairs)
     if column.numbers is not None and column.dtype != kind:
         is_odd = is_odd | ~np.isnan(column.numbers)
     table.refuse_first(at, is_odd, f"is no {kind}; {WAYS_OUT}")
@@ -210,7 +210,7 @@ def _times(table: Table, at: int, texts: list[str], known: Notation) -> Cells:
 
 
 def _iso_times(texts: list[str]) -> list[tuple[float, str]] | None:
-    """What `parse_time` gives, at NumPy's speed, if the texts are all as long as an ISO time."""
+    """Parse as `parse_time` does but at NumPy's speed, if all are ISO times of one length."""
     is_iso = texts and re.fullmatch(r"[-\d]{10}[ T][\d:.]+", texts[0]) and "Z" not in "".join(texts)
     if is_iso and set(map(len, texts)) <= {0, len(texts[0])}:
         with suppress(ValueError):
@@ -220,13 +220,12 @@ def _iso_times(texts: list[str]) -> list[tuple[float, str]] | None:
 
 
 def _date_order(table: Table, at: int, texts: list[str], known: Notation) -> str | None:
-    """As for the decimal mark. Dates with points have the day first."""
+    """Settle whether the day or the month is first. Dates with points have the day first."""
     days = list(set(re.findall(r"\n(\d\d?[-/.]\d\d?[-/.]\d+)", "\n".join(["", *texts]))))
     if table.options.dates or not days:
         return table.options.dates
-    found = {
-        x: np.array([parse_time(day, x)[0] for day in days]) for x in ("day-first", "month-first")
-    }
+    orders = "day-first", "month-first"
+    found = {order: np.array([parse_time(day, order)[0] for day in days]) for order in orders}
     failures = {order: np.isnan(seconds).sum() for order, seconds in found.items()}
     if len(set(failures.values())) > 1:
         return min(failures, key=failures.__getitem__)
@@ -238,13 +237,8 @@ def _date_order(table: Table, at: int, texts: list[str], known: Notation) -> str
     )
 
 
-# Letter case counts here, since Na is sodium and Nan a name.
-CATEGORY_MARKS = {"?", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NaT"}
-CATEGORY_MARKS |= {"null", "NULL"}
-
-
 def categories_of(table: Table, at: int, learnt: Encoding | None = None) -> Cells:
-    """The distinct cells in order, and each row's position among them; NaN if it is empty.
+    """Read a column as its sorted categories, and each row's position among them or NaN.
 
     For a model's `learnt` encoding nothing is merged, since its own categories decide that.
     """
@@ -277,7 +271,7 @@ def categories_of(table: Table, at: int, learnt: Encoding | None = None) -> Cell
 
 
 def empty_category_marks(column: Column, layout: Layout) -> set[str]:
-    """The texts that stand for an empty cell, if the column holds categories."""
+    """Return the texts that stand for an empty cell, if the column holds categories."""
     if layout.missing is not None or column.dtype == "categories":
         return set(layout.missing or ())
     marks = CATEGORY_MARKS.intersection(column.texts)
@@ -289,7 +283,7 @@ def empty_category_marks(column: Column, layout: Layout) -> set[str]:
 
 
 def _is_case_significant(table: Table, at: int, texts: list[str]) -> bool:
-    """So it is in a frame's categories, and among codes of paired letters, such as AaBb."""
+    """Say whether case counts, as in a frame's categories and in paired letters like AaBb."""
     if table.options.merge_case is not None:
         return not table.options.merge_case
     are_pairs = [bool(re.fullmatch(r"(?:([a-z])\1\W?)+", x.lower())) for x in texts[:1000]]

@@ -1,4 +1,4 @@
-"""`report.html`."""
+"""Render the report's page and the notebook cards from their templates, which escape all text."""
 
 import math
 from functools import cache
@@ -24,36 +24,37 @@ from gpu_gp.report.charts import (
 from gpu_gp.report.playback import playback
 from gpu_gp.wording import cut, duration, figure, percent
 
+SPARK_POINTS = 120
 
-def page(story: ReportedRun, curves: list[RunCurve], summary: Record | None) -> str:
-    """With a `summary`, of many runs, of which `story` is the best."""
+
+def page(best: ReportedRun, curves: list[RunCurve], summary: Record | None) -> str:
+    """Render `report.html`. With a `summary` it is of many runs, and shows the best in full."""
     from plotly.offline import get_plotlyjs
 
-    figures = of_run(story) | of_result(story) | (of_runs(curves) if summary else {})
-    return render(
+    figures = of_run(best) | of_result(best) | (of_runs(curves) if summary else {})
+    return _render(
         "page.html",
-        run=story.outline(),
+        run=best.outline(),
         runs=[each.outline for each in curves],
         summary=summary,
         figures=figures,
-        playback=playback(story),
+        playback=playback(best),
         plotly=get_plotlyjs(),
     )
 
 
-SPARK_POINTS = 120
-
-
 def run_card(run: Record, history: History) -> str:
-    return render("card.html", run=run, spark=_spark(history))
+    """Render a result as a small card with no script, which any notebook shows and keeps."""
+    return _render("card.html", run=run, spark=_spark(history))
 
 
 def runs_card(summary: Record, runs: list[Record]) -> str:
-    return render("card.html", summary=summary, runs=runs)
+    """Render the results of many seeds as one card."""
+    return _render("card.html", summary=summary, runs=runs)
 
 
 def _spark(history: History) -> str:
-    """The loss by generation, as SVG points in a box of 100 by 100."""
+    """Return the loss by generation, as SVG points in a box of 100 by 100."""
     columns = columns_of(history, SPARK_POINTS)
     is_finite = np.isfinite(columns["loss"])
     x, y = columns["generation"][is_finite], columns["loss"][is_finite]
@@ -64,7 +65,7 @@ def _spark(history: History) -> str:
     return " ".join(f"{across:.1f},{down:.1f}" for across, down in pairs)
 
 
-def render(template: str, **values: Any) -> str:
+def _render(template: str, **values: Any) -> str:
     return _templates().get_template(template).render(values)
 
 
@@ -74,18 +75,14 @@ def _templates() -> jinja2.Environment:
         loader=jinja2.PackageLoader("gpu_gp.report"), autoescape=True, trim_blocks=True
     )
     templates.filters |= {"figure": _figure, "duration": duration, "percent": percent}
-    templates.filters |= {
-        "printable": lambda value: printable(str(value)),
-        "cut": cut,
-        "title": title,
-    }
+    templates.filters |= {"printable": lambda x: printable(str(x)), "cut": cut, "title": title}
     templates.globals |= {"ending": ending, "facts": facts, "summary_facts": summary_facts}
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return templates
 
 
 def title(problem: str) -> str:
-    """Without its folder, as a page is passed around."""
+    """Return a problem's name without its folder, since a page is passed around."""
     return printable(PurePath(problem).name)
 
 
@@ -94,12 +91,14 @@ def _figure(value: float | None) -> str:
 
 
 def ending(run: Record) -> str:
+    """Say how a run ended."""
     if run["solved"]:
         return "Solved and proved" if run.get("proved") else "Solved"
     return ENDINGS.get(run["stop_reason"], "Not finished")
 
 
 def facts(run: Record) -> dict[str, str]:
+    """Return a run's main figures by label, from the keys of `--json`."""
     found = _scores(run, "", name := run.get("loss_name", "loss"))
     found |= _scores(run.get("test") or {}, "test ", name)
     found |= {key: _figure(run[key]) for key in ("fitness", "rules") if key in run}
@@ -122,11 +121,12 @@ def _scores(scores: Record, lead: str, loss_name: str) -> dict[str, str]:
 
 
 def summary_facts(summary: Record) -> dict[str, str]:
+    """Return the figures of many runs by label."""
     found = {"solved": f"{summary['solved']:,} of {summary['runs']:,}"}
     for key, value in summary.items():
         if key.startswith(("median_", "mean_")) and value is not None:
             name = key.replace("_", " ").replace("r2", "R-square").replace("seconds", "time")
-            name += " when solved" * (key.startswith("median_") and key != "median_loss")
+            name += " when solved" if key.startswith("median_") and key != "median_loss" else ""
             text = _figure(round(value) if key == "median_evaluations" else value)
             found[name] = duration(value) if key == "median_seconds" else text
     return found

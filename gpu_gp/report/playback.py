@@ -1,17 +1,15 @@
-"""The frames of the slider: each best program, and how it answers some training rows.
-
-Where the nodes of a circuit's trees go on a page, with the roots on top.
-"""
+"""The frames of the report's slider: each best program's drawing, and its answers to some rows."""
 
 import math
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from gpu_gp.programs.infix import infix
-from gpu_gp.programs.tokens import FIRST_INPUT, FIRST_NUMBER, token_number
+from gpu_gp.programs.tokens import FIRST_NUMBER, token_number
 from gpu_gp.programs.tree import Forest, fold, labelled
 from gpu_gp.programs.vocabulary import Vocabulary
 from gpu_gp.records import Record
@@ -31,7 +29,11 @@ from gpu_gp.wording import counted, cut, figure
 
 MOST_NODES, MOST_LEVELS, MOST_OUTPUTS = 250, 24, 32
 LONGEST_NAME = 26
+LONGEST_TEXT = 1500
 CHARACTER, GAP = 7, 11  # pixels
+
+
+View = tuple[str, Record, list[Record]]
 
 
 @dataclass
@@ -42,16 +44,14 @@ class Node:
 
 
 def drawing(forest: Forest) -> Record:
-    """A subtree that there is no room for becomes a leaf that gives its size."""
+    """Lay out a forest with the roots on top. A subtree that does not fit shows only its size."""
     vocabulary, roots = forest.vocabulary, []
+
+    def call(token: int, children: Sequence[Node]) -> Node:
+        return Node(vocabulary.spelling(token), list(children), 1 + sum(x.size for x in children))
+
     for name, tree in list(zip(forest.outputs, forest.trees, strict=True))[:MOST_OUTPUTS]:
-        root = fold(
-            tree.tokens,
-            lambda token: Node(_leaf_text(token, vocabulary)),
-            lambda token, nodes: Node(
-                vocabulary.spelling(token), list(nodes), 1 + sum(each.size for each in nodes)
-            ),
-        )
+        root = fold(tree.tokens, lambda token: Node(_leaf_text(token, vocabulary)), call)
         roots.append(Node(name, [root], root.size) if len(forest.trees) > 1 else root)
     _prune(roots)
     nodes: list[Record] = []
@@ -75,10 +75,7 @@ def drawing(forest: Forest) -> Record:
 def _leaf_text(token: int, vocabulary: Vocabulary) -> str:
     if token >= FIRST_NUMBER:
         return f"{token_number(token):.4g}"
-    if (
-        token < FIRST_INPUT
-        or (feature := vocabulary.features[token - FIRST_INPUT]).test == "missing"
-    ):
+    if not (feature := vocabulary.feature_of(token)) or feature.test == "missing":
         return vocabulary.spelling(token)
     name = vocabulary.inputs[feature.input]
     return f"{name} = {vocabulary.category(feature)}" if feature.test else name
@@ -94,21 +91,14 @@ def _prune(roots: list[Node]) -> None:
         count += len(node.children)
 
 
-LONGEST_TEXT = 1500
-
-
-def playback(story: ReportedRun) -> Record:
-    """`answers` is a figure whose last trace each frame updates."""
-    normal_equations = [
-        (f"Generation {each.generation:,}", each.generation, each.loss, each.best)
-        for each in story.history.highlights()
-    ]
-    if story.model and story.result:
-        loss = math.inf if story.result["loss"] is None else story.result["loss"]
-        normal_equations.append(
-            ("The result", story.result["generations"], loss, story.model.forest)
-        )
-    is_drawn = story.settings["method"] != "rules"
+def playback(run: ReportedRun) -> Record:
+    """Return the frames, and `answers`: a figure whose last trace each frame updates."""
+    highlights = run.history.highlights()
+    stops = [(f"Generation {x.generation:,}", x.generation, x.loss, x.best) for x in highlights]
+    if run.model and run.result:
+        loss = math.inf if run.result["loss"] is None else run.result["loss"]
+        stops.append(("The result", run.result["generations"], loss, run.model.forest))
+    is_drawn = run.settings["method"] != "rules"
     frames: list[Record] = [
         {
             "caption": f"{title}: loss {figure(loss)}, {counted(forest.size, 'node')}",
@@ -116,14 +106,12 @@ def playback(story: ReportedRun) -> Record:
             "text": _text(forest),
             "tree": drawing(forest) if is_drawn else None,
         }
-        for title, generation, loss, forest in normal_equations
+        for title, generation, loss, forest in stops
     ]
-    if not (sample := story.sample) or sample["generations"] != [
-        x[1] for x in normal_equations[:-1]
-    ]:
+    if not (sample := run.sample) or sample["generations"] != [each[1] for each in stops[:-1]]:
         return {"frames": frames}
     view = _wrong_cases if "wrong" in sample else _classes if "chosen" in sample else _predictions
-    title, answers, updates = view(story, sample)
+    title, answers, updates = view(run, sample)
     for frame, update in zip(frames, updates, strict=True):
         frame["answers"] = update
     return {"frames": frames, "answers": answers, "title": title}
@@ -135,16 +123,13 @@ def _text(forest: Forest) -> str:
     return cut(labelled(forest.outputs, texts), LONGEST_TEXT)
 
 
-View = tuple[str, Record, list[Record]]
-
-
 def _among(shown: int, sample: Record, noun: str) -> str:
     whole = counted(sample["size"], noun)
     return f"all {whole}" if shown == sample["size"] else f"{shown:,} of the {whole}"
 
 
-def _wrong_cases(story: ReportedRun, sample: Record) -> View:
-    """Cases run along the rows of one output's map; with several, each has a row."""
+def _wrong_cases(run: ReportedRun, sample: Record) -> View:
+    """Map the wrong cases: in a grid for one output, or in a row for each of several."""
     wrong = sample["wrong"].view(np.uint8)
     frames, outputs, cases = wrong.shape
     y_axis: Record = {"visible": False}
@@ -153,7 +138,7 @@ def _wrong_cases(story: ReportedRun, sample: Record) -> View:
         wrong = np.pad(wrong[:, 0], [(0, 0), (0, -cases % width)], constant_values=2)
         wrong = wrong.reshape(frames, -1, width)
     else:
-        y_axis = ticked(list(story.history.milestones[0].best.outputs), 14)
+        y_axis = ticked(list(run.history.milestones[0].best.outputs), 14)
     gap = int(max(wrong.shape[1:]) <= 128)
     heat = {"type": "heatmap", "zmin": 0, "zmax": 2, "showscale": False, "hoverinfo": "skip"}
     heat |= {"colorscale": [[0, PALE], [0.5, RED], [1, "#ffffff"]], "xgap": gap, "ygap": gap}
@@ -163,8 +148,9 @@ def _wrong_cases(story: ReportedRun, sample: Record) -> View:
     return title, answers, [{"z": each} for each in wrong.tolist()]
 
 
-def _classes(story: ReportedRun, sample: Record) -> View:
-    names: list[Any] = (story.result or {})["classes"]
+def _classes(run: ReportedRun, sample: Record) -> View:
+    """Plot the confusion matrix."""
+    names: list[Any] = (run.result or {})["classes"]
     count, actual = len(names), sample["actual"].astype(np.intp)
     tables = (np.bincount(actual * count + x, minlength=count**2) for x in sample["chosen"])
     heat = {"type": "heatmap", "showscale": False, "hoverinfo": "z", "xgap": 1, "ygap": 1}
@@ -177,7 +163,8 @@ def _classes(story: ReportedRun, sample: Record) -> View:
     return title, answers, [{"z": each.reshape(count, count).tolist()} for each in tables]
 
 
-def _predictions(story: ReportedRun, sample: Record) -> View:
+def _predictions(run: ReportedRun, sample: Record) -> View:
+    """Plot predicted against actual values."""
     actual = sample["actual"]
     low, high = float(actual.min()), float(actual.max())
     margin = 0.1 * (high - low or abs(high) or 1)
@@ -186,7 +173,7 @@ def _predictions(story: ReportedRun, sample: Record) -> View:
     ideal = {"x": span, "y": span, "mode": "lines", "line": {"color": GREY, "width": 1}}
     points: Record = {"x": numbers(actual, digits), "mode": "markers", "hoverinfo": "x+y"}
     points["marker"] = {"color": BLUE, "size": 5, "opacity": 0.6}
-    target = story.history.milestones[0].best.outputs[0]
+    target = run.history.milestones[0].best.outputs[0]
     axes = (titled(f"{role} {target}", range=span) for role in ("actual", "predicted"))
     title = f"Predicted against actual, on {_among(len(actual), sample, 'row')}"
     updates = [{"y": numbers(each, digits)} for each in sample["predicted"]]

@@ -1,4 +1,4 @@
-"""Keeping a plan's runs in their folders, and finding out how far they had got."""
+"""Keep a plan's runs in their folders, and find out how far they had got."""
 
 import logging
 from collections.abc import Callable, Iterator, Mapping
@@ -31,26 +31,32 @@ class NotSaved(InputError):
 
 
 class Checkpointer:
-    """For runs with no folder: keeps nothing."""
+    """Keeps nothing, for runs with no folder, and defines what `FolderCheckpointer` does."""
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self.finished: dict[int, Result] = {}  # by seed, before this call
 
     def saved(self, seed: int) -> Checkpoint | None:
+        """Return a seed's latest checkpoint, if it has one."""
         return None
 
     def is_due(self) -> bool:
+        """Say whether it is time for another checkpoint."""
         return False
 
     def save(self, seed: int, checkpoint: Callable[[], bytes]) -> None:
+        """Write the checkpoint that this function makes."""
         pass
 
     def keep(self, result: Result, sample: bytes | None) -> None:
+        """Write the files of a run that has ended."""
         pass
 
 
 class FolderCheckpointer(Checkpointer):
+    """Keeps a run in its folder, or each of many runs in a subfolder for its seed."""
+
     def __init__(self, folder: RunFolder, plan: Plan, manifest: Record) -> None:
         super().__init__(plan)
         self._root, self._manifest = folder, manifest
@@ -59,7 +65,7 @@ class FolderCheckpointer(Checkpointer):
         self._due = perf_counter() + SHORTEST_INTERVAL
 
     def describe(self) -> None:
-        """From here on the folder can be resumed."""
+        """Write the manifest and the settings, after which the folder can be resumed."""
         self._root.write_record(RUN_FILE, self._manifest)
         if self.plan.runs is None:
             self._root.write_config({"seed": self.plan.first_seed} | self.plan.settings())
@@ -78,7 +84,7 @@ class FolderCheckpointer(Checkpointer):
         return checkpoint
 
     def stored_result(self, seed: int) -> Result | None:
-        """The result that these stop rules gave, if the seed has one."""
+        """Return the result that these stop rules gave, if the seed has one."""
         folder, checkpoint = self.folder(seed), self.saved(seed)
         if not checkpoint or not (record := folder.result(history := checkpoint.history())):
             return None
@@ -93,7 +99,7 @@ class FolderCheckpointer(Checkpointer):
         return perf_counter() >= self._due
 
     def save(self, seed: int, checkpoint: Callable[[], bytes]) -> None:
-        """A failure does not stop the search: there may be room again later."""
+        """Write a checkpoint. A failure does not stop the search, as the disk may free up."""
         began, folder = perf_counter(), self.folder(seed)
         try:
             self._describe_seed(seed)
@@ -115,7 +121,7 @@ class FolderCheckpointer(Checkpointer):
             self._described.add(seed)
 
     def keep(self, result: Result, sample: bytes | None) -> None:
-        """The model goes first, as it matters most; the result last, as it marks the rest done."""
+        """Write the model first, as it matters most, and the result last, to mark the rest done."""
         folder, unsaved = self.folder(result.seed), self._failures.get(result.seed)
         try:
             folder.write(MODEL_FILE, result.model.to_json())
@@ -140,9 +146,8 @@ def starting(source: Any, runs: Any, options: Mapping[str, Any]) -> Iterator[Che
     (folder := RunFolder(Path(plan.out))).create()
     with folder.locked():
         folder.check_free()
-        checkpointer = FolderCheckpointer(
-            folder, plan, manifest_of(plan, origins(plan, source, folder))
-        )
+        manifest = manifest_of(plan, origins(plan, source, folder))
+        checkpointer = FolderCheckpointer(folder, plan, manifest)
         checkpointer.describe()
         yield checkpointer
 
@@ -153,7 +158,7 @@ def resuming(path: FileName, source: Any, options: Mapping[str, Any]) -> Iterato
     read_manifest(folder := RunFolder(Path(path)))  # so that no lock is left in a stranger's folder
     with folder.locked():
         manifest = read_manifest(folder)
-        _check_kin_idle(folder, manifest["runs"] is not None)
+        _check_relatives_idle(folder, manifest["runs"] is not None)
         plan, data = plan_again(folder, manifest, source, options)
         checkpointer = FolderCheckpointer(folder, plan, manifest_of(plan, data))
         results = map(checkpointer.stored_result, plan.seeds)
@@ -163,11 +168,11 @@ def resuming(path: FileName, source: Any, options: Mapping[str, Any]) -> Iterato
         yield checkpointer
 
 
-def _check_kin_idle(folder: RunFolder, has_seeds: bool) -> None:
-    """A seed can be resumed alone, or with the others, but not both at once."""
+def _check_relatives_idle(folder: RunFolder, has_seeds: bool) -> None:
+    """Refuse to resume a seed alone while all seeds are running, and the other way round."""
     path = folder.path.resolve()
-    kin = path.glob("seed-*") if has_seeds else [path.parent] * path.name.startswith("seed-")
-    for each in map(RunFolder, kin):
+    parent = [path.parent] if path.name.startswith("seed-") else []
+    for each in map(RunFolder, path.glob("seed-*") if has_seeds else parent):
         if each.has(RUN_FILE) and each.has(".lock"):
             with each.locked():
                 pass

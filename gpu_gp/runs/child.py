@@ -1,4 +1,4 @@
-"""A worker process on this machine. Importing this is quick, so all can start at once."""
+"""The entry points of a local worker process, quick to import so that all can start at once."""
 
 import gc
 import os
@@ -11,6 +11,7 @@ _kept: dict[str, Any] = {}
 
 
 def start(parent: int, stop: Any, content: bytes) -> None:
+    """Set up a worker: keep the payload, ignore signals, and exit when the parent does."""
     for number in signal.SIGINT, signal.SIGTERM:  # the parent gets them too, and sets `stop`
         signal.signal(number, signal.SIG_IGN)
     threading.Thread(target=_die_with, args=[parent], daemon=True).start()
@@ -27,7 +28,7 @@ def _die_with(parent: int) -> None:
 
 
 def gpu_fault() -> str | None:
-    """Why this process cannot use its GPU, if it cannot."""
+    """Say why this process cannot use its GPU, if it cannot."""
     from gpu_gp.backends.choice import cuda_backend
     from gpu_gp.backends.driver import NoGpu
 
@@ -39,6 +40,7 @@ def gpu_fault() -> str | None:
 
 
 def work(batch: Any, threads: int) -> Any:
+    """Advance a batch of runs by a time slice each."""
     from gpu_gp.runs import workers
 
     return workers.work(_kept["payload"], batch, _kept["stop"], threads=threads)

@@ -1,4 +1,4 @@
-"""Workers on a Dask cluster. A run takes one of a worker's slots."""
+"""Workers on a Dask cluster, where each run takes one of a worker's slots."""
 
 import logging
 import math
@@ -20,27 +20,27 @@ from gpu_gp.runs.plan import Plan
 from gpu_gp.runs.workers import Payload, SliceReport, TimeSlice, work
 
 try:
-    import distributed
+    from distributed import Client, Event, KilledWorker
 except ImportError as missing:
     raise InputError("scheduler needs the dask extra: pip install 'dask[distributed]'") from missing
 
 CONNECTING_SECONDS, CENSUS_SECONDS = 10, 1
-LEAST_CAPACITY, CAPACITY_PER_SLOT = (
-    4,
-    2,
-)  # a queue keeps workers busy, and lets a cluster see it should grow
+# A queue keeps workers busy, and lets an adaptive cluster see that it should grow.
+LEAST_CAPACITY, CAPACITY_PER_SLOT = 4, 2
 log = logging.getLogger(__name__)
 
 
 class Cluster:
+    """The `Workers` of a Dask client."""
+
     def __init__(self, client: Any, plan: Plan) -> None:
         self._client, self._name, self._count = client, f"gpu-gp-{token_hex(8)}", 0
         self._threads, self._first_seed = plan.hardware.threads or 1, plan.first_seed
-        self._stop = distributed.Event(self._name, client)
+        self._stop = Event(self._name, client)
         content = cloudpickle.dumps(replace(plan, scheduler=None))
         # As a task's result, unlike scattered data, it outlives the workers that hold it.
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # "a large graph"
-            self._payload = client.submit(_kept, Payload(content), key=f"parcel-{self._name}")
+            self._payload = client.submit(_kept, Payload(content), key=f"payload-{self._name}")
         self._meant_for: dict[Future[list[SliceReport]], str | None] = {}
         self._census: tuple[float, dict[str, int]] = -math.inf, {}
         if not self._slots():
@@ -51,14 +51,14 @@ class Cluster:
         return max(LEAST_CAPACITY, CAPACITY_PER_SLOT * sum(self._slots().values()))
 
     def _slots(self) -> dict[str, int]:
-        """By worker."""
+        """Return each worker's number of slots, from a count that is at most a second old."""
         if perf_counter() > self._census[0] + CENSUS_SECONDS:
             with _failures():
                 self._census = perf_counter(), self._client.nthreads()
         return self._census[1]
 
     def submit(self, time_slices: list[TimeSlice], unfinished: int) -> Future[list[SliceReport]]:
-        """With a hint, or Dask would queue runs where the data are while other workers idle."""
+        """Submit to the least busy worker, or Dask would queue runs where the data already are."""
         slots, loads = self._slots(), Counter(self._meant_for.values())
         worker = min(slots, key=lambda each: loads[each] / slots[each], default=None)
         self._count += 1
@@ -66,7 +66,7 @@ class Cluster:
             future: Future[list[SliceReport]] = self._client.submit(
                 _work,
                 *(self._payload, time_slices, self._name, self._threads),
-                key=(f"stint-{self._name}", self._count),
+                key=(f"slice-{self._name}", self._count),
                 priority=self._first_seed - time_slices[0].seed,
                 workers=worker,
                 allow_other_workers=bool(worker),
@@ -87,18 +87,16 @@ def _kept(payload: Payload) -> Payload:
     return payload
 
 
-def _work(
-    payload: Payload, time_slices: list[TimeSlice], name: str, threads: int
-) -> list[SliceReport]:
+def _work(payload: Payload, batch: list[TimeSlice], name: str, threads: int) -> list[SliceReport]:
     with keeping_freed_memory():
-        return work(payload, time_slices, distributed.Event(name), threads=threads)
+        return work(payload, batch, Event(name), threads=threads)
 
 
 @contextmanager
 def _failures() -> Iterator[None]:
     try:
         yield
-    except distributed.KilledWorker as failure:
+    except KilledWorker as failure:
         raise InputError("one run's workers kept dying; give them more memory") from failure
     except (CancelledError, OSError) as failure:
         raise InputError(f"lost the cluster: {failure}") from failure
@@ -106,13 +104,11 @@ def _failures() -> Iterator[None]:
 
 @contextmanager
 def cluster(plan: Plan) -> Iterator[Cluster]:
-    """A client that the user gave stays open."""
+    """Connect to the plan's scheduler. A client that the user gave stays open."""
     with ExitStack() as stack:
-        if not isinstance(client := plan.scheduler, distributed.Client):
+        if not isinstance(client := plan.scheduler, Client):
             try:
-                client = distributed.Client(
-                    client, timeout=CONNECTING_SECONDS, set_as_default=False
-                )
+                client = Client(client, timeout=CONNECTING_SECONDS, set_as_default=False)
             except (OSError, ValueError, TypeError) as failure:
                 raise InputError(f"no Dask scheduler at {client}: {failure}") from failure
             stack.callback(client.close)

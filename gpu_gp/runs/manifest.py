@@ -1,8 +1,7 @@
-"""`run.json`: what was asked for, so that the same plan can be made again.
+"""`run.json`: what was asked for and of which data, so that the same plan can be made again."""
 
-Going on with a run of release 0.1.0, which made other assumptions when it read a table.
-"""
-
+import hashlib
+import json
 import os
 import warnings
 from collections.abc import Mapping
@@ -12,13 +11,18 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from gpu_gp.backends.options import Hardware
 from gpu_gp.engine.stop import BUDGETS, StopRules
 from gpu_gp.errors import DataWarning, InputError, reading
 from gpu_gp.options import refuse_strays
 from gpu_gp.problems.builtin import BUILT_IN
+from gpu_gp.problems.cases import Cases, without_padding
+from gpu_gp.problems.definition import Cover
+from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.problem import BaseProblem
-from gpu_gp.problems.splits import AnyProblem, digest
+from gpu_gp.problems.splits import AnyProblem
 from gpu_gp.readers.files import is_pla
 from gpu_gp.readers.like import categorical_inputs
 from gpu_gp.readers.settings import Roles
@@ -27,51 +31,15 @@ from gpu_gp.records import Record, field_of
 from gpu_gp.runs.plan import Plan, make_plan
 from gpu_gp.storage.run_folder import RUN_FILE, RunFolder
 
+FIELDS: Record = {"id": str, "seed": int, "runs": int | None, "problem": dict, "test": dict | None}
+FIELDS |= {"settings": dict, "preset_stops": list, "own_functions": list, "hardware": dict}
 FIRST_RELEASE = "0.1.0"
 _WORDS = "na", "n/a", "#n/a", "<na>", "nan", "nat", "null"
 _EMPTY = ["?", "NaN", "NaT", *(case(x) for x in _WORDS for case in (str, str.upper, str.title))]
 
 
-def options_that_read_as_first_release(
-    source: Any, options: Record, manifest: Record, folder: RunFolder
-) -> Record:
-    """The table options under which the data have the digest that the run kept, if any do."""
-    origin, given = manifest["problem"], Roles.among(options)
-    folders = [folder, folder.of_seed(manifest["seed"])]
-    checkpoint = next(filter(None, map(RunFolder.checkpoint, folders)), None)
-    texts = categorical_inputs(checkpoint.vocabulary()) if checkpoint else []
-    columns = {"inputs": origin["inputs"], "ignore": None}
-    cells = {"categorical": texts or None, "missing": _EMPTY}
-    tasks = [given["task"]] if given.get("task") else [None, "classification", "regression"]
-    candidates: list[Record] = [{}]
-    if not is_pla(source):
-        candidates += [columns]
-        layouts: list[Record] = [{}, {"decimal": "point"}, {"skip_rows": 0}]
-        switches = None, True
-        for layout, keep_rows, merge_case, task in product(layouts, switches, switches, tasks):
-            guesses = {"keep_rows": keep_rows, "merge_case": merge_case, "task": task}
-            candidates.append(columns | cells | guesses | layout)
-    for candidate in candidates:
-        with suppress(InputError), warnings.catch_warnings(action="ignore", category=DataWarning):
-            prefers_classes = options.get("method") == "rules"
-            roles = Roles.checked(given | candidate)
-            if (
-                digest(as_problem(source, roles, origin["inputs"], prefers_classes))
-                == origin["digest"]
-            ):
-                return candidate
-    raise InputError(
-        f"{source} differs from the data that this run began with, or release {FIRST_RELEASE} "
-        f"misread it; restore them, or start a new run with --start-from {folder.path}"
-    )
-
-
-FIELDS: Record = {"id": str, "seed": int, "runs": int | None, "problem": dict, "test": dict | None}
-FIELDS |= {"settings": dict, "preset_stops": list, "own_functions": list, "hardware": dict}
-
-
 def origins(plan: Plan, source: object, folder: RunFolder) -> Record:
-    """Where the data are, and what they held."""
+    """Record where the problem's and the test's data are, and what they hold."""
     test = plan.test and _origin(plan.split.test, plan.test, folder)
     return {"problem": _origin(source, plan.problem, folder), "test": test}
 
@@ -87,21 +55,15 @@ def _origin(source: Any, problem: AnyProblem, folder: RunFolder) -> Record:
 
 
 def manifest_of(plan: Plan, data: Record) -> Record:
+    """Return the record of `run.json`, given the `origins` of the data."""
     own = [name for name, value in plan.method.resolved().items() if callable(value)]
-    return (
-        {"id": plan.id, "seed": plan.first_seed, "runs": plan.runs}
-        | data
-        | {
-            "settings": plan.settings(),
-            "preset_stops": plan.preset_stops,
-            "own_functions": own,
-            "hardware": vars(plan.hardware),
-        }
-    )
+    manifest = {"id": plan.id, "seed": plan.first_seed, "runs": plan.runs} | data
+    manifest |= {"settings": plan.settings(), "preset_stops": plan.preset_stops}
+    return manifest | {"own_functions": own, "hardware": vars(plan.hardware)}
 
 
 def manifest_of_seed(manifest: Record, seed: int) -> Record:
-    """For a folder one level further down."""
+    """Return the manifest of one seed's folder, which lies one level further down."""
 
     def deeper(origin: Record | None) -> Record | None:
         if not origin or "paths" not in origin:
@@ -113,6 +75,7 @@ def manifest_of_seed(manifest: Record, seed: int) -> Record:
 
 
 def read_manifest(folder: RunFolder) -> Record:
+    """Read a folder's `run.json`, and check the types of its fields."""
     if not folder.has(RUN_FILE):
         raise InputError(f"{folder.path} is no run folder: it has no {RUN_FILE}")
     manifest = folder.read_record(RUN_FILE)
@@ -126,7 +89,7 @@ def read_manifest(folder: RunFolder) -> Record:
 def plan_again(
     folder: RunFolder, manifest: Record, source: Any, options: Mapping[str, Any]
 ) -> tuple[Plan, Record]:
-    """With the data's origins as they are now. Refuses data that have changed."""
+    """Rebuild a folder's plan, and return it with the data's origins. Refuse changed data."""
     given = {name: value for name, value in options.items() if value is not None}
     own, stored = manifest["own_functions"], dict(manifest["settings"])
     refuse_strays(given, [*StopRules.names(), *Hardware.names(), "scheduler", "test", *own])
@@ -150,7 +113,7 @@ def plan_again(
     options = stored | hardware | given | {"seed": manifest["seed"], "out": folder.path}
     is_file = "paths" in manifest["problem"] and not isinstance(source, BaseProblem)
     if is_file and manifest.get("written_by") == FIRST_RELEASE:
-        options |= options_that_read_as_first_release(source, options, manifest, folder)
+        options |= _first_release_options(source, options, manifest, folder)
     plan = make_plan(source, options, manifest["runs"], manifest["problem"].get("inputs", ()))
     data = origins(plan, source, folder)
     for key, now in data.items():
@@ -169,6 +132,7 @@ def _mark(origin: Record) -> Any:
 
 
 def _found(origin: Record, role: str, folder: RunFolder) -> str:
+    """Return the name or the present path of the data that a run began with."""
     if "digest" not in origin:
         return str(origin["name"])
     if "paths" not in origin:
@@ -183,7 +147,7 @@ def _found(origin: Record, role: str, folder: RunFolder) -> str:
 
 
 def _as_first_made(plan: Plan, manifest: Record, preset_stops: list[str]) -> Plan:
-    """Files keep the names that they were given by."""
+    """Give a rebuilt plan the identity, file names and preset stop rules of the original."""
     problem = replace(plan.problem, name=manifest["problem"]["name"])
     return replace(
         plan,
@@ -192,3 +156,59 @@ def _as_first_made(plan: Plan, manifest: Record, preset_stops: list[str]) -> Pla
         split=replace(plan.split, test=manifest["settings"].get("test")),
         preset_stops=tuple(preset_stops),
     )
+
+
+def _first_release_options(
+    source: Any, options: Record, manifest: Record, folder: RunFolder
+) -> Record:
+    """Find the table options under which the data have the digest that the run kept.
+
+    Release 0.1.0 made other assumptions when it read a table.
+    """
+    origin, given = manifest["problem"], Roles.among(options)
+    folders = [folder, folder.of_seed(manifest["seed"])]
+    checkpoint = next(filter(None, map(RunFolder.checkpoint, folders)), None)
+    texts = categorical_inputs(checkpoint.vocabulary()) if checkpoint else []
+    columns = {"inputs": origin["inputs"], "ignore": None}
+    cells = {"categorical": texts or None, "missing": _EMPTY}
+    tasks = [given["task"]] if given.get("task") else [None, "classification", "regression"]
+    candidates: list[Record] = [{}]
+    if not is_pla(source):
+        candidates += [columns]
+        layouts: list[Record] = [{}, {"decimal": "point"}, {"skip_rows": 0}]
+        switches = None, True
+        for layout, keep_rows, merge_case, task in product(layouts, switches, switches, tasks):
+            guesses = {"keep_rows": keep_rows, "merge_case": merge_case, "task": task}
+            candidates.append(columns | cells | guesses | layout)
+    prefers_classes = options.get("method") == "rules"
+    for candidate in candidates:
+        with suppress(InputError), warnings.catch_warnings(action="ignore", category=DataWarning):
+            roles = Roles.checked(given | candidate)
+            problem = as_problem(source, roles, origin["inputs"], prefers_classes)
+            if digest(problem) == origin["digest"]:
+                return candidate
+    raise InputError(
+        f"{source} differs from the data that this run began with, or release {FIRST_RELEASE} "
+        f"misread it; restore them, or start a new run with --start-from {folder.path}"
+    )
+
+
+def digest(problem: AnyProblem) -> str:
+    """Hash a problem's data, however their file looked. Run folders keep it, so it is fixed."""
+    words, arrays = _contents(problem)
+    found = hashlib.sha256(json.dumps([problem.inputs, problem.outputs, *words]).encode())
+    for array in arrays:
+        found.update(b"none" if array is None else np.ascontiguousarray(array).data)
+    return found.hexdigest()
+
+
+def _contents(problem: AnyProblem) -> tuple[list[Any], list[Any]]:
+    if isinstance(problem, NumericProblem):
+        columns = [problem.answers, problem.weights, *(each.values for each in problem.cells)]
+        return [problem.classes, *(each.categories for each in problem.cells)], columns
+    source = problem.source
+    if isinstance(source, Cases):
+        return [problem.labels], [without_padding(x.copy(), source.size) for x in source[:3]]
+    if isinstance(source, Cover):
+        return list(source.inverted), [source.cubes, source.on, source.off, source.dont_care]
+    return [problem.name], []

@@ -1,4 +1,4 @@
-"""Every option of a run, in the groups that `--help` shows. Importing this is quick."""
+"""Every option of a run, in the groups that `--help` shows, and quick to import."""
 
 from dataclasses import dataclass
 from os import PathLike
@@ -15,6 +15,8 @@ SCHEDULER_HELP = "Spread the runs over this Dask cluster."
 
 @dataclass(frozen=True)
 class RunOptions(Options):
+    """The options that choose the search and where it is kept."""
+
     method: str | None = option(
         None, choice(*METHODS), "How to search. Default: the preset's, or the problem's."
     )
@@ -39,6 +41,8 @@ class RunOptions(Options):
 
 @dataclass(frozen=True)
 class Split(Options):
+    """The options that choose the training rows and the test rows."""
+
     rows: int | None = option(None, whole(1), "Learn from this many random cases and nothing else.")
     holdout: float | None = option(
         None, FRACTION._replace(metavar="FRACTION"), "Keep this share of the rows to test on."

@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 
 def worker_devices(plan: Plan, runs: int) -> list[int | None]:
-    """The GPU of each worker to start, or None for the CPU."""
+    """Return the GPU of each worker to start, or None for a worker on the CPU."""
     backend, threads = plan.place()
     free = min(psutil.virtual_memory().available, memory_limit())
     most = min(runs, threads, int(MEMORY_SHARE * free / psutil.Process().memory_info().rss))
@@ -39,18 +39,21 @@ def worker_devices(plan: Plan, runs: int) -> list[int | None]:
 
 
 def _gpus() -> range:
-    """The GPU that this process uses, and those after it. It found the earlier ones unusable."""
+    """Return the GPU that this process uses and those after it. The earlier ones were unusable."""
     return range(cuda_backend(None).device, len(driver.gpus()))
 
 
 def _seeing_only(device: int) -> dict[str, str]:
-    """The environment for a process whose one GPU is the one that we know as `device`."""
+    """Return the environment for a process that is to see only the GPU we know as `device`."""
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     return {"CUDA_VISIBLE_DEVICES": visible.split(",")[device].strip() if visible else str(device)}
 
 
 class Processes:
-    """A thread drives this process's own GPU, which in exclusive mode would admit no other."""
+    """The `Workers` of this machine.
+
+    A thread drives this process's own GPU, which in exclusive mode would admit no other process.
+    """
 
     def __init__(self, plan: Plan, devices: list[int | None]) -> None:
         backend, self._threads = plan.place()
@@ -62,11 +65,8 @@ class Processes:
             plan = replace(plan, hardware=replace(plan.hardware, backend=backend.name))
         self._payload, self.capacity = Payload(pickle.dumps(plan)), len(devices)
         self._busy: dict[Future[list[SliceReport]], int | None] = {}
-        self._pools: dict[int | None, Any] = {
-            self._own_gpu: self._pool(self.capacity)
-            if devices[0] is None
-            else ThreadPoolExecutor(1)
-        }
+        pool = self._pool(self.capacity) if self._own_gpu is None else ThreadPoolExecutor(1)
+        self._pools: dict[int | None, Any] = {self._own_gpu: pool}
 
     def _pool(self, size: int, **environment: str) -> Any:
         return loky.ProcessPoolExecutor(
@@ -92,10 +92,9 @@ class Processes:
         self.capacity = len(self._pools)
 
     def submit(self, time_slices: list[TimeSlice], unfinished: int) -> Future[list[SliceReport]]:
-        """The last runs take over idle cores, unless that would be an edge under a time limit."""
-        threads = self._threads // (
-            self.capacity if self._is_timed else min(self.capacity, unfinished)
-        )
+        """Submit a batch. With no time limit, the last runs take over the idle cores."""
+        sharing = self.capacity if self._is_timed else min(self.capacity, unfinished)
+        threads = self._threads // sharing
         device = min(self._pools, key=list(self._busy.values()).count)
         pool = self._pools[device]
         with held_back(), _deaths():
@@ -134,6 +133,7 @@ def _deaths() -> Iterator[None]:
 
 @contextmanager
 def processes(plan: Plan, runs: int) -> Iterator[Processes]:
+    """Start workers for this many runs, and end them afterwards."""
     workers = Processes(plan, worker_devices(plan, runs))
     try:
         workers.add_gpus()

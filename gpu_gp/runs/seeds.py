@@ -1,4 +1,4 @@
-"""A job's seeds: in this process while that is quickest, and else on workers."""
+"""Run a plan's seeds: in this process while that is quickest, and else on workers."""
 
 import math
 from collections import deque
@@ -20,7 +20,7 @@ from gpu_gp.runs.run import Run
 from gpu_gp.runs.workers import SliceReport, TimeSlice, Workers
 
 Observer = Callable[[Progress], object]
-LONG_RUN, LONG_JOB = 0.5, 3.0  # seconds, past which starting processes pays
+LONG_RUN, LONG_REMAINDER = 0.5, 3.0  # seconds, past which starting processes pays
 BATCH_SECONDS, LARGEST_BATCH = 1.0, 10  # short runs go in batches, as a task costs 10 ms
 GRACE = 20.0  # seconds to wait for workers that were told to stop
 
@@ -28,7 +28,7 @@ GRACE = 20.0  # seconds to wait for workers that were told to stop
 def results_of(
     checkpointer: Checkpointer, observe: Observer | None, sees_all: bool
 ) -> Iterator[Result]:
-    """In order of seed. With `sees_all`, `observe` is shown every generation of every run."""
+    """Yield each seed's result in order. With `sees_all`, `observe` sees every generation."""
     if sees_all and checkpointer.plan.scheduler is not None:
         raise InputError("on_generation cannot follow runs on a cluster")
     finished, waiting = dict(checkpointer.finished), deque(checkpointer.plan.seeds)
@@ -57,25 +57,25 @@ def _workers(plan: Plan, runs: int) -> AbstractContextManager[Workers]:
 
 @dataclass
 class _Seeds:
+    """The seeds that are still to run."""
+
     checkpointer: Checkpointer
     left: deque[int]
     observe: Observer
     interrupt: Interrupt
-    begun: TimeSlice | None = None  # here, and handed over
+    begun: TimeSlice | None = None  # a run that began in this process and moves to a worker
 
     def results(self, stays_here: bool) -> Generator[Result, None, None]:
-        """As they end."""
+        """Yield the results as the runs end."""
         plan = self.checkpointer.plan
         if plan.scheduler is None:
             yield from self._here(stays_here or plan.has_own_functions)
-        if (count := len(self.left) + bool(self.begun)) and not self._has_stopped():
-            with _workers(plan, count) as workers:
+        if self.begun or (self.left and not self.interrupt.received):
+            with _workers(plan, len(self.left) + bool(self.begun)) as workers:
                 yield from self._on(workers)
 
-    def _has_stopped(self) -> bool:
-        return bool(self.interrupt.received) and not self.begun
-
     def _here(self, stays: bool) -> Iterator[Result]:
+        """Run seeds in this process until they end, or until workers would be quicker."""
         began, done, checkpointer, has_best = clock(), 0, self.checkpointer, False
 
         def is_interrupted() -> bool:
@@ -85,8 +85,8 @@ class _Seeds:
             nonlocal stays
             if stays or not self.left:
                 return False
-            rest = (clock() - began) / max(done, 1) * len(self.left) * bool(done)
-            if progress.seconds < LONG_RUN and rest < LONG_JOB:
+            rest = (clock() - began) / done * len(self.left) if done else 0
+            if progress.seconds < LONG_RUN and rest < LONG_REMAINDER:
                 return False
             from gpu_gp.runs.processes import worker_devices
 
@@ -119,6 +119,7 @@ class _Seeds:
             yield result
 
     def _on(self, workers: Workers) -> Iterator[Result]:
+        """Run the remaining seeds on workers, a time slice at a time."""
         checkpointer, ended = self.checkpointer, SimpleQueue[Future[list[SliceReport]]]()
         running: set[Future[list[SliceReport]]] = set()
         gives_up_at, batch = math.inf, 1
@@ -127,16 +128,14 @@ class _Seeds:
             running.add(future := workers.submit(time_slices, len(running) + len(self.left) + 1))
             future.add_done_callback(ended.put)
 
+        def time_slice(seed: int) -> TimeSlice:
+            saved = checkpointer.saved(seed)
+            return TimeSlice(seed, saved.content if saved else None)
+
         def fill() -> None:
             while self.left and len(running) < workers.capacity and not self.interrupt.received:
                 count = max(1, min(batch, len(self.left) // (2 * workers.capacity)))
-                seeds = [self.left.popleft() for _ in range(count)]
-                submit(
-                    [
-                        TimeSlice(x, s.content if (s := checkpointer.saved(x)) else None)
-                        for x in seeds
-                    ]
-                )
+                submit([time_slice(self.left.popleft()) for _ in range(count)])
 
         if self.begun:
             submit([self.begun])

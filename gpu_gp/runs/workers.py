@@ -1,6 +1,6 @@
-"""A worker takes a run a stint at a time, from one checkpoint to the next.
+"""Advance runs on a worker by one time slice, from one checkpoint to the next.
 
-So only the caller writes files, and a worker that dies loses one stint.
+So only the caller writes files, and a worker that dies loses one time slice.
 """
 
 import pickle
@@ -24,11 +24,15 @@ POLLING = 0.25  # seconds between looks at whether to stop
 
 
 class TimeSlice(NamedTuple):
+    """A request to advance one seed's run from its checkpoint, or from its start."""
+
     seed: int
     checkpoint: bytes | None
 
 
 class SliceReport(NamedTuple):
+    """Where a run stands after a time slice."""
+
     seed: int
     checkpoint: bytes | None = None  # None if there is no use for one
     progress: Progress | None = None
@@ -37,19 +41,20 @@ class SliceReport(NamedTuple):
 
 
 class Workers(Protocol):
+    """Processes on this machine or on a cluster, which advance runs."""
+
     @property
     def capacity(self) -> int:
-        """For batches of stints at a time."""
+        """How many batches of time slices can be submitted at a time."""
 
-    def submit(
-        self, time_slices: list[TimeSlice], unfinished: int
-    ) -> Future[list[SliceReport]]: ...
+    def submit(self, time_slices: list[TimeSlice], unfinished: int) -> Future[list[SliceReport]]:
+        """Start a batch, which is one of `unfinished` that are still to end."""
 
     def reports(self, future: Future[list[SliceReport]]) -> list[SliceReport]:
-        """With a worker's death as an InputError."""
+        """Return a finished batch's reports. A worker's death is an `InputError`."""
 
     def stop(self) -> None:
-        """Every run is to end as interrupted, and no other to begin."""
+        """Make every run end as interrupted, and no other begin."""
 
 
 @dataclass
@@ -68,7 +73,7 @@ class Payload:
         return len(self.content)
 
     def __repr__(self) -> str:
-        return f"Parcel({len(self.content):,} bytes)"
+        return f"Payload({len(self.content):,} bytes)"
 
     @cached_property
     def plan(self) -> Plan:
@@ -86,16 +91,16 @@ class Payload:
 def work(
     payload: Payload, time_slices: list[TimeSlice], stop: Any, **hardware: Any
 ) -> list[SliceReport]:
-    """`stop` is an event. `hardware` overrides the plan's."""
+    """Advance each run by a time slice. `stop` is an event, and `hardware` overrides the plan's."""
     plan = replace(payload.plan, hardware=replace(payload.plan.hardware, **hardware))
     return [_work(plan, each, lambda: payload.has_stopped(stop.is_set)) for each in time_slices]
 
 
 def _work(plan: Plan, time_slice: TimeSlice, has_stopped: Callable[[], bool]) -> SliceReport:
-    if time_slice.checkpoint is None and has_stopped():
-        return SliceReport(time_slice.seed)
-    start = Checkpoint(time_slice.checkpoint) if time_slice.checkpoint else None
-    run = Run(plan, time_slice.seed, start, has_stopped)
+    seed, saved = time_slice
+    if saved is None and has_stopped():
+        return SliceReport(seed)
+    run = Run(plan, seed, Checkpoint(saved) if saved else None, has_stopped)
     until, latest = perf_counter() + min(max(2 * run.seconds, SHORTEST), LONGEST), None
 
     def pauses(progress: Progress) -> bool:
@@ -107,7 +112,5 @@ def _work(plan: Plan, time_slice: TimeSlice, has_stopped: Callable[[], bool]) ->
     goes_on = not (run.reason or has_stopped())
     checkpoint = run.checkpoint() if goes_on or plan.out is not None else None
     if goes_on:
-        return SliceReport(time_slice.seed, checkpoint, latest)
-    return SliceReport(
-        time_slice.seed, checkpoint, latest, result := run.result(), run.sample(result)
-    )
+        return SliceReport(seed, checkpoint, latest)
+    return SliceReport(seed, checkpoint, latest, result := run.result(), run.sample(result))

@@ -1,8 +1,6 @@
-"""Simplifying a formula by collecting like terms and like factors. Nothing is multiplied out.
+"""Simplify a formula by collecting like terms and like factors, without multiplying out.
 
 A result is equal wherever the original is finite, up to rounding.
-
-Sums of products of powers, and writing one as a small tree.
 """
 
 import math
@@ -23,6 +21,8 @@ Polynomial = dict[Product, float]  # with weights
 
 EXPONENTS = {SQUARE: 2.0, SQRT: 0.5, FUNCTIONS["inv"]: -1.0}
 MOST_FACTORED_TERMS = 32
+_MIRRORED = {FUNCTIONS[name]: sign for name, sign in {"sin": -1, "tanh": -1, "cos": 1}.items()}
+MOST_NODES = 2000  # the work grows with the square
 
 
 def number(value: float) -> Tokens:
@@ -33,6 +33,8 @@ def number(value: float) -> Tokens:
 
 @dataclass(frozen=True)
 class Writer:
+    """Writes a sum of products of powers as a small tree."""
+
     allowed: set[int]  # functions, besides add and mul
     factoring: bool
 
@@ -48,7 +50,7 @@ class Writer:
         return tokens
 
     def _factored(self, polynomial: Polynomial) -> Polynomial:
-        """Greedily, as in Horner's scheme: the terms that share most become one."""
+        """Factor greedily, as in Horner's scheme: the terms that share most become one."""
         shared = Counter(power for product in polynomial for power in product)
         savings = {power: (count - 1) * len(power[0]) for power, count in shared.items()}
         if not any(savings.values()):
@@ -57,9 +59,7 @@ class Writer:
         group = {product: weight for product, weight in polynomial.items() if best in product}
         common = set.intersection(*map(set, group))
         scale = max(group.values(), key=abs)
-        inner = {
-            tuple(x for x in product if x not in common): w / scale for product, w in group.items()
-        }
+        inner = {tuple(x for x in term if x not in common): w / scale for term, w in group.items()}
         rest = {product: weight for product, weight in polynomial.items() if product not in group}
         merged = (*sorted(common), (self.sum(inner), 1.0))
         return self._factored(rest | {merged: rest.get(merged, 0.0) + scale})
@@ -68,21 +68,17 @@ class Writer:
         is_ratio = DIV in self.allowed or POW not in self.allowed
         above = [pair for pair in product if pair[1] > 0 or not is_ratio]
         below = [(factor, -power) for factor, power in product if power < 0 and is_ratio]
-        tokens = self._product(above, number(weight) * (weight != 1 or not above))
-        return tokens + (*self._product(below, ()), DIV) * bool(below)
+        tokens = self._product(above, number(weight) if weight != 1 or not above else ())
+        return (*tokens, *self._product(below, ()), DIV) if below else tokens
 
     def _product(self, powers: list[Power], tokens: Tokens) -> Tokens:
-        """Factors with one exponent share it."""
+        """Multiply `tokens` by these powers. Factors with one exponent share it."""
         for exponent in sorted({exponent for _, exponent in powers}, key=lambda x: (x != 1, x)):
             base = tokens if exponent == 1 else ()
             for factor in (factor for factor, power in powers if power == exponent):
-                base += factor + (MUL,) * bool(base)
-            is_first = exponent == 1 or not tokens
-            tokens = (
-                (() if is_first else tokens)
-                + self._raised(base, exponent)
-                + (MUL,) * (not is_first)
-            )
+                base = (*base, *factor, MUL) if base else factor
+            raised = self._raised(base, exponent)
+            tokens = (*tokens, *raised, MUL) if tokens and exponent != 1 else raised
         return tokens
 
     def _raised(self, factor: Tokens, exponent: float) -> Tokens:
@@ -101,17 +97,14 @@ class Writer:
         return (*factor, *number(exponent), POW)
 
 
-_MIRRORED = {FUNCTIONS[name]: sign for name, sign in {"sin": -1, "tanh": -1, "cos": 1}.items()}
-MOST_NODES = 2000  # the work grows with the square
-
-
 def simplify_formula(
     tree: Tree, functions: Container[str], factoring: bool = False, may_lose_signs: bool = False
 ) -> Tree:
-    """In `functions`, add and mul where it can be; never larger, unless to keep to those.
+    """Return an equal formula in `functions`, add and mul, if it can be written in those.
 
-    `factoring` takes what terms share out of their sum. With `may_lose_signs` every factor is
-    taken to be positive, so the caller must check the result.
+    It is never larger, unless to keep to those functions. `factoring` takes what terms share out of
+    their sum. With `may_lose_signs` every factor is taken to be positive, so the caller must check
+    the result.
     """
     allowed = {token for name, token in tree.vocabulary.functions.items() if name in functions}
     algebra = _Algebra(tree, Writer(allowed, factoring), may_lose_signs)
@@ -134,6 +127,12 @@ def _scaled(polynomial: Polynomial, factor: float) -> Polynomial:
 
 def _is_number(polynomial: Polynomial) -> bool:
     return not any(polynomial)
+
+
+def _is_negated(polynomial: Polynomial) -> bool:
+    """Say whether it is a negative number, or all its other terms have negative weights."""
+    weights = (weight for term, weight in polynomial.items() if term or _is_number(polynomial))
+    return max(weights, default=0) < 0
 
 
 def _is_logarithm(product: Product) -> bool:
@@ -166,11 +165,7 @@ class _Algebra:
             return self._power(first, EXPONENTS.get(opcode, last.get((), 0.0)))
         if opcode == EXP and any(map(_is_logarithm, first)):
             return self._exponential(first)
-        if (
-            opcode in _MIRRORED
-            and first
-            and max(w for x, w in first.items() if x or _is_number(first)) < 0
-        ):
+        if opcode in _MIRRORED and _is_negated(first):
             return _scaled(self.node(opcode, [_scaled(first, -1.0)]), _MIRRORED[opcode])
         tokens = (*(token for each in operands for token in self.write(each)), opcode)
         is_arithmetic = opcode >= len(OPERATIONS) or OPERATIONS[opcode].gives == "n"
@@ -181,7 +176,7 @@ class _Algebra:
         return {((tokens, 1.0),): 1.0}
 
     def _exponential(self, exponent: Polynomial) -> Polynomial:
-        """Each logarithm in it becomes a factor."""
+        """Return exp of a sum, in which each logarithm becomes a factor."""
         result = self.node(EXP, [{x: w for x, w in exponent.items() if not _is_logarithm(x)}])
         for product in filter(_is_logarithm, exponent):
             base = fold(product[0][0][:-1], self.leaf, self.node)
@@ -189,7 +184,7 @@ class _Algebra:
         return result
 
     def _as_product(self, polynomial: Polynomial) -> tuple[Product, float]:
-        """A sum becomes a factor in which as many weights as can be are 1."""
+        """Write a sum as a weight times one factor, in which as many weights as possible are 1."""
         if len(polynomial) <= 1:
             return next(iter(polynomial.items()), ((), 0.0))
         weights = Counter(abs(weight) for product, weight in polynomial.items() if product)

@@ -1,7 +1,4 @@
-"""A smaller tree with the same answer on every case that the problem cares about.
-
-Rebuilding subtrees from their decision diagrams, by splitting on one input at a time.
-"""
+"""Find a smaller Boolean tree with the same answer on every case that the problem cares about."""
 
 import math
 from collections import Counter
@@ -49,13 +46,12 @@ DIAGRAM_NODES = 2**20
 
 @cache
 def _forms(is_negation: bool) -> list[Tree]:
-    texts = _NEGATIONS if is_negation else _FORMS
-    return [Tree.read(text, _PARTS) for text in texts]
+    return [Tree.read(text, _PARTS) for text in (_NEGATIONS if is_negation else _FORMS)]
 
 
 @dataclass
 class Budget:
-    """It counts steps, so that results repeat. A deadline is for runs that the clock stopped."""
+    """A limit on work: in steps, so that results repeat, and with a deadline for timed runs."""
 
     steps: int
     deadline: float
@@ -66,13 +62,15 @@ class Budget:
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Node:
+    """A subtree with its value: a decision diagram, or an integer with a bit for each case."""
+
     token: int
     children: Sequence["Node"]
     size: int
     value: Any
 
     def walk(self) -> Iterator["Node"]:
-        """Postfix order, backwards."""
+        """Yield the nodes in reverse postfix order."""
         waiting = [self]
         while waiting:
             yield (node := waiting.pop())
@@ -83,6 +81,8 @@ class Node:
 
 
 class Builder:
+    """Makes nodes, and computes their values from those of false, true and the inputs."""
+
     def __init__(self, leaves: Sequence[Any]) -> None:
         self.false, self.true = leaves[:2]
         self.leaves = [Node(FIRST_LEAF + at, (), 1, value) for at, value in enumerate(leaves)]
@@ -99,6 +99,7 @@ class Builder:
 
 
 def finish[Result](task: Task[Result]) -> Result:
+    """Run a task, and the tasks that it yields, without recursion."""
     calls: list[Task[Any]] = [task]
     result: Any = None
     while calls:
@@ -113,7 +114,10 @@ def finish[Result](task: Task[Result]) -> Result:
 
 
 class Pruner:
-    """`budget` counts the candidates that it may try."""
+    """Replaces subtrees with smaller ones that agree wherever they can reach the output.
+
+    `budget` counts the candidates that it may try.
+    """
 
     def __init__(
         self, builder: Builder, allowed: Collection[int], care: Any, budget: Budget
@@ -149,7 +153,7 @@ class Pruner:
         return builder.call(node.token, children) if children else node
 
     def _stand_ins(self, node: Node, care: Any) -> Iterator[Node]:
-        """Smaller nodes: from anywhere in the tree, negated or not, or two from just below."""
+        """Yield smaller equivalents: any node of the tree, its negation, or two from below."""
         wanted = node.value & care
         opposite = wanted ^ care
         for other in self.pool:
@@ -172,7 +176,10 @@ class Pruner:
 
 
 class Expander:
-    """`budget` counts the inputs that it may try splitting on."""
+    """Rebuilds subtrees from their decision diagrams, by Shannon expansion on one input at a time.
+
+    `budget` counts the inputs that it may try splitting on.
+    """
 
     def __init__(self, builder: Builder, allowed: Collection[int], budget: Budget) -> None:
         self.builder, self.allowed, self.budget = builder, allowed, budget
@@ -180,11 +187,8 @@ class Expander:
         self.known: dict[Diagram, Node | None] = {leaf.value: leaf for leaf in usable}
         self.splits = 0
 
-    def rebuild(self, root: Node) -> Node:
-        return finish(self._rebuild(root))
-
-    def _rebuild(self, node: Node) -> Task[Node]:
-        """The expansion of a subtree if that is smaller, or else the same for its children."""
+    def rebuild(self, node: Node) -> Task[Node]:
+        """Return the expansion of a subtree if that is smaller, or else rebuild its children."""
         if not node.children or not self.budget:
             return node
         tokens = sorted({each.token for each in node.walk() if each.token >= FIRST_INPUT})
@@ -196,7 +200,7 @@ class Expander:
             return expanded
         children = []
         for child in node.children:
-            children.append((yield self._rebuild(child)))
+            children.append((yield self.rebuild(child)))
         return self.builder.call(node.token, children)
 
     def _expand(self, function: Diagram, inputs: list[Node]) -> Task[Node | None]:
@@ -230,6 +234,7 @@ def simplify(
     max_depth: int | None = None,
     seconds: float = math.inf,
 ) -> Forest:
+    """Simplify each output's tree with these functions, within a depth and a time."""
     allowed = {PRIMITIVE_TOKENS[name] for name in functions}
     trees = []
     for output, tree in enumerate(forest.trees):
@@ -245,7 +250,7 @@ def simplify(
 def _ever_smaller(
     tree: Tree, problem: BooleanProblem, output: int, allowed: Collection[int], deadline: float
 ) -> Iterable[Tree]:
-    """Prune, expand, and prune again. Each result is checked against the original."""
+    """Prune, expand, and prune again, and yield each result that agrees with the original."""
     if len(tree) > MOST_NODES or len(tree) * problem.cases.words > MOST_WORDS_HELD:
         return
     leaves, care, steps = _domain(problem, output)
@@ -253,9 +258,8 @@ def _ever_smaller(
     for expands in False, True:
         if clock() > deadline:
             return
-        tokens = (
-            _expanded(tree, allowed, Budget(EXPANSION_BUDGET, deadline)) if expands else tree.tokens
-        )
+        budget = Budget(EXPANSION_BUDGET, deadline)
+        tokens = _expanded(tree, allowed, budget) if expands else tree.tokens
         pruner = Pruner(builder, allowed, care, Budget(PRUNING_BUDGET // steps, deadline))
         tree = replace(tree, tokens=pruner.prune(builder.build(tokens)).tokens())
         if tree.value(leaves) & care == answers:
@@ -263,7 +267,7 @@ def _ever_smaller(
 
 
 def _domain(problem: BooleanProblem, output: int) -> tuple[list[Any], Any, int]:
-    """The leaves and the care set, in whichever form is quicker, and the steps of one operation."""
+    """Return the leaves and the care set in the quicker form, and the steps of one operation."""
     source = problem.source
     if isinstance(source, Definition) and source.inputs > MOST_INPUTS_AS_INTEGERS:
         leaves = diagram_leaves(source.order(output), DIAGRAM_NODES)
@@ -277,9 +281,9 @@ def _domain(problem: BooleanProblem, output: int) -> tuple[list[Any], Any, int]:
 
 
 def _expanded(tree: Tree, allowed: Collection[int], budget: Budget) -> tuple[int, ...]:
-    """The inputs that the tree uses most go to the top of its diagrams."""
+    """Rebuild a tree from diagrams that have its most used inputs on top."""
     uses = Counter(token - FIRST_INPUT for token in tree.tokens if token >= FIRST_INPUT)
     order = [index for index, _ in uses.most_common()]
     order += [index for index in range(len(tree.inputs)) if index not in uses]
     builder = Builder(diagram_leaves(order, DIAGRAM_NODES))
-    return Expander(builder, allowed, budget).rebuild(builder.build(tree.tokens)).tokens()
+    return finish(Expander(builder, allowed, budget).rebuild(builder.build(tree.tokens))).tokens()

@@ -82,7 +82,7 @@ def checkpoint_of(
 
 
 class Checkpoint:
-    """What `checkpoint_of` returned. Any fault in it is an `InputError` that names its `source`."""
+    """A read checkpoint. Any fault in it is an `InputError` that names its `source`."""
 
     def __init__(self, content: bytes, source: object = KIND) -> None:
         self.content, self._source = content, source
@@ -107,12 +107,10 @@ class Checkpoint:
             stored = self._stored("state", vocabulary)
             latest = restored_generation(search, stored.part("latest"))
             counts = stored["generation"], stored["evaluations"], stored["seconds"]
-            progress = Progress(
-                *counts, latest.loss, latest.best.size, latest.best, latest.statistics
-            )
+            best = latest.best
+            progress = Progress(*counts, latest.loss, best.size, best, latest.statistics)
             return RunState(latest, progress, stored["improved_at"], stored["scored_at"])
 
     def _stored(self, key: str, vocabulary: Vocabulary) -> Stored:
-        return Stored(
-            self._record[key], vocabulary, token_table(self._record["tokens"], vocabulary)
-        )
+        table = token_table(self._record["tokens"], vocabulary)
+        return Stored(self._record[key], vocabulary, table)

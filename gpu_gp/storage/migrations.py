@@ -1,4 +1,4 @@
-"""Bringing the checkpoints and samples of earlier releases to today's form.
+"""Bring the checkpoints and samples of earlier releases to the current form.
 
 Version 1 stored objects by a tag and their fields' names, and operations by their bare opcodes.
 """
@@ -43,7 +43,7 @@ def from_version_1(kind: str, index: Record, array: Callable[[str], Any]) -> Rec
 
 
 def _decoded(value: Any, array: Callable[[str], Any]) -> Any:
-    """An object becomes a record with its `tag`, and a padded array its cells without padding."""
+    """Decode a value. An object becomes a record with its `tag`, and a padded array its cells."""
     match value:
         case list():
             return [_decoded(x, array) if isinstance(x, dict | list) else x for x in value]
@@ -106,10 +106,8 @@ def _formulas(old: Record) -> Record:
 
 def _gep(old: Record) -> Record:
     best, chromosome = old["best"], old["best"]["chromosome"]
-    best |= chromosome["strand"] | {
-        "weights": chromosome["weights"],
-        "tree": [best["tree"]["tokens"]],
-    }
+    best |= chromosome["strand"]
+    best |= {"weights": chromosome["weights"], "tree": [best["tree"]["tokens"]]}
     return {**old, **old["chromosomes"], **old["scores"], "best": best}
 
 

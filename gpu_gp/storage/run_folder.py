@@ -24,6 +24,8 @@ _HISTORY_ROW = "%d,%d,%.4f,%s,%d" + ",%.10g" * (len(COLUMNS) - 5) + "\n"
 
 @dataclass(frozen=True)
 class RunFolder:
+    """Reads and writes the files of one run folder. Any failure is an `InputError`."""
+
     path: Path
 
     def of_seed(self, seed: int) -> "RunFolder":
@@ -39,7 +41,7 @@ class RunFolder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """The system releases the lock when its process ends, however that ends."""
+        """Hold the folder's lock, which the system releases however the process ends."""
         from filelock import FileLock
 
         lock = FileLock(self.path / ".lock", timeout=LOCK_PATIENCE)
@@ -54,6 +56,7 @@ class RunFolder:
             lock.release()
 
     def check_free(self) -> None:
+        """Refuse a folder that holds a run, or any file that a run would write."""
         if self.has(RUN_FILE):
             raise InputError(f"{self.path} already holds a run; resume it, or choose another out")
         names = MODEL_FILE, CONFIG_FILE, HISTORY_FILE, RESULT_FILE, CHECKPOINT_FILE, SAMPLE_FILE
@@ -97,6 +100,6 @@ class RunFolder:
         return Checkpoint(self.read(CHECKPOINT_FILE), self.path / CHECKPOINT_FILE)
 
     def result(self, history: History) -> Record | None:
-        """Unless the run has gone on since."""
+        """Return the stored result, unless the run has gone on since."""
         record = self.read_record(RESULT_FILE) if self.has(RESULT_FILE) else {}
         return record if record.get("generations") == history[-1].generation else None

@@ -68,7 +68,7 @@ class LinearSearch:
         return self._generation(population, count, None)
 
     def step(self, previous: Generation[LinearState], number: int) -> Generation[LinearState]:
-        population = LinearPopulation._make(map(np.copy, previous.search_state.population))
+        population = LinearPopulation(*(each.copy() for each in previous.search_state.population))
         rng, fought, waiting = self._rng(number), 0, np.empty((0, 4), np.intp)
         mutants = LinearPopulation.empty(2 * self._batch, self.settings.max_size)
         programs = self._programs(2 * self._batch)
@@ -116,7 +116,7 @@ class LinearSearch:
         return LinearState(population, best, tuple(stored["rank"]), stored["idle"])
 
     def _constant(self) -> Generation[LinearState]:
-        """Predict the class's share of the rows, for an output that the time limit left no search."""
+        """Predict the class's share of the rows, for an output that had no time for a search."""
         constant = Listing((), scaling=(0.0, self.scorer.objective.prior_log_odds()))
         _, tree, loss = Scorer.with_formula(self.scorer, constant)  # with no scaling fitted
         nobody = LinearPopulation.empty(0, self.settings.max_size)
@@ -153,7 +153,7 @@ class LinearSearch:
         return generator(self.seed, self.scorer.objective.output, generation)
 
     def _programs(self, count: int) -> Programs:
-        """Allocate packed programs. An instruction that leaves an entry has a size of at least 2."""
+        """Allocate packed programs. An instruction that leaves an entry has a size of 2 or more."""
         return empty_programs(count, self.settings.max_size // 2 + 1, constants=1)
 
     @cached_property
