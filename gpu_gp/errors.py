@@ -34,10 +34,10 @@ def warn(message: str) -> None:
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
     """Return the error for a name that is not among `known`."""
-    return InputError(f"unknown {kind} {brief(name)}; {way_out(name, known)}")
+    return InputError(f"unknown {kind} {brief(name)}; {suggestion(name, known)}")
 
 
-def way_out(name: object, known: Iterable[str]) -> str:
+def suggestion(name: object, known: Iterable[str]) -> str:
     """Suggest the known name that is closest to `name`, or else list the known names."""
     by_folded_name = {each.casefold(): each for each in known}
     if closest := get_close_matches(str(name).casefold()[:200], by_folded_name, n=1):

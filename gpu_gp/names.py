@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from unicodedata import normalize
 
-from gpu_gp.errors import InputError, brief, way_out
+from gpu_gp.errors import InputError, brief, suggestion
 
 
 def match_names(wanted: Iterable[str], available: Sequence[str], kind: str) -> list[int]:
@@ -21,7 +21,7 @@ def match_names(wanted: Iterable[str], available: Sequence[str], kind: str) -> l
         if len(found) != 1:
             taken = set(wanted)
             spare = [other for other in available if other not in taken]
-            hint = f"; {way_out(name, spare)}" if spare else ""
+            hint = f"; {suggestion(name, spare)}" if spare else ""
             raise InputError(f"no {kind} {brief(name)}{hint}")
         places += found
     return places
@@ -38,7 +38,7 @@ def repeated(names: Iterable[str]) -> str | None:
 
 
 def category_key(text: str) -> str:
-    """Equal for Male, male and "MALE.", but not for codes such as Aa and AA, or mW and MW."""
+    """Return one key for Male, male and "MALE.", but not for codes such as Aa and AA."""
     text = normalize("NFKC", text)
     word = text.removesuffix(".")
     is_word = len(word) > 2 or word.lower() == "no"
@@ -47,14 +47,14 @@ def category_key(text: str) -> str:
 
 
 def bit_of(text: str) -> int | None:
-    """0 or 1 for a usual spelling of false or true, and otherwise None."""
+    """Return 0 or 1 for a usual spelling of false or true, and otherwise None."""
     falses = "0", "0.0", "false", "no", "f", "n", "l", "low", "lo", "off"
     trues = "1", "1.0", "true", "yes", "t", "y", "h", "high", "hi", "on"
     return 0 if text.lower() in falses else 1 if text.lower() in trues else None
 
 
 def category_places(texts: Sequence[str], categories: Sequence[str], exact_case: bool) -> list[int]:
-    """Where each text stands among a model's categories, or -1.
+    """Return each text's position among a model's categories, or -1.
 
     Another spelling counts if it can mean only one of them: MALE for male, 1.0 for 1, 1 for yes.
     """

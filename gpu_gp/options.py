@@ -160,13 +160,7 @@ def _columns(name: str, value: Any) -> tuple[str, ...]:
     return _names(name, [value] if isinstance(value, str) else value)
 
 
-def _switch(name: str, value: Any) -> bool:
-    if not isinstance(value, bool):
-        raise refusal(name, "true or false", value)
-    return value
-
-
 NAMES = Kind("A,B,...", _names)
 COLUMNS = Kind("COLUMN", _columns, repeats=True)
-SWITCH = Kind("", _switch)
+SWITCH = instance("", "true or false", bool)
 FRACTION = number(0, 1)

@@ -27,7 +27,11 @@ from gpu_gp.programs.listing import read_listing
 from gpu_gp.programs.pack import pack_forest
 from gpu_gp.programs.rules import Rulebook
 from gpu_gp.programs.tree import Forest, Tree, labelled
-from gpu_gp.programs.vocabulary import Encoding, Notation, Vocabulary
+from gpu_gp.programs.vocabulary import (
+    Notation,
+    notation_record,
+    vocabulary_record,
+)
 from gpu_gp.readers.files import FileName, is_pla
 from gpu_gp.readers.like import categorical_inputs, cells_under, warn_of_unknown
 from gpu_gp.readers.settings import Layout, Roles
@@ -311,7 +315,7 @@ class FormulaModel(Model):
 
     def _record(self) -> Record:
         record = super()._record() | {"target": self.target, "classes": self.classes}
-        return record | vocabulary_record(self.forest.vocabulary) | _notation_record(self.notation)
+        return record | vocabulary_record(self.forest.vocabulary) | notation_record(self.notation)
 
     @property
     def outputs(self) -> tuple[str, ...]:
@@ -365,22 +369,3 @@ class FormulaModel(Model):
         inputs = cells_under(table, columns, vocabulary)
         warn_of_unknown(table.source, inputs, vocabulary)
         return Features.of(vocabulary, inputs)
-
-
-def vocabulary_record(vocabulary: Vocabulary) -> Record:
-    """Describe the names that a model's programs may use, for a JSON file."""
-    record: Record = {"inputs": vocabulary.inputs}
-    if vocabulary.is_numeric:
-        record["encodings"] = list(map(_encoding_record, vocabulary.encodings))
-        record["primitives"] = {macro.name: macro.formula for macro in vocabulary.macros}
-    return record | ({"registers": "integer"} if vocabulary.is_integer else {})
-
-
-def _encoding_record(encoding: Encoding) -> Record:
-    record = {name: value for name, value in encoding._asdict().items() if name != "notation"}
-    return record | _notation_record(encoding.notation)
-
-
-def _notation_record(notation: Notation) -> Record:
-    assumed = {name: value for name, value in notation._asdict().items() if value}
-    return {"notation": assumed} if assumed else {}

@@ -18,7 +18,7 @@ from gpu_gp.programs.karva import is_chromosome, read_chromosome
 from gpu_gp.programs.listing import Listing, is_listing, unfold
 from gpu_gp.programs.parsing import words_of
 from gpu_gp.programs.tree import Forest, Tree, by_output
-from gpu_gp.programs.vocabulary import unspell
+from gpu_gp.programs.vocabulary import spell, unspell
 from gpu_gp.readers.files import read_text
 
 _PATH_LIKE = re.compile(r"[^(\"=*^]*(\.[A-Za-z]\w*|/)|(\.{0,2}|~)/[^(\"=*^]*")
@@ -56,15 +56,16 @@ def names_in(program: Model | str) -> set[str]:
     return names
 
 
-def forest_for(problem: BaseProblem, program: Model | Forest | str) -> Forest:
+def forest_for(problem: BaseProblem, program: Model | str) -> Forest:
     """Read a program over a problem's names. Inputs and outputs are matched by name."""
-    program = program.forest if isinstance(program, Model) else program
-    if isinstance(program, str) and notation_of(program, problem) == "chromosome":
-        vocabulary, texts = problem.vocabulary, by_output(program, problem.outputs)
-        trees = (read_chromosome(text, vocabulary).tree(vocabulary) for text in texts)
-        return Forest(problem.outputs, tuple(trees))
-    text = program if isinstance(program, str) else "\n".join(program.lines())
-    return Forest.read(text, problem.vocabulary, problem.outputs)
+    vocabulary, outputs = problem.vocabulary, problem.outputs
+    if isinstance(program, Model):
+        pairs = zip(program.forest.outputs, program.forest.trees, strict=True)
+        program = "\n".join(f"{spell(name)} = {tree}" for name, tree in pairs)
+    elif notation_of(program, problem) == "chromosome":
+        chromosomes = (read_chromosome(text, vocabulary) for text in by_output(program, outputs))
+        return Forest(outputs, tuple(each.tree(vocabulary) for each in chromosomes))
+    return Forest.read(program, vocabulary, outputs)
 
 
 def notation_of(text: str, problem: BaseProblem) -> str:

@@ -22,7 +22,7 @@ LARGEST_CELL = 2**53 - 1  # a table's numbers are read as float64
 
 
 def quotient(a: Any, b: Any) -> Any:
-    """Toward zero. Dividing the most negative number by -1 wraps, and gives it back."""
+    """Divide, rounding toward zero. The most negative number over -1 wraps, and gives itself."""
     safe = np.where((b == 0) | (b == -1), 1, b)
     return np.where(b == -1, 0 - a, (a - np.fmod(a, safe)) // safe)
 

@@ -7,13 +7,7 @@ from itertools import chain
 
 from gpu_gp.primitives import FUNCTIONS, MUL, POW, SQUARE
 from gpu_gp.programs.parsing import ATOM, COMPARISON, OPERATORS, POWER, PRODUCT, SIGN, SUM
-from gpu_gp.programs.tokens import (
-    ARITIES,
-    FIRST_LEAF,
-    FIRST_NUMBER,
-    number_token,
-    token_number,
-)
+from gpu_gp.programs.tokens import ARITIES, FIRST_LEAF, FIRST_NUMBER, number_token, token_number
 from gpu_gp.programs.tree import Tree, fold
 from gpu_gp.programs.vocabulary import quote, spell
 

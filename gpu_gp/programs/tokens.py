@@ -114,7 +114,7 @@ def arities(tokens: NDArray[np.integer]) -> NDArray[np.intp]:
 
 
 def first_malformed(tokens: Tokens, sizes: NDArray[np.int32], is_known: NDArray[np.bool_]) -> int:
-    """Of trees that lie end to end, return the first that is not whole or has an unknown token."""
+    """Find the first of trees laid end to end that is not whole or has an unknown token, or -1."""
     is_bad, ends = ~is_known, sizes.cumsum()
     if not is_bad.any():
         # Each whole tree leaves one value on the stack, and takes none of those before it.

@@ -51,11 +51,9 @@ class Tree:
 
     def __eq__(self, other: object) -> bool:
         """Compare across subclasses too, which a dataclass's own method would tell apart."""
-        return isinstance(other, Tree) and self._key == other._key
-
-    @property
-    def _key(self) -> object:
-        return self.tokens, self.inputs
+        if not isinstance(other, Tree):
+            return False
+        return self.tokens == other.tokens and self.inputs == other.inputs
 
     def __hash__(self) -> int:
         return hash(self.tokens)
@@ -178,10 +176,6 @@ class Forest:
 
     def __repr__(self) -> str:
         return f"Forest({str(self)!r})"
-
-    def lines(self) -> list[str]:
-        pairs = zip(self.outputs, self.trees, strict=True)
-        return [f"{spell(name)} = {tree}" for name, tree in pairs]
 
     @property
     def inputs(self) -> tuple[str, ...]:

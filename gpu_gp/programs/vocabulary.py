@@ -18,6 +18,7 @@ from gpu_gp.programs.tokens import (
     PRIMITIVE_TOKENS,
     token_number,
 )
+from gpu_gp.records import Record
 
 QUOTED = r'"(?:[^"\\\n]|\\.)*+"'
 PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
@@ -193,3 +194,23 @@ class Vocabulary:
         if feature.test == "is":
             return f"is({name}, {quote(self.category(feature))})"
         return f"missing({name})" if feature.test else name
+
+
+def vocabulary_record(vocabulary: Vocabulary) -> Record:
+    """Describe the names that a model's programs may use, for a JSON file."""
+    record: Record = {"inputs": vocabulary.inputs}
+    if vocabulary.is_numeric:
+        record["encodings"] = list(map(_encoding_record, vocabulary.encodings))
+        record["primitives"] = {macro.name: macro.formula for macro in vocabulary.macros}
+    return record | ({"registers": "integer"} if vocabulary.is_integer else {})
+
+
+def _encoding_record(encoding: Encoding) -> Record:
+    record = {name: value for name, value in encoding._asdict().items() if name != "notation"}
+    return record | notation_record(encoding.notation)
+
+
+def notation_record(notation: Notation) -> Record:
+    """Describe how a column was written, for a JSON file, if it differs from the default."""
+    assumed = {name: value for name, value in notation._asdict().items() if value}
+    return {"notation": assumed} if assumed else {}

@@ -18,7 +18,7 @@ SECONDS_IN = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86_400, "years
 
 
 def parse_number(text: str, decimal: str | None = None) -> tuple[float, str]:
-    """The value and the unit of 1,234.5, 1.5D+03, (1.5), $2, 85 kg or 10%; NaN for other text."""
+    """Parse 1,234.5, 1.5D+03, (1.5), $2, 85 kg or 10% as a value and a unit; other text is NaN."""
     if not text.isascii():
         text = re.sub(r"\s", " ", re.sub("[\u2212\u2013\uff0d]", "-", text.replace("\uff0e", ".")))
     if ledger := re.fullmatch(r"\((.+)\)|(.*\d)-", text):
@@ -40,7 +40,7 @@ def parse_number(text: str, decimal: str | None = None) -> tuple[float, str]:
 
 
 def parse_time(text: str, dates: str | None = None) -> tuple[float, str]:
-    """Seconds and "duration", or seconds since 1970 and "date"; NaN for other text."""
+    """Return seconds and "duration", or seconds since 1970 and "date"; other text is NaN."""
     clock = r"(\d+):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?(?: ?([ap])\.?m\.?)?"
     if found := re.fullmatch(rf"(?:(-?\d+) days?,? \+?)?(-?){clock}", text, re.IGNORECASE):
         days, sign, hours, minutes, seconds, half = found.groups("")

@@ -87,10 +87,10 @@ def _bits_of_bus(name: str, column: Column) -> dict[str, Column] | None:
     }
 
 
-def _bits(table: Table, columns: Sequence[int], highest: int, way_out: str) -> NDArray[np.uint8]:
+def _bits(table: Table, columns: Sequence[int], highest: int, suggestion: str) -> NDArray[np.uint8]:
     bits = np.array([_meanings(table, at) for at in columns])
     for at, column in zip(columns, bits, strict=True):
-        table.refuse_first(at, column > highest, f"is not 0/1, true/false or the like{way_out}")
+        table.refuse_first(at, column > highest, f"is not 0/1, true/false or the like{suggestion}")
     return bits.T
 
 

@@ -11,9 +11,8 @@ from gpu_gp.engine.history import History
 from gpu_gp.engine.loop import Progress, RunState, Search, restored_generation, stored_generation
 from gpu_gp.engine.stored import Stored, token_names, token_table
 from gpu_gp.errors import InputError, reading
-from gpu_gp.models.model import vocabulary_record
 from gpu_gp.models.model_file import read_vocabulary
-from gpu_gp.programs.vocabulary import Vocabulary
+from gpu_gp.programs.vocabulary import Vocabulary, vocabulary_record
 from gpu_gp.records import Record, check_format, header
 
 INDEX, FORMAT_VERSION = "index.json", 2

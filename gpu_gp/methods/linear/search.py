@@ -68,7 +68,8 @@ class LinearSearch:
         return self._generation(population, count, None)
 
     def step(self, previous: Generation[LinearState], number: int) -> Generation[LinearState]:
-        population = LinearPopulation(*(each.copy() for each in previous.search_state.population))
+        parents = previous.search_state.population
+        population = LinearPopulation._make(each.copy() for each in parents)
         rng, fought, waiting = self._rng(number), 0, np.empty((0, 4), np.intp)
         mutants = LinearPopulation.empty(2 * self._batch, self.settings.max_size)
         programs = self._programs(2 * self._batch)

@@ -82,8 +82,4 @@ def port_names(forest: Forest) -> tuple[list[str], list[str], str]:
         ports[name] = None
     names = list(ports)
     longest = max((len(name) for name in names if name.startswith("n_")), default=0)
-    return (
-        names[: len(forest.inputs)],
-        names[len(forest.inputs) :],
-        f"n{'_' * longest}_" * max(len(name) * name.startswith("n_") for name in names) + "_",
-    )
+    return names[: len(forest.inputs)], names[len(forest.inputs) :], f"n{'_' * longest}_"
