@@ -1,15 +1,15 @@
-"""Users' names: matching them, finding repeats, and showing them safely."""
+"""Match users' names and categories, find repeats, and show them safely."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from unicodedata import normalize
 
-from gpu_gp.errors import InputError, brief, way_out
+from gpu_gp.errors import InputError, brief, suggestion
 
 
 def match_names(wanted: Iterable[str], available: Sequence[str], kind: str) -> list[int]:
-    """Where each wanted name stands. Letter case counts only where it tells names apart."""
+    """Return the position of each wanted name. Case counts only where it tells names apart."""
     wanted = list(wanted)
     exact = {name: at for at, name in enumerate(available)}
     loose: dict[str, list[int]] = {}
@@ -21,24 +21,24 @@ def match_names(wanted: Iterable[str], available: Sequence[str], kind: str) -> l
         if len(found) != 1:
             taken = set(wanted)
             spare = [other for other in available if other not in taken]
-            hint = f"; {way_out(name, spare)}" if spare else ""
+            hint = f"; {suggestion(name, spare)}" if spare else ""
             raise InputError(f"no {kind} {brief(name)}{hint}")
         places += found
     return places
 
 
 def name_key(name: str) -> str:
-    """Equal for names that differ only in letter case, or in how an accent is encoded."""
+    """Return a key that ignores letter case, and how an accent is encoded."""
     return normalize("NFC", name).casefold()
 
 
 def repeated(names: Iterable[str]) -> str | None:
-    """The name that occurs most often, if any occurs twice."""
+    """Return the name that occurs most often, if any occurs twice."""
     return next((name for name, count in Counter(names).most_common(1) if count > 1), None)
 
 
 def category_key(text: str) -> str:
-    """Equal for Male, male and "MALE.", but not for codes such as Aa and AA, or mW and MW."""
+    """Return one key for Male, male and "MALE.", but not for codes such as Aa and AA."""
     text = normalize("NFKC", text)
     word = text.removesuffix(".")
     is_word = len(word) > 2 or word.lower() == "no"
@@ -47,14 +47,14 @@ def category_key(text: str) -> str:
 
 
 def bit_of(text: str) -> int | None:
-    """0 or 1 for a usual spelling of false or true, and otherwise None."""
+    """Return 0 or 1 for a usual spelling of false or true, and otherwise None."""
     falses = "0", "0.0", "false", "no", "f", "n", "l", "low", "lo", "off"
     trues = "1", "1.0", "true", "yes", "t", "y", "h", "high", "hi", "on"
     return 0 if text.lower() in falses else 1 if text.lower() in trues else None
 
 
 def category_places(texts: Sequence[str], categories: Sequence[str], exact_case: bool) -> list[int]:
-    """Where each text stands among a model's categories, or -1.
+    """Return each text's position among a model's categories, or -1.
 
     Another spelling counts if it can mean only one of them: MALE for male, 1.0 for 1, 1 for yes.
     """
@@ -73,4 +73,5 @@ def category_places(texts: Sequence[str], categories: Sequence[str], exact_case:
 
 
 def printable(text: str) -> str:
+    """Replace each character that a terminal might obey with a space."""
     return "".join(each if each.isprintable() else " " for each in text)

@@ -18,10 +18,12 @@ from gpu_gp.programs.tokens import (
     PRIMITIVE_TOKENS,
     token_number,
 )
+from gpu_gp.records import Record
 
 QUOTED = r'"(?:[^"\\\n]|\\.)*+"'
 PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 RESERVED = {*PRIMITIVE_TOKENS, "is", "missing", "else"}
+SHOWN_NAMES = 8
 
 
 def quote(text: str) -> str:
@@ -29,15 +31,24 @@ def quote(text: str) -> str:
 
 
 def spell(name: str) -> str:
-    """A user's name as program text has it: quoted, as in JSON, unless it is plain."""
+    """Write a user's name as program text has it: quoted as in JSON, unless it is plain."""
     return name if PLAIN_NAME.fullmatch(name) and name not in RESERVED else quote(name)
 
 
 def unspell(word: str) -> str:
+    """Read a name that `spell` wrote."""
     try:
         return str(json.loads(word)) if word[0] == '"' else word
     except ValueError:
         raise InputError(f"the name {brief(word)} is not quoted as in JSON") from None
+
+
+def listed(names: list[str]) -> str:
+    """List columns' names for a message, or only the first and the last of many."""
+    spelled = [spell(name) for name in names]
+    if len(names) > SHOWN_NAMES:
+        return f"{len(names):,} columns, {spelled[0]} to {spelled[-1]}"
+    return ", ".join(spelled)
 
 
 class Notation(NamedTuple):
@@ -89,6 +100,8 @@ class Macro(NamedTuple):
 
 @dataclass(frozen=True)
 class Vocabulary:
+    """The inputs and the functions that a problem's programs may use."""
+
     inputs: tuple[str, ...]
     encodings: tuple[Encoding, ...] = ()  # one for each input, or none if programs are Boolean
     macros: tuple[Macro, ...] = ()
@@ -108,24 +121,28 @@ class Vocabulary:
 
     @cached_property
     def features(self) -> list[Feature]:
-        """Feature i has the token FIRST_INPUT + i."""
+        """The leaves that read the inputs. Feature i has the token FIRST_INPUT + i."""
         features = []
         for at, encoding in enumerate(self.encodings or [Encoding()] * len(self.inputs)):
-            features += [Feature(at)] * (encoding.categories is None)
+            features += [Feature(at)] if encoding.categories is None else []
             features += [Feature(at, "is", i) for i in range(len(encoding.categories or ()))]
-            features += [Feature(at, "missing")] * encoding.has_gaps
+            features += [Feature(at, "missing")] if encoding.has_gaps else []
         return features
 
     @cached_property
     def feature_tokens(self) -> dict[Feature, int]:
         return {feature: FIRST_INPUT + at for at, feature in enumerate(self.features)}
 
+    def feature_of(self, token: int) -> Feature | None:
+        """Return the feature that a token stands for, if it stands for one."""
+        return self.features[token - FIRST_INPUT] if FIRST_INPUT <= token < FIRST_NUMBER else None
+
     def category(self, feature: Feature) -> str:
         return (self.encodings[feature.input].categories or ())[feature.category]
 
     @cached_property
     def macro_of(self) -> dict[int, Macro]:
-        """By token."""
+        """The user's own primitives, by token."""
         by_token: dict[int, Macro] = {}
         for arity in 1, 2, 3:
             macros = [macro for macro in self.macros if macro.arity == arity]
@@ -135,6 +152,7 @@ class Vocabulary:
         return by_token
 
     def knowing(self, macros: Sequence[Macro]) -> "Vocabulary":
+        """Return the vocabulary with these primitives of the user's added."""
         known = {macro.name: macro for macro in self.macros}
         for macro in macros:
             if known.setdefault(macro.name, macro).body != macro.body:
@@ -143,7 +161,7 @@ class Vocabulary:
 
     @cached_property
     def functions(self) -> dict[str, int]:
-        """With false and true."""
+        """The token of each function's name, and of false and true."""
         if not self.is_numeric:
             return BOOLEAN_TOKENS
         if self.is_integer:
@@ -164,7 +182,7 @@ class Vocabulary:
 
     @cached_property
     def _spellings(self) -> dict[int, str]:
-        """Built-in names come first: a user's primitive may hide one that its formula calls."""
+        """Each token's name. A user's primitive may hide a built-in one that its formula calls."""
         return {token: name for name, token in [*PRIMITIVE_TOKENS.items(), *self.tokens.items()]}
 
     def spelling(self, token: int) -> str:
@@ -176,3 +194,23 @@ class Vocabulary:
         if feature.test == "is":
             return f"is({name}, {quote(self.category(feature))})"
         return f"missing({name})" if feature.test else name
+
+
+def vocabulary_record(vocabulary: Vocabulary) -> Record:
+    """Describe the names that a model's programs may use, for a JSON file."""
+    record: Record = {"inputs": vocabulary.inputs}
+    if vocabulary.is_numeric:
+        record["encodings"] = list(map(_encoding_record, vocabulary.encodings))
+        record["primitives"] = {macro.name: macro.formula for macro in vocabulary.macros}
+    return record | ({"registers": "integer"} if vocabulary.is_integer else {})
+
+
+def _encoding_record(encoding: Encoding) -> Record:
+    record = {name: value for name, value in encoding._asdict().items() if name != "notation"}
+    return record | notation_record(encoding.notation)
+
+
+def notation_record(notation: Notation) -> Record:
+    """Describe how a column was written, for a JSON file, if it differs from the default."""
+    assumed = {name: value for name, value in notation._asdict().items() if value}
+    return {"notation": assumed} if assumed else {}

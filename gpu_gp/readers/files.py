@@ -1,4 +1,4 @@
-"""Opening a user's text file."""
+"""Open a user's text file, whatever its encoding and line endings."""
 
 import codecs
 import gzip
@@ -12,14 +12,14 @@ from pathlib import Path
 from gpu_gp.errors import InputError, using_file
 
 FileName = str | PathLike[str]
-MOST_IN_PER_LINE, MOST_IN_PER_TEXT = 2**24, 2**28
+MOST_LINE_BYTES, MOST_TEXT_BYTES = 2**24, 2**28
 FIRST_BLOCK, LARGEST_BLOCK = 2**18, 2**19  # bytes
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]  # with more, short files are misjudged
 log = logging.getLogger(__name__)
 
 
 def _utf8(path: FileName, encoding: str | None) -> Iterator[bytes]:
-    """The file as UTF-8, in growing pieces. It is gzipped if its name says so."""
+    """Yield the file as UTF-8, in growing pieces. It is gzipped if its name says so."""
     opener = gzip.open if Path(path).suffix.lower() == ".gz" else open
     decoder, size = encoding and codecs.getincrementaldecoder(encoding)(), FIRST_BLOCK
     with using_file(path, EOFError, zlib.error), opener(path, "rb") as file:
@@ -43,20 +43,20 @@ def _encoding(path: FileName, piece: bytes) -> str:
 
 
 def blocks(path: FileName, encoding: str | None = None) -> Iterator[bytes]:
-    """The file as UTF-8, in blocks of whole lines."""
+    """Yield the file as UTF-8, in blocks of whole lines."""
     rest = b""
     for piece in _utf8(path, encoding):
         if end := piece.rfind(b"\n") + 1 or piece.rfind(b"\r", 0, -1) + 1:
             yield rest + memoryview(piece)[:end]
         rest = piece[end:] if end else rest + piece
-        if len(rest) >= MOST_IN_PER_LINE:
-            raise InputError(f"{path}: a line must be under {MOST_IN_PER_LINE:,} bytes")
+        if len(rest) >= MOST_LINE_BYTES:
+            raise InputError(f"{path}: a line must be under {MOST_LINE_BYTES:,} bytes")
     if rest:
         yield rest
 
 
 def lines_of(block: bytes) -> Iterator[str]:
-    """Each line of a block, ending in a line feed whatever the file had."""
+    """Yield each line of a block, ending in a line feed whatever the file had."""
     return StringIO(block.decode(), newline=None)
 
 
@@ -69,8 +69,8 @@ def read_text(path: FileName) -> str:
     whole = bytearray()
     for piece in _utf8(path, None):
         whole += piece
-        if len(whole) > MOST_IN_PER_TEXT:
-            raise InputError(f"{path}: such a file can have at most {MOST_IN_PER_TEXT:,} bytes")
+        if len(whole) > MOST_TEXT_BYTES:
+            raise InputError(f"{path}: such a file can have at most {MOST_TEXT_BYTES:,} bytes")
     return StringIO(whole.decode(), newline=None).read()
 
 

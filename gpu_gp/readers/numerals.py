@@ -1,20 +1,24 @@
-"""Numbers and times as people write them.
+"""Parse numbers and times as people write them.
 
 The `parse` functions need nothing else of ours, since the Python export copies them.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from math import isfinite, nan
+
+import numpy as np
+
+from gpu_gp.problems.features import Numbers
 
 USUAL_MARKS = ("", "?", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "-", "--", ".")
 SECONDS_IN = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86_400, "years": 31_557_600}
 
 
 def parse_number(text: str, decimal: str | None = None) -> tuple[float, str]:
-    """The value and the unit of 1,234.5, 1.5D+03, (1.5), $2, 85 kg or 10%; NaN for other text."""
+    """Parse 1,234.5, 1.5D+03, (1.5), $2, 85 kg or 10% as a value and a unit; other text is NaN."""
     if not text.isascii():
         text = re.sub(r"\s", " ", re.sub("[\u2212\u2013\uff0d]", "-", text.replace("\uff0e", ".")))
     if ledger := re.fullmatch(r"\((.+)\)|(.*\d)-", text):
@@ -36,7 +40,7 @@ def parse_number(text: str, decimal: str | None = None) -> tuple[float, str]:
 
 
 def parse_time(text: str, dates: str | None = None) -> tuple[float, str]:
-    """Seconds and "duration", or seconds since 1970 and "date"; NaN for other text."""
+    """Return seconds and "duration", or seconds since 1970 and "date"; other text is NaN."""
     clock = r"(\d+):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?(?: ?([ap])\.?m\.?)?"
     if found := re.fullmatch(rf"(?:(-?\d+) days?,? \+?)?(-?){clock}", text, re.IGNORECASE):
         days, sign, hours, minutes, seconds, half = found.groups("")
@@ -65,13 +69,13 @@ def parse_time(text: str, dates: str | None = None) -> tuple[float, str]:
 
 
 def marked_numbers(marks: Iterable[str]) -> list[float]:
-    """The values of those marks of an empty cell that are numbers, such as -9999."""
+    """Return the values of those marks of an empty cell that are numbers, such as -9999."""
     values = (parse_number(mark.replace(",", "."))[0] for mark in marks)
     return [value for value in values if isfinite(value)]
 
 
 def kind_of(text: str) -> str:
-    """What a cell holds: "empty", "number", "quantity" (with a unit), "time" or "word"."""
+    """Say what a cell holds: "empty", "number", "quantity" (with a unit), "time" or "word"."""
     if text.lower() in USUAL_MARKS:
         return "empty"
     if re.fullmatch(r"-?[\d.,]*\d|true|false|yes|no", text, re.IGNORECASE):
@@ -85,7 +89,7 @@ def kind_of(text: str) -> str:
 
 
 def decimal_evidence(texts: Iterable[str]) -> tuple[set[str], str | None]:
-    """The decimal marks that some text needs, and one text that either would read differently."""
+    """Return the decimal marks that some text needs, and a text that the two read differently."""
     needed, ambiguous = set(), None
     marked = [text for text in texts if "," in text or "." in text]
     has_commas = "," in "".join(marked)
@@ -98,3 +102,20 @@ def decimal_evidence(texts: Iterable[str]) -> tuple[set[str], str | None]:
         elif marks:
             ambiguous = text
     return needed, ambiguous
+
+
+def plain_numbers(texts: Sequence[str], decimal: str | None) -> Numbers:
+    """Parse each text that is just digits, a decimal mark and an exponent. Others give NaN."""
+    if decimal == "comma":
+        texts = [text.replace(".", "?").replace(",", ".") for text in texts]
+    if "_" not in "".join(texts):  # Python would take it for a thousands mark
+        with suppress(ValueError):
+            return np.fromiter(map(float, texts), np.float64, len(texts))
+    return np.fromiter(map(_float, texts), np.float64, len(texts))
+
+
+def _float(text: str) -> float:
+    try:
+        return np.nan if "_" in text else float(text)
+    except ValueError:
+        return np.nan

@@ -1,4 +1,4 @@
-"""A table as a regression or classification problem."""
+"""Make a regression or classification problem of a table's columns."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,14 +10,11 @@ from gpu_gp.errors import InputError, brief, warn
 from gpu_gp.problems.features import Cells, Numbers
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.problem import Label
-from gpu_gp.programs.text.infix import number_text
-from gpu_gp.programs.vocabulary import Encoding, Notation
-from gpu_gp.readers.builder import plain_numbers
-from gpu_gp.readers.categories import categories_of
-from gpu_gp.readers.frames import table_of
-from gpu_gp.readers.roles import listed
-from gpu_gp.readers.table import Table
-from gpu_gp.readers.values import holds_numbers, numbers_of
+from gpu_gp.programs.infix import number_text
+from gpu_gp.programs.vocabulary import Encoding, Notation, listed
+from gpu_gp.readers.numerals import plain_numbers
+from gpu_gp.readers.table import Table, table_of
+from gpu_gp.readers.values import categories_of, holds_numbers, numbers_of
 
 FEW_CLASSES, MOST_CLASSES = 20, 1000
 TARGET_SIZES = 1e-140, 1e140  # its squares must fit float64
@@ -45,7 +42,7 @@ def numeric_problem(
     weights: Numbers | None,
     left_out: dict[str, str],
 ) -> NumericProblem:
-    """Rows with no target or no weight are dropped."""
+    """Make a problem of read columns, dropping the rows with no target or no weight."""
     answers, classes = target.answers, target.classes
     weights = np.ones(len(answers)) if weights is None else weights
     is_kept = ~np.isnan(answers) & (weights > 0)
@@ -75,7 +72,7 @@ def numeric_problem(
 def target_of(
     y: Table, at: int, task: str | None, weights: Numbers | None, most_classes: int = 2
 ) -> Target:
-    """With no `task`, numbers are classes if there are at most `most_classes` different ones."""
+    """Read the target. With no `task`, up to `most_classes` different numbers are classes."""
     counts = np.True_ if weights is None else weights > 0
     called, marks = f"{y.source}: the target {brief(y.names[at])}", Notation()
     if task == "regression" or (task is None and holds_numbers(y, at)):
@@ -94,9 +91,8 @@ def target_of(
         raise InputError(f"{called} has only one class; is it the right column? See --target")
     if len(labels) > min(MOST_CLASSES, max(FEW_CLASSES, len(places) / 2)):
         raise InputError(f"{called} has too many classes, {len(labels):,}; is it the right column?")
-    return Target(
-        y.names[at], places, labels, notation._replace(missing=marks.missing or notation.missing)
-    )
+    notation = notation._replace(missing=marks.missing or notation.missing)
+    return Target(y.names[at], places, labels, notation)
 
 
 def _has_few_values(numbers: Numbers, most: int) -> bool:
@@ -104,7 +100,7 @@ def _has_few_values(numbers: Numbers, most: int) -> bool:
 
 
 def with_classes(problem: NumericProblem) -> NumericProblem:
-    """A regression as a classification, if its target's numbers may be labels."""
+    """Turn a regression into a classification, if its target's few numbers may be labels."""
     if problem.classes or not _has_few_values(problem.answers, FEW_CLASSES):
         return problem
     target = labels_of(table_of(problem.answers, "y"), 0)._replace(name=problem.target)
@@ -116,7 +112,7 @@ def with_classes(problem: NumericProblem) -> NumericProblem:
 def labels_of(
     y: Table, at: int, learnt: Encoding | None = None, rows: np.ndarray | np.bool_ = np.True_
 ) -> Target:
-    """The labels that these rows have, in order. They are numbers if each comes back from one."""
+    """Read a column of class labels, in order. They are numbers if none loses its spelling."""
     column = y.cells[at]
     places, texts, notation = categories_of(y, at, learnt)
     places = np.where(rows, places, np.nan)

@@ -11,9 +11,8 @@ from gpu_gp.engine.history import History
 from gpu_gp.engine.loop import Progress, RunState, Search, restored_generation, stored_generation
 from gpu_gp.engine.stored import Stored, token_names, token_table
 from gpu_gp.errors import InputError, reading
-from gpu_gp.models.model import vocabulary_record
 from gpu_gp.models.model_file import read_vocabulary
-from gpu_gp.programs.vocabulary import Vocabulary
+from gpu_gp.programs.vocabulary import Vocabulary, vocabulary_record
 from gpu_gp.records import Record, check_format, header
 
 INDEX, FORMAT_VERSION = "index.json", 2
@@ -84,7 +83,7 @@ def checkpoint_of(
 
 
 class Checkpoint:
-    """What `checkpoint_of` returned. Any fault in it is an `InputError` that names its `source`."""
+    """A read checkpoint. Any fault in it is an `InputError` that names its `source`."""
 
     def __init__(self, content: bytes, source: object = KIND) -> None:
         self.content, self._source = content, source
@@ -110,12 +109,10 @@ class Checkpoint:
             stored = self._stored("state", vocabulary)
             latest = restored_generation(search, stored.part("latest"))
             counts = stored["generation"], stored["evaluations"], stored["seconds"]
-            progress = Progress(
-                *counts, latest.loss, latest.best.size, latest.best, latest.statistics
-            )
+            best = latest.best
+            progress = Progress(*counts, latest.loss, best.size, best, latest.statistics)
             return RunState(latest, progress, stored["improved_at"], stored["scored_at"])
 
     def _stored(self, key: str, vocabulary: Vocabulary) -> Stored:
-        return Stored(
-            self._record[key], vocabulary, token_table(self._record["tokens"], vocabulary)
-        )
+        table = token_table(self._record["tokens"], vocabulary)
+        return Stored(self._record[key], vocabulary, table)

@@ -1,4 +1,4 @@
-"""`--method linear`: programs for a register machine."""
+"""`--method linear`: set up linear GP, and make a model of the listings that it finds."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,7 +11,7 @@ from gpu_gp.engine.stop import StopRules
 from gpu_gp.errors import InputError
 from gpu_gp.fitting.objective import Objective
 from gpu_gp.methods.base import Method
-from gpu_gp.methods.linear.scoring import Scorer
+from gpu_gp.methods.linear.scoring import ScaledScorer, Scorer
 from gpu_gp.methods.linear.search import LinearSearch
 from gpu_gp.methods.linear.settings import PRESETS, LinearSettings
 from gpu_gp.models.model import Model
@@ -31,9 +31,8 @@ class LinearMethod(Method[LinearSettings, Listing]):
         cls, problem: AnyProblem, preset: str, start_from: Model | str | None, given: Record
     ) -> Self:
         settings = LinearSettings(**LinearSettings.among(PRESETS[preset] | given))
-        problem = with_registers(
-            problem, settings.registers or ("real" if given.get("scaling") else None)
-        )
+        wanted = settings.registers or ("real" if given.get("scaling") else None)
+        problem = with_registers(problem, wanted)
         if problem.is_integer and given.get("scaling"):
             raise InputError("scaling is for real registers")
         kind, is_scaled = ("integer", False) if problem.is_integer else ("real", settings.scaling)
@@ -51,11 +50,8 @@ class LinearMethod(Method[LinearSettings, Listing]):
     ) -> Search[Any, Listing]:
         settings, stops_when_exact, searches = self.settings, self.preset == "auto", []
         for output in range(len(training.outputs)):
-            scorer = Scorer(Objective.of(loss_for(training), training, output), backend)
-            if settings.scaling:
-                from gpu_gp.methods.linear.scaling import ScaledScorer
-
-                scorer = ScaledScorer(scorer.objective, backend, threads)
+            objective = Objective.of(loss_for(training), training, output)
+            scorer = (ScaledScorer if settings.scaling else Scorer)(objective, backend, threads)
             start = self.start_from[output] if self.start_from else None
             searches.append(LinearSearch(settings, scorer, start, stops_when_exact, threads, seed))
         return together(searches)
@@ -70,6 +66,7 @@ METHOD = LinearMethod
 def check_start(
     listings: Sequence[Listing], settings: LinearSettings, problem: NumericProblem
 ) -> None:
+    """Refuse too many registers, and listings to start from that the run could not breed."""
     registers = len(problem.features) + 1 + settings.spare_registers
     if registers > MOST_REGISTERS:
         raise InputError(

@@ -1,4 +1,4 @@
-"""The text of a page, from the keys of `--json`. Templates escape all of it."""
+"""Render the report's page and the notebook cards from their templates, which escape all text."""
 
 import math
 from functools import cache
@@ -6,16 +6,66 @@ from pathlib import PurePath
 from typing import Any
 
 import jinja2
+import numpy as np
 
+from gpu_gp.engine.history import History
 from gpu_gp.engine.stop import ENDINGS
 from gpu_gp.names import printable
 from gpu_gp.records import Record
-from gpu_gp.wording import duration, figure, percent
+from gpu_gp.report.charts import (
+    ReportedRun,
+    RunCurve,
+    columns_of,
+    of_result,
+    of_run,
+    of_runs,
+    scale_for,
+)
+from gpu_gp.report.playback import playback
+from gpu_gp.wording import cut, duration, figure, percent
 
-MOST_CHARACTERS = 100_000
+SPARK_POINTS = 120
 
 
-def render(template: str, **values: Any) -> str:
+def page(best: ReportedRun, curves: list[RunCurve], summary: Record | None) -> str:
+    """Render `report.html`. With a `summary` it is of many runs, and shows the best in full."""
+    from plotly.offline import get_plotlyjs
+
+    figures = of_run(best) | of_result(best) | (of_runs(curves) if summary else {})
+    return _render(
+        "page.html",
+        run=best.outline(),
+        runs=[each.outline for each in curves],
+        summary=summary,
+        figures=figures,
+        playback=playback(best),
+        plotly=get_plotlyjs(),
+    )
+
+
+def run_card(run: Record, history: History) -> str:
+    """Render a result as a small card with no script, which any notebook shows and keeps."""
+    return _render("card.html", run=run, spark=_spark(history))
+
+
+def runs_card(summary: Record, runs: list[Record]) -> str:
+    """Render the results of many seeds as one card."""
+    return _render("card.html", summary=summary, runs=runs)
+
+
+def _spark(history: History) -> str:
+    """Return the loss by generation, as SVG points in a box of 100 by 100."""
+    columns = columns_of(history, SPARK_POINTS)
+    is_finite = np.isfinite(columns["loss"])
+    x, y = columns["generation"][is_finite], columns["loss"][is_finite]
+    if len(x) < 2:
+        return ""
+    y = np.log(y) if scale_for(y).get("type") == "log" else y
+    pairs = zip(100 * x / x[-1], 100 * (y.max() - y) / (np.ptp(y) or 1), strict=True)
+    return " ".join(f"{across:.1f},{down:.1f}" for across, down in pairs)
+
+
+def _render(template: str, **values: Any) -> str:
     return _templates().get_template(template).render(values)
 
 
@@ -25,23 +75,15 @@ def _templates() -> jinja2.Environment:
         loader=jinja2.PackageLoader("gpu_gp.report"), autoescape=True, trim_blocks=True
     )
     templates.filters |= {"figure": _figure, "duration": duration, "percent": percent}
-    templates.filters |= {
-        "printable": lambda value: printable(str(value)),
-        "cut": cut,
-        "title": title,
-    }
+    templates.filters |= {"printable": lambda x: printable(str(x)), "cut": cut, "title": title}
     templates.globals |= {"ending": ending, "facts": facts, "summary_facts": summary_facts}
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return templates
 
 
 def title(problem: str) -> str:
-    """Without its folder, as a page is passed around."""
+    """Return a problem's name without its folder, since a page is passed around."""
     return printable(PurePath(problem).name)
-
-
-def cut(text: str, most: int = MOST_CHARACTERS) -> str:
-    return text if len(text) <= most else text[: most - 1] + "…"
 
 
 def _figure(value: float | None) -> str:
@@ -49,12 +91,14 @@ def _figure(value: float | None) -> str:
 
 
 def ending(run: Record) -> str:
+    """Say how a run ended."""
     if run["solved"]:
         return "Solved and proved" if run.get("proved") else "Solved"
     return ENDINGS.get(run["stop_reason"], "Not finished")
 
 
 def facts(run: Record) -> dict[str, str]:
+    """Return a run's main figures by label, from the keys of `--json`."""
     found = _scores(run, "", name := run.get("loss_name", "loss"))
     found |= _scores(run.get("test") or {}, "test ", name)
     found |= {key: _figure(run[key]) for key in ("fitness", "rules") if key in run}
@@ -77,11 +121,12 @@ def _scores(scores: Record, lead: str, loss_name: str) -> dict[str, str]:
 
 
 def summary_facts(summary: Record) -> dict[str, str]:
+    """Return the figures of many runs by label."""
     found = {"solved": f"{summary['solved']:,} of {summary['runs']:,}"}
     for key, value in summary.items():
         if key.startswith(("median_", "mean_")) and value is not None:
             name = key.replace("_", " ").replace("r2", "R-square").replace("seconds", "time")
-            name += " when solved" * (key.startswith("median_") and key != "median_loss")
+            name += " when solved" if key.startswith("median_") and key != "median_loss" else ""
             text = _figure(round(value) if key == "median_evaluations" else value)
             found[name] = duration(value) if key == "median_seconds" else text
     return found
