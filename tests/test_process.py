@@ -3,6 +3,7 @@
 import os
 import pty
 import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -14,6 +15,7 @@ import pytest
 import gpu_gp
 
 COMMAND = [sys.executable, "-m", "gpu_gp"]
+DOCS = Path(__file__).parents[1] / "docs"
 EXAMPLES = sorted(Path(__file__).parents[1].glob("examples/*.py"))
 
 
@@ -106,10 +108,19 @@ def test_an_example_prints_what_it_says(example, tmp_path):
     assert done.stdout.split() == promised.split() != []
 
 
-@pytest.mark.parametrize(("page", "printed"), [("python", "[0 1 1 0]"), ("rules", "snp2")])
-def test_the_python_in_the_manual_runs(tmp_path, page, printed):
-    manual = Path(__file__).parents[1] / f"docs/{page}.md"
-    (tmp_path / "examples").symlink_to(EXAMPLES[0].parent)
-    blocks = re.findall(r"```python\n(.*?)```", manual.read_text(), re.DOTALL)
+def test_the_python_in_the_manual_runs(tmp_path):
+    blocks = re.findall(r"```python\n(.*?)```", (DOCS / "python.md").read_text(), re.DOTALL)
     done = python("-c", "".join(blocks), cwd=tmp_path)
-    assert done.returncode == 0 and printed in done.stdout, done.stderr
+    assert done.returncode == 0 and "[0 1 1 0]" in done.stdout, done.stderr
+
+
+@pytest.mark.parametrize("guide", sorted(DOCS.glob("guide-*.md")), ids=lambda path: path.stem)
+def test_the_commands_in_a_guide_run(guide, tmp_path):
+    (tmp_path / "examples").symlink_to(EXAMPLES[0].parent)
+    commands = re.findall(r"^(?:\$ )?gpu-gp (.*)", guide.read_text(), re.MULTILINE)
+    assert commands
+    for command in commands:
+        words = shlex.split(command, comments=True)
+        budget = ["--generations", "10"] if words[0] == "run" else []
+        done = python("-m", "gpu_gp", *words, *budget, cwd=tmp_path)
+        assert done.returncode == 0, done.stderr
