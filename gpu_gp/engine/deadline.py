@@ -1,7 +1,4 @@
-"""Letting a long step of a search see that the run's time is up, or that it was interrupted.
-
-Turning a signal into a request to stop with the best so far.
-"""
+"""Letting a long step of a search see that the run's time is up, or that a signal has come."""
 
 import math
 import signal

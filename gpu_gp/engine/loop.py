@@ -1,7 +1,4 @@
-"""The generation loop.
-
-What is recorded of each generation.
-"""
+"""The generation loop, what it needs of a search, and what it records of each generation."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -21,7 +18,7 @@ LARGEST_LOSS = 1e150  # in statistics, whose squares must not overflow
 
 
 class Statistics(NamedTuple):
-    """Of one generation's losses, leaving out invalid programs, and its mean size."""
+    """A summary of one generation's losses, leaving out invalid programs, and its mean size."""
 
     minimum: float
     median: float
@@ -46,7 +43,7 @@ class Statistics(NamedTuple):
 
     @classmethod
     def summed(cls, parts: "list[Statistics]") -> "Statistics":
-        """Of independent populations, one for each output."""
+        """Combine those of independent populations, one for each output."""
         sums = cls(*map(sum, zip(*parts, strict=True)))
         return sums._replace(deviation=math.hypot(*(part.deviation for part in parts)))
 
@@ -56,18 +53,30 @@ NO_STATISTICS = Statistics(0, 0, 0, 0, 0, 0)  # of a generation that bred nothin
 
 @dataclass(frozen=True, repr=False)
 class Progress:
-    """A run at the end of a generation. `loss` is that of `best`, the best so far."""
+    """A run at the end of a generation, as `on_generation` and `Result.history` give it.
+
+    Attributes:
+        generation: Its number. The first population is generation 0.
+        evaluations: The programs scored so far.
+        seconds: The time so far, not counting compilation.
+        loss: The loss of the best program so far.
+        size: The nodes in that program.
+        best: Its trees, or None where a long history no longer has them.
+        population: The `minimum`, `median`, `mean`, `deviation` and `maximum` of this generation's
+            losses, and its `mean_size`.
+    """
 
     generation: int
     evaluations: int
     seconds: float
     loss: float
     size: int
-    best: Forest | None  # None where a long history no longer has it
+    best: Forest | None
     population: Statistics
 
     @property
     def program(self) -> str | None:
+        """The text of `best`."""
         return str(self.best) if self.best else None
 
     def __repr__(self) -> str:
@@ -163,7 +172,7 @@ def evolve[SearchState](
     state: RunState[SearchState] | None,
     began: float,
 ) -> Iterator[RunState[SearchState]]:
-    """The states after `state`, or from the first, until a stop rule holds."""
+    """Yield the states after `state`, or from the first, until a stop rule holds."""
     if state is None:
         yield (state := _advance(None, search.start(), clock() - began))
     while stop_reason(state) is None:

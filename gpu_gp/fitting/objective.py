@@ -48,7 +48,7 @@ class OwnLoss:
 
     @property
     def needs_all_rows(self) -> bool:
-        """One that takes no targets must have its own."""
+        """Whether it takes no targets, and so must have its own for all rows."""
         return not self._arguments
 
     def __call__(self, outputs: Numbers) -> float:
@@ -75,7 +75,7 @@ class OwnLoss:
     def of_programs(
         self, programs: Programs, rows: Rows, backend: Backend, heeds_time: bool
     ) -> Numbers:
-        """Skipped programs score 0, as they do in a backend; those left for lack of time, inf."""
+        """Score programs. Skipped ones get 0, and those left for lack of time get inf."""
         losses, live = np.where(programs.lengths, np.inf, 0.0), np.flatnonzero(programs.lengths)
         found = self.of_batches(values_in_batches(programs.only(live), rows, backend), heeds_time)
         losses[live[: len(found)]] = found
@@ -83,7 +83,7 @@ class OwnLoss:
 
 
 def values_in_batches(programs: Programs, rows: Rows, backend: Backend) -> Iterator[Numbers]:
-    """The programs' outputs, as many at a time as memory allows."""
+    """Yield the programs' outputs, as many at a time as memory allows."""
     step = max(1, VALUES_AT_A_TIME // rows.size)
     for first in range(0, len(programs.lengths), step):
         yield backend.values(programs.part(slice(first, first + step)), rows)
@@ -109,7 +109,7 @@ class Objective:
 
     @np.errstate(all="ignore")
     def of_outputs(self, outputs: Numbers) -> float:
-        """From one for each of the problem's rows."""
+        """Return the loss, given an output for each of the problem's rows."""
         if self.own:
             return self.own(outputs)
         problem = self.problem
@@ -126,7 +126,7 @@ class Objective:
         return round(math.log((members + 0.5) / (effective_size - members + 0.5)), 2)
 
     def of_tree(self, tree: Tree) -> float:
-        """By the code behind `predict`."""
+        """Return a tree's loss, by the code behind `predict`."""
         return self.of_outputs(compute(tree, self.problem.features, self.problem.size))
 
     def losses(

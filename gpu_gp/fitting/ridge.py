@@ -28,7 +28,7 @@ class _Ridge(NamedTuple):
 
 
 def linear_fits(samples: Samples) -> Iterator[tuple[Sum, float]]:
-    """With their degrees of freedom: on all features, then on those that matter."""
+    """Yield fits and their degrees of freedom: on all features, then on those that matter."""
     if not 0 < len(samples.useful) <= MOST_FEATURES or samples.effective_size < 3:
         return
     for trees, x in _bases(samples):
@@ -45,7 +45,7 @@ def linear_fits(samples: Samples) -> Iterator[tuple[Sum, float]]:
 
 
 def _bases(samples: Samples) -> Iterator[tuple[list[tuple[int, ...]], Numbers]]:
-    """Terms, and their (rows, terms) values: the features; then with logarithms of skewed ones."""
+    """Yield terms and their (rows, terms) values: the features, then with logs of skewed ones."""
     count = max(8 * len(samples.useful), MOST_VALUES // len(samples.useful))
     x = samples.features[samples.useful, :count].T
     plain = [(FIRST_INPUT + at,) for at in samples.useful.tolist()]
@@ -66,7 +66,7 @@ def _bases(samples: Samples) -> Iterator[tuple[list[tuple[int, ...]], Numbers]]:
 
 @np.errstate(all="ignore")
 def _ridge(samples: Samples, x: Numbers) -> _Ridge:
-    """For a class, each step of Newton's method is such a fit."""
+    """Fit a ridge regression. For a class, each step of Newton's method is such a fit."""
     y, given = samples.targets[: len(x)], samples.weights[: len(x)]
     given, rows = given / given.sum(), samples.effective_size * len(x) / samples.size
     scales = np.abs(x - x[0]).max(axis=0) + 1e-300

@@ -23,7 +23,7 @@ def round_numbers(
     savings: tuple[float, float],
     least: float,
 ) -> list[Tree]:
-    """All trees at once, a number at a time. `savings` are what a nat is worth; see `Occam`."""
+    """Round all trees at once, a number at a time. `savings` are what a nat is worth."""
     counts = np.array([sum(token >= FIRST_NUMBER for token in tree.tokens) for tree in trees])
     losses, constants = losses_of(programs), programs.constants
     a_nat = savings[0] * losses + savings[1]

@@ -1,8 +1,7 @@
-"""The rows that a search for a formula works on.
+"""The rows that a search for a formula works on, and the transforms of their target.
 
-Links: a sum may also be fitted to the target's logarithm, inverse or square.
-
-A power law is a sum of logarithms, and many ratios and lengths are sums after one of the others.
+A sum may be fitted to the target's logarithm, inverse or square. A power law is a sum of
+logarithms, and many ratios and lengths are sums after one of the others.
 """
 
 from collections.abc import Callable, Container
@@ -30,7 +29,7 @@ NEAR_PER_HALF = 0.06
 class TargetTransform(NamedTuple):
     forward: Callable[[Numbers], Numbers]
     formulas: Callable[[Sum, IsNegative], list[TokenTuple]]  # for the target, up to a factor
-    share: float  # of the search, while no link leads
+    share: float  # of the search, while no transform leads
     needs: tuple[str, ...] = ()  # functions
     wrapper: int = -1
 
@@ -43,7 +42,7 @@ class TargetTransform(NamedTuple):
 
 
 def _products(logs: Sum, is_negative: IsNegative) -> list[TokenTuple]:
-    """With the exponents as they are, and with those near a multiple of a half rounded."""
+    """Write a product with the exponents as they are, and one with those near halves rounded."""
     found = []
     for reach in 0, NEAR_PER_HALF:
         tokens: TokenTuple = (number_token(1.0),)
@@ -129,7 +128,7 @@ class Samples:
         )
 
     def _probes(self, precision: str, transform: TargetTransform) -> Rows:
-        """Their two targets are the bounds of a plausible output."""
+        """Return the probes, whose two targets are the bounds of a plausible output."""
         targets = transform.forward(self.targets)
         slack = 1e100 if self.is_class else SLACK * np.ptp(targets)
         bounds = np.array([[targets.min() - slack], [targets.max() + slack]]).repeat(4 * PROBES, 1)
@@ -141,7 +140,7 @@ class Samples:
 
 
 def _thinned(problem: NumericProblem, count: int) -> NumericProblem:
-    """With each input's extremes, where a formula is likeliest to fail."""
+    """Draw rows, and add each input's extremes, where a formula is likeliest to fail."""
     ends = _extreme_rows(problem, np.nanargmin) + _extreme_rows(problem, np.nanargmax)
     rows = np.union1d(
         generator(0).choice(problem.size, count, replace=False), np.array(ends, np.intp)
@@ -155,7 +154,7 @@ def _extreme_rows(problem: NumericProblem, find: Callable[[Numbers], np.intp]) -
 
 
 def _merged(problem: NumericProblem, keeps_order: bool) -> tuple[NDArray[np.intp], Numbers]:
-    """Each distinct row, and its weight. Inputs' minima lead, as most domains end there."""
+    """Return each distinct row and its weight. Inputs' minima lead, as most domains end there."""
     if keeps_order:
         return np.arange(problem.size), problem.weights
     firsts, weights = problem.distinct_rows()

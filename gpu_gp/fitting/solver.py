@@ -1,4 +1,4 @@
-"""One step of fitting a sum, from its moments.
+"""One step of fitting a sum, from its normal equations.
 
 Weights are solved exactly, and constants take a Levenberg-Marquardt step with the weights projected
 out (Kaufman, 1975). Both come from Goodnight's (1979) sweep, which can also take a term out again.
@@ -54,7 +54,7 @@ def step(
     chosen: NDArray[np.intp],
     normal_equations: NormalEquations,
     fits: FitProgress,
-    rules: StepOptions,
+    options: StepOptions,
     table: Numbers,
     places: NDArray[np.int64],
 ) -> None:
@@ -72,7 +72,7 @@ def step(
         if not (loss < np.inf and _unfold(block, count, table)):
             _retreat(sums, trial, which, fits)
             continue
-        if not rules.is_quadratic:
+        if not options.is_quadratic:
             if loss >= fits.losses[which]:
                 _retreat(sums, trial, which, fits)
                 continue
@@ -80,16 +80,16 @@ def step(
             _keep(sums, trial, which)
 
         beyond_reach, resolution = loss - table[last, last], CANCELLATION * table[last, last]
-        kept = _solve_weights(sums, trial, which, block, beyond_reach, rules, table, places)
-        if rules.is_quadratic:
+        kept = _solve_weights(sums, trial, which, block, beyond_reach, options, table, places)
+        if options.is_quadratic:
             if max(table[last, last], resolution) >= fits.losses[which]:
                 _retreat(sums, trial, which, fits)
                 continue
             fits.losses[which] = max(table[last, last], resolution)
             _keep(sums, trial, which)
             _move_weights(sums.weights[which], kept, block, count, table, places)
-        if rules.is_quadratic or not is_first:
-            _move_constants(trial, which, kept, block, fits.damping[which], rules, table, places)
+        if options.is_quadratic or not is_first:
+            _move_constants(trial, which, kept, block, fits.damping[which], options, table, places)
         _move_weights(weights, kept, block, count, table, places)
         fits.damping[which] /= 4
         fits.promises[which], fits.sizes[which] = beyond_reach + table[last, last], 1
@@ -104,7 +104,7 @@ def _length(sums: Sums, which: int, term: int) -> int:
 
 @inlined
 def _unfold(block: Numbers, count: int, table: Numbers) -> bool:
-    """False if some moment is not finite."""
+    """Copy a block to the table, and tell whether it is finite."""
     trace = 0.0
     for i in range(count):
         for j in range(count, (count + 7) // 8 * 8):
@@ -136,11 +136,11 @@ def _solve_weights(
     which: int,
     block: Numbers,
     beyond_reach: float,
-    rules: StepOptions,
+    options: StepOptions,
     table: Numbers,
     places: NDArray[np.int64],
 ) -> int:
-    """Returns a bit for each term that is worth its nodes. The others get weight 0."""
+    """Return a bit for each term that is worth its nodes. The others get weight 0."""
     count, weights, kept, column = trial.columns[which], trial.weights[which], 0, 1
     last, variances, mass = count - 1, table[len(table) - 1], table[0, 0]
     _sweep(table, count, 0)
@@ -148,15 +148,17 @@ def _solve_weights(
         variances[i] = table[i, i]
     for term in range(sums.counts[which]):
         places[term], shift = column, block[column * (count + 1) + count]
-        blur = mass * (30 * rules.epsilon * shift) ** 2
-        if table[column, column] > blur + (1e-12 + rules.epsilon / 10) * variances[column]:
+        blur = mass * (30 * options.epsilon * shift) ** 2
+        if table[column, column] > blur + (1e-12 + options.epsilon / 10) * variances[column]:
             _sweep(table, count, column)
             kept |= 1 << term
         else:
             _release(weights, term, column, shift, count, table)
         column += 1 + trial.free[which, term]
     while True:
-        penalty = rules.node_penalty * max(beyond_reach + table[last, last], 0) + rules.least_saving
+        penalty = (
+            options.node_penalty * max(beyond_reach + table[last, last], 0) + options.least_saving
+        )
         weakest, lowest = -1, penalty
         for term in range(sums.counts[which]):
             column = places[term]
@@ -209,7 +211,7 @@ def _move_constants(
     kept: int,
     block: Numbers,
     damping: float,
-    rules: StepOptions,
+    options: StepOptions,
     table: Numbers,
     places: NDArray[np.int64],
 ) -> None:
@@ -219,8 +221,8 @@ def _move_constants(
         base = places[term]
         size = block[base * (count + 1) + count] ** 2 + variances[base]
         for column in range(base + 1, base + 1 + trial.free[which, term] * (kept >> term & 1)):
-            blur = (1e-13 + 30 * rules.epsilon) * variances[column] + size * (
-                2 * rules.epsilon
+            blur = (1e-13 + 30 * options.epsilon) * variances[column] + size * (
+                2 * options.epsilon
             ) ** 2
             if table[column, column] > blur:
                 table[column, column] *= 1 + damping
@@ -234,7 +236,7 @@ def _move_constants(
             if moved >> column & 1:
                 change = table[column, last]
                 constants[index] += (
-                    difference_step_of(constants[index], rules.difference_step) * change / weight
+                    difference_step_of(constants[index], options.difference_step) * change / weight
                 )
                 weights[0] -= change * block[column * (count + 1) + count]
 

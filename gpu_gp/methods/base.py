@@ -39,8 +39,8 @@ class Reserve(NamedTuple):
     """The seconds that a time limit must leave to get from the last generation to the result."""
 
     finishing: float = 0.0  # for work on the best program, which can be cut short
-    concluding: float = 0.0  # for scoring it on every row, which cannot
-    concluding_per_node: float = 0.0
+    scoring: float = 0.0  # for scoring it on every row, which cannot
+    scoring_per_node: float = 0.0
 
 
 @dataclass(frozen=True)

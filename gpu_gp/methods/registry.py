@@ -47,10 +47,10 @@ def prepared(
     if name == "tree" and problem.task != "boolean" and scoring == "fit":
         name, preset, _ = "formula", "auto", given.pop("scoring", None)
     own = METHODS[name].settings.among(given)
-    for other, each in METHODS.items():
-        if strays := [option for option in each.settings.among(given) if option not in own]:
-            is_plain = (name, other) == ("formula", "tree")
+    for option in (x for x in given if x not in own):
+        if owners := [other for other, each in METHODS.items() if option in each.settings.names()]:
+            is_plain = name == "formula" and "tree" in owners
             hint = "; plain trees need scoring fixed" if is_plain else ""
-            raise InputError(f"{strays[0]} is for method {other}, not {name}{hint}")
+            raise InputError(f"{option} is for method {' or '.join(owners)}, not {name}{hint}")
     method = import_module(f"gpu_gp.methods.{name}.method").METHOD
     return method.prepared(problem, preset, start_from, own)

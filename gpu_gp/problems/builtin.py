@@ -1,7 +1,4 @@
-"""The problems that come with gpu-gp.
-
-The built-in problems on numbers, each with the settings that were published for it.
-"""
+"""The problems that come with gpu-gp. Those on numbers have the settings published for them."""
 
 import operator
 import random

@@ -1,7 +1,4 @@
-"""From a table's inputs, with their categories and empty cells, to the leaves of a program.
-
-Numeric cases as backends take them.
-"""
+"""From a table's inputs, with their categories and empty cells, to the rows that backends take."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,11 +19,9 @@ Numbers = NDArray[np.float64]
 
 
 class Rows(NamedTuple):
-    """Padding repeats the first row with weight 0, so it can make no program invalid."""
+    """Numeric cases. Padding repeats the first row with weight 0, so it invalidates no program."""
 
-    leaves: NDArray[
-        Any
-    ]  # (2 + features, padded), float32, float64 or int64: 0, 1, then the features
+    leaves: NDArray[Any]  # (2 + features, padded), floats or int64: 0, 1, then the features
     targets: Numbers  # (outputs, padded)
     weights: Numbers  # (padded,), summing to 1 unless the loss is a sum
     size: int
@@ -46,7 +41,7 @@ def rows_of(
     loss: Loss,
     precision: str,
 ) -> Rows:
-    """`features[i]` and `targets[i]` are columns."""
+    """Lay out columns, which are `features[i]` and `targets[i]`, as backends take them."""
     size = len(weights)
     width = (-(-size // LANES) | 1) * LANES  # columns a power of two apart evict each other
     leaves = aligned((2 + len(features), width), precision)
@@ -65,7 +60,7 @@ def rows_of(
 
 
 ROWS_AT_A_TIME = 2**14  # NumPy's temporaries then stay in the cache
-ROWS_FOR_PER_MEDIAN = 2**16
+ROWS_PER_MEDIAN = 2**16
 
 
 class Cells(NamedTuple):
@@ -85,7 +80,7 @@ class Cells(NamedTuple):
         if self.categories is not None:
             met = np.flatnonzero(np.bincount(filled.astype(np.intp)))
             return Encoding(tuple(self.categories[at] for at in met), 0.0, has_gaps, self.notation)
-        spaced = filled[:: len(filled) // ROWS_FOR_PER_MEDIAN + 1]
+        spaced = filled[:: len(filled) // ROWS_PER_MEDIAN + 1]
         fill = float(np.median(spaced)) if len(spaced) else 0.0
         return Encoding(None, fill, has_gaps, self.notation)
 

@@ -1,9 +1,4 @@
-"""Lowering trees to packed programs.
-
-Packing a tree in Sethi and Ullman's order: the child that needs most slots runs first.
-
-A million nodes then need at most 26 slots, where left to right 100 nodes can need 33.
-"""
+"""Lowering trees to packed programs, left to right in one pass with no branches."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,7 +25,11 @@ ByNode = NDArray[np.int64]
 
 
 def neediest_first(tree: Tokens, entries: Entries) -> int:
-    """Returns the program's length. The root must be a function."""
+    """Pack in Sethi and Ullman's order, and return the length. The root must be a function.
+
+    The child that needs most slots runs first. A million nodes then need at most 26 slots, where
+    left to right 100 nodes can need 33.
+    """
     starts, needs, lengths, places, slots, operands = np.empty((6, len(tree)), np.int64)
     _measure(tree, starts, needs, lengths)
     _emit(tree, entries, starts, needs, lengths, places, slots, operands)
@@ -111,7 +110,7 @@ _TO_RUNNING = ~(0xFF << DESTINATION)
 
 
 def pack(trees: Trees, threads: int = 1) -> Programs:
-    """Row i is tree i, scored against the first output."""
+    """Pack tree i as row i, to be scored against the first output."""
     programs = empty_programs(len(trees.sizes), int(trees.sizes.max(initial=1)))
     share(
         lambda tickets: _pack_rows(tickets, trees, programs, operand_stack()),
@@ -123,7 +122,7 @@ def pack(trees: Trees, threads: int = 1) -> Programs:
 
 
 def pack_forest(forest: Forest) -> Programs:
-    """Row i is the tree of output i, and is scored against that output."""
+    """Pack the tree of output i as row i, to be scored against that output."""
     programs = pack(stack_trees([tree.tokens for tree in forest.trees]))
     return programs._replace(targets=np.arange(len(forest.trees), dtype=np.int32))
 
@@ -144,7 +143,7 @@ def _pack_rows(
 
 @inlined
 def pack_tree(tree: Tokens, entries: Entries, stack: NDArray[np.int64]) -> int:
-    """Left to right, with no branch on the tokens. Returns the length, or LOPSIDED.
+    """Pack left to right, with no branch on the tokens. Returns the length, or LOPSIDED.
 
     A leaf writes an entry too, which the next function's overwrites. Each entry is first given a
     slot; if the next one reads it, both use the running value (slot 0) instead.

@@ -1,6 +1,7 @@
-"""Weighted sums of packed programs: the form in which backends help to fit constants.
+"""The packed form that every backend runs: one entry per function node, in postfix order.
 
-The packed form that every backend runs: one entry per function node, in postfix order.
+A row is one program with one output, and names its target. Constants are fitted in weighted sums of
+such programs.
 """
 
 from typing import NamedTuple
@@ -38,11 +39,11 @@ class Programs(NamedTuple):
     constants: NDArray[np.float64]  # (programs, at least the most); Boolean programs have 0
 
     def part(self, rows: slice) -> "Programs":
-        """A view."""
+        """Return a view of some rows."""
         return Programs._make(each[rows] for each in self)
 
     def only(self, rows: NDArray[np.intp]) -> "Programs":
-        """These rows, in this order."""
+        """Return a copy of these rows, in this order."""
         lengths = self.lengths[rows]
         entries = np.ascontiguousarray(self.entries[rows, : lengths.max(initial=1)])
         return Programs(entries, lengths, self.targets[rows], self.constants[rows])
@@ -144,10 +145,8 @@ def survey(programs: Programs, row: int, bounds: Bounds) -> tuple[int, int]:
 
 
 MOST_COLUMNS = 48
-DIFFERENCE_STEPS = {
-    4: 2.0**-11,
-    8: 2.0**-24,
-}  # a constant's relative change for a slope, by bytes a number
+# A constant's relative change for a slope, by the bytes in a number.
+DIFFERENCE_STEPS = {4: 2.0**-11, 8: 2.0**-24}
 LEAST_PERTURBED = 1e-300
 
 
@@ -155,7 +154,7 @@ class PackedSums(NamedTuple):
     """Sum s is `weights[s, 0]`, plus each term j times `weights[s, j + 1]`.
 
     Its columns are 1; then for each term its output and, for each of its free constants, the
-    change in that output when the constant is nudged; then the loss's residual.
+    change in that output when the constant is perturbed; then the loss's residual.
     """
 
     terms: Programs  # term j of sum s is row s * stride + j
@@ -165,7 +164,7 @@ class PackedSums(NamedTuple):
     weights: NDArray[np.float64]  # (sums, stride + 1)
 
     def frozen(self) -> "PackedSums":
-        """With only the weights to fit."""
+        """Return the same sums with only their weights to fit."""
         return self._replace(free=np.zeros_like(self.free), columns=self.counts + 2)
 
 

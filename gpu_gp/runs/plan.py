@@ -1,4 +1,4 @@
-"""From a user's options to checked settings: the preset, under a config file, under the rest."""
+"""From a user's options to a checked plan: the preset, under a config file, under the rest."""
 
 import secrets
 import tomllib
@@ -67,11 +67,11 @@ class Plan:
         return f"{self.id}-{seed}"
 
     def place(self) -> tuple[Backend, int]:
-        """The backend and the threads, on this machine."""
+        """Return the backend and the threads to use on this machine."""
         return acquire(self.hardware, self.problem, self.split.rows)
 
     def divided(self, seed: int) -> tuple[AnyProblem, AnyProblem | None]:
-        """What to learn from, and what to test on."""
+        """Return the rows to learn from, and those to test on."""
         training, test, rng = self.problem, self.test, generator(seed)
         if self.split.holdout is not None:
             training, test = hold_out(training, self.split.holdout, rng)
@@ -83,7 +83,7 @@ class Plan:
         return training, test
 
     def settings(self) -> dict[str, Any]:
-        """As resolved. With the problem and a seed, they repeat the run on any hardware."""
+        """Return the resolved options. With the problem and a seed, they repeat the run."""
         chosen: dict[str, Any] = {"method": self.method.name, "preset": self.method.preset}
         extras = vars(self.roles) | vars(self.split)
         chosen |= {name: value for name, value in extras.items() if value is not None}
@@ -105,7 +105,7 @@ def make_plan(
     runs: Any = None,
     needed: Iterable[str] = (),
 ) -> Plan:
-    """Columns that are `needed` are never left out."""
+    """Check and resolve a request. Columns that are `needed` are never left out."""
     runs = None if runs is None else RUNS.convert("runs", runs)
     given = {name: value for name, value in options.items() if value is not None}
     if "config" in given:

@@ -122,7 +122,7 @@ def with_infinities(scores: dict[str, Any]) -> dict[str, Any]:
 
 
 class Results(list[Result]):
-    """One result for each seed, in order."""
+    """The results of `run_many`: a list with one for each seed, in order."""
 
     def _repr_html_(self) -> str:
         from gpu_gp.report.pages import runs_card
@@ -130,7 +130,7 @@ class Results(list[Result]):
         return runs_card(finite(self.summary()), [finite(each.outline()) for each in self])
 
     def summary(self) -> dict[str, Any]:
-        """The success rate, and medians over the solved runs (None if there are none).
+        """Return the success rate, and medians over the solved runs (None if there are none).
 
         `median_loss`, and any `mean_r2` and `mean_fitness`, are over all runs.
 

@@ -52,12 +52,12 @@ class Run:
 
     @property
     def reason(self) -> StopReason | None:
-        """A run that an interrupt cut short has met no stop rule, so that it can be resumed."""
+        """The stop rule that holds. None does after an interrupt, so that the run can resume."""
         is_cut_off = self._deadline.has_cut and self._deadline.is_interrupted()
         return self._reason(self._state) if self._state and not is_cut_off else None
 
     def advance(self, pauses: Callable[[Progress], bool]) -> None:
-        """Until a stop rule holds, or `pauses` says so."""
+        """Search until a stop rule holds, or `pauses` says so."""
         with heeding(self._deadline):
             for state in evolve(self._search, self._reason, self._state, self._began):
                 self._state, self._whole = state, self._whole if self._deadline.has_cut else state
@@ -114,7 +114,7 @@ class Run:
         if (limit := self._stop.time_limit) is None:
             return
         reserve, deadline = self._reserve, self._deadline
-        finishing = limit - reserve.concluding - reserve.concluding_per_node * size
+        finishing = limit - reserve.scoring - reserve.scoring_per_node * size
         searching = max(limit / 2, finishing - reserve.finishing)
         self._searching_seconds = min(self._searching_seconds, searching)
         deadline.searching = self._began + self._searching_seconds

@@ -1,1 +1,1 @@
-"""Finding a smaller tree that gives the same answers."""
+"""Making programs smaller without changing their answers."""

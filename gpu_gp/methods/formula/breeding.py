@@ -1,4 +1,4 @@
-"""A child is its parent with one new term, and perhaps without some old ones.
+"""Breeding sums. A child is its parent with one new term, and perhaps without some old ones.
 
 The fit then drops whichever terms do not pay, so adding a term is also a way to swap one.
 """
@@ -42,7 +42,7 @@ NANOSECONDS_PER_CHILD = 400
 def breed(
     pool: Sums, parents: NDArray[np.intp], operator_set: OperatorSet, key: int, threads: int
 ) -> Sums:
-    """Child i is of parent i, and may get parts from parent i + 1."""
+    """Breed child i from parent i. It may get parts from parent i + 1."""
     longest = int(pool.lengths.max())
     children = Sums.empty(len(parents), longest + LONGEST_TERM + 1)
 
@@ -103,7 +103,7 @@ def _breed(
 def _first_draft(
     source: int, pool: Sums, parent: int, other: int, operator_set: OperatorSet, scratch: Scratch
 ) -> tuple[int, int, bool]:
-    """The new term's size, a bit for each term that it replaces, and whether it had the wrapper."""
+    """Write a term. Return its size, a bit for each that it replaces, and if it had the wrapper."""
     stream, term = scratch.stream, scratch.term
     donor_sum = other if source == BORROWED and pool.counts[other] else parent
     if source == FRESH:
@@ -128,7 +128,7 @@ def _bare_term(pool: Sums, at: int, term: int, wrapper: int) -> tuple[int, int]:
 
 @inlined
 def _random_subtree(stream: Stream, pool: Sums, at: int, wrapper: int) -> tuple[int, int]:
-    """Its start and stop; none if the sum has no terms."""
+    """Return a subtree's start and stop; an empty one if the sum has no terms."""
     if pool.counts[at] == 0:
         return 0, 0
     start, stop = _bare_term(pool, at, below(stream, pool.counts[at]), wrapper)

@@ -1,7 +1,4 @@
-"""Turning trees into candidates for the front: refitted, simplified, and scored in float64.
-
-The best formula found for each size.
-"""
+"""Candidates for the front: trees that are refitted, simplified, and scored in float64."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -32,7 +29,7 @@ LEAST_GAIN = 0.05  # in nats: less is the same formula, fitted again
 class Candidate(NamedTuple):
     tree: Tree
     loss: float
-    nll: float  # in nats, doubts included
+    nll: float  # in nats, with the extrapolation penalty
     penalty: float
     transform: int = 0  # the number of the island that found it
 
@@ -42,7 +39,7 @@ class Candidate(NamedTuple):
 
 
 class Front(tuple[Candidate, ...]):
-    """In order of size. Each fits better than all before it, or is a better choice."""
+    """The best formula of each size. Each fits better than all before it, or is a better choice."""
 
     def admitting(self, candidates: Iterable[Candidate]) -> "Front":
         ranked = [(len(x.tree), x.score - LEAST_GAIN, x) for x in self]
@@ -104,7 +101,7 @@ class CandidateScorer:
         return [simplify_formula(tree, self.functions) for tree in trees]
 
     def refitted(self, trees: Sequence[Tree], rows: Rows, steps: int) -> list[Tree]:
-        """Those that can be."""
+        """Refit each tree's weights and constants, leaving out trees too large to fit."""
         parts = [Sum.of(tree.tokens) for tree in trees if len(tree) <= LONGEST_REFITTED]
         sums = Sums.of([each for each in parts if len(each.terms) <= MOST_TERMS])
         goal = FitOptions(
@@ -114,7 +111,7 @@ class CandidateScorer:
         return [self.tree(sums.one(at).tokens()) for at in np.flatnonzero(losses < np.inf).tolist()]
 
     def tidied(self, trees: Sequence[Tree]) -> list[Tree]:
-        """Factored, and with no more digits than the data support. Each helps the other."""
+        """Factor the trees and drop digits that the data do not support, until neither helps."""
         trees = self._factored(trees)
         changing = list(range(len(trees)))
         while changing:
@@ -122,7 +119,8 @@ class CandidateScorer:
             steps, changing = zip(changing, rounded, self._factored(rounded), strict=True), []
             for at, tree, factored in steps:
                 trees[at] = min(tree, factored, key=len)
-                changing += [at] * (len(factored) < len(tree))
+                if len(factored) < len(tree):
+                    changing.append(at)
         return trees
 
     def _factored(self, trees: Sequence[Tree]) -> list[Tree]:
@@ -145,7 +143,7 @@ class CandidateScorer:
     def candidates(
         self, trees: Sequence[Tree], transform: int = 0, penalty: float | None = None
     ) -> list[Candidate]:
-        """Of the trees that keep the run's limits and are finite."""
+        """Score the trees that keep the run's limits and are finite."""
         trees = [tree for tree in dict.fromkeys(trees) if self._is_allowed(tree)]
         programs, probes = self.packed(trees), self.samples.probes("float64", IDENTITY)
         losses = self.losses(programs, self.samples.all_rows)
@@ -158,7 +156,7 @@ class CandidateScorer:
         ]
 
     def plain_fits(self) -> list[Candidate]:
-        """Zero, the best constant, and linear fits."""
+        """Score zero, the best constant, and linear fits."""
         zero = [self.tree([number_token(0.0)])]
         found = self.candidates(zero + self.refitted(zero, self.samples.all_rows, 20))
         for fit, freedom in linear_fits(self.samples):

@@ -1,7 +1,4 @@
-"""Changes to one term, beyond the mutations of any tree. New constants are scaled to the data.
-
-The values that a tree takes on a few rows, from which new constants get their scale.
-"""
+"""Changes to one term, beyond the mutations of any tree. New constants are scaled to the data."""
 
 import math
 from typing import Any, NamedTuple
@@ -36,7 +33,7 @@ SAMPLES = 3
 
 @inlined
 def typical(stream: Stream, examples: Numbers, tree: Tokens, stack: Numbers) -> tuple[float, float]:
-    """One value, and how far others lie from it. `examples` is (rows, leaves)."""
+    """Return a value of a tree, and how far others lie from it. `examples` is (rows, leaves)."""
     first = spread = 0.0
     for sample in range(SAMPLES):
         leaves, top = examples[below(stream, len(examples))], 0
@@ -117,7 +114,7 @@ def _signed(stream: Stream, size: float) -> float:
 
 @inlined
 def with_number(buffer: Tokens, size: int, number: float, function: int) -> int:
-    """`room[:size]` becomes function(it, number)."""
+    """`term[:size]` becomes function(it, number)."""
     buffer[size], buffer[size + 1] = to_token(number if abs(number) < 1e100 else 1.0), function
     return size + 2
 
@@ -137,7 +134,7 @@ def product(stream: Stream, operator_set: OperatorSet, buffer: Tokens, further_r
 
 @inlined
 def extend(operator_set: OperatorSet, scratch: Scratch, size: int, node: int, donor: Tokens) -> int:
-    """The subtree at `node` becomes an argument of a new function, as `gift` may."""
+    """The subtree at `node` becomes an argument of a new function, as `donor` may."""
     stream, buffer, grammar = scratch.stream, scratch.buffer, operator_set.grammar
     start = subtree_start(scratch.term, node)
     length = node + 1 - start
@@ -164,7 +161,7 @@ def extend(operator_set: OperatorSet, scratch: Scratch, size: int, node: int, do
 def _argument(
     stream: Stream, buffer: Tokens, size: int, function: int, value: float, spread: float
 ) -> int:
-    """Leave `room[:size]` bare, or scale and shift it to where `function` bends."""
+    """Leave `term[:size]` bare, or scale and shift it to where `function` bends."""
     if uniform(stream) < 0.4:
         return size
     if SCALE_FREE >> min(function, MOST_OPERATIONS) & 1:
@@ -219,7 +216,7 @@ def _in_either_order(stream: Stream, buffer: Tokens, size: int, added: int, may_
 
 @inlined
 def _with_condition(operator_set: OperatorSet, scratch: Scratch, size: int) -> int:
-    """Put a test of an input in front of `room[:size]`."""
+    """Put a test of an input in front of `term[:size]`."""
     stream, buffer, booleans = scratch.stream, scratch.buffer, operator_set.types.booleans
     is_flag = len(booleans) and (uniform(stream) < 0.3 or not len(operator_set.comparisons))
     length = 3 if len(operator_set.comparisons) and not is_flag else 1

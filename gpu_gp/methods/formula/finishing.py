@@ -1,19 +1,27 @@
-"""The last work on a front: fitted to the end, rounded, and scored on every row.
+"""The last work on formulas: pruned, fitted to the end, rounded, and scored on every row."""
 
-Passing over a formula that earns its extra nodes on a handful of rows.
-"""
-
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_gp.engine.deadline import overtime
+from gpu_gp.engine.deadline import is_overdue, overtime
 from gpu_gp.engine.loop import Finalist
+from gpu_gp.fitting.samples import IDENTITY
 from gpu_gp.methods.formula.candidates import Candidate, CandidateScorer, Front
 from gpu_gp.methods.formula.own_loss import polished
 from gpu_gp.problems.features import Numbers, rows_of
-from gpu_gp.programs.computing import NUMPY
+from gpu_gp.programs.computing import NUMPY, compute
+from gpu_gp.programs.tokens import (
+    ARITIES,
+    FIRST_LEAF,
+    FIRST_NUMBER,
+    number_token,
+    span,
+    token_number,
+)
+from gpu_gp.programs.tree import Tree
+from gpu_gp.simplify.algebra import simplify_formula
 
 HANDFUL = 3
 STANDARD_ERRORS = 1.75
@@ -21,7 +29,7 @@ STANDARD_ERRORS = 1.75
 
 @np.errstate(all="ignore")
 def most_robust(ranked: Sequence[Candidate], scorer: CandidateScorer) -> int:
-    """The cheapest that the first does not beat significantly, nor at all without a few rows."""
+    """Pick the simplest that the first beats neither significantly, nor without a few rows."""
     best, samples, mdl = ranked[0], scorer.samples, scorer.mdl
     if best.loss <= scorer.objective.least or samples.size <= 4 * HANDFUL:
         return 0
@@ -34,7 +42,7 @@ def most_robust(ranked: Sequence[Candidate], scorer: CandidateScorer) -> int:
         return np.asarray(samples.loss.of(NUMPY, f, y))
 
     def score_on(rows: NDArray[np.intp], at: int) -> float:
-        """Scaled again, since the rows left out have pulled on it."""
+        """Score a formula that is scaled again, since the rows left out have pulled on it."""
         weights = shares[rows] / shares[rows].sum()
         f, y = (each[rows] - weights @ each[rows] for each in (outputs[at], targets))
         loss = weights @ by_row(f * np.nan_to_num((weights @ (f * y)) / (weights @ f**2)), y)
@@ -88,7 +96,7 @@ def _fitted(front: Front, scorer: CandidateScorer, rng: np.random.Generator) -> 
 
 
 def _with_last_fit(front: Front, scorer: CandidateScorer) -> Front:
-    """The choice is fitted again: to as many rows as there is room for, and to the last digit."""
+    """Fit the choice again: to as many rows as there is room for, and to the last digit."""
     objective, choice = scorer.objective, front.choice
     problem = objective.problem
     part = slice(None, None, problem.size * len(problem.features) // LAST_FIT_VALUES + 1)
@@ -103,7 +111,7 @@ def _with_last_fit(front: Front, scorer: CandidateScorer) -> Front:
 
 
 def _rounded(front: Front, scorer: CandidateScorer) -> Front:
-    """Except where that costs more on all rows than it seemed to on a few."""
+    """Round each formula, unless that costs more on all rows than it seemed to on a few."""
     trees, leeway = (
         scorer.tidied([each.tree for each in front]),
         1 + scorer.samples.effective_size / 2000,
@@ -130,3 +138,65 @@ def _on_every_row(front: Front, scorer: CandidateScorer) -> Numbers:
         rows = rows_of(features, targets[None, part], shares[part], objective.built_in, "float64")
         losses += shares[part].sum() * scorer.losses(programs, rows)
     return losses
+
+
+ROUNDS, PRUNING_ROWS, PRUNING_STEPS = 24, 128, 10
+TRIED = 6  # of a round's best, on all rows
+MOST_NODES = 128
+
+
+def pruned(best: Candidate, scorer: CandidateScorer) -> list[Candidate]:
+    """Take out of a nearly exact formula what its other numbers can make up for.
+
+    Returns each better choice that is found on the way.
+    """
+    rows, found = (
+        scorer.samples.rows(min(scorer.samples.size, PRUNING_ROWS), "float64", IDENTITY),
+        [],
+    )
+    for _ in range(ROUNDS if len(best.tree) <= MOST_NODES else 0):
+        if is_overdue():
+            break
+        trees = scorer.refitted(
+            list(dict.fromkeys(_smaller(best.tree, scorer))), rows, PRUNING_STEPS
+        )
+        losses = scorer.losses(scorer.packed(trees), rows)
+        close = np.flatnonzero(losses <= 2 * best.loss + scorer.objective.least)
+        trees = sorted(scorer.simplified([trees[at] for at in close]), key=len)[:TRIED]
+        trees = scorer.tidied(scorer.refitted(trees, scorer.quick_rows, PRUNING_STEPS))
+        better = [x for x in scorer.candidates(trees, best.transform) if _rank(x) < _rank(best)]
+        if not better:
+            break
+        found.append(best := min(better, key=_rank))
+    return found
+
+
+def _rank(candidate: Candidate) -> tuple[int, int]:
+    return round(2 * candidate.score), len(candidate.tree)
+
+
+def _snapped(token: int, reach: float) -> int:
+    """Round a small number that is within reach of a multiple of a half."""
+    if token < FIRST_NUMBER or not 0.25 < abs(number := token_number(token)) < 10:
+        return token
+    half = round(2 * number) / 2
+    return number_token(half) if abs(number - half) <= reach else token
+
+
+def _smaller(tree: Tree, scorer: CandidateScorer) -> Iterator[Tree]:
+    """Yield the tree with a function replaced by an argument or a number, or a number rounded."""
+    tokens, first_row = tree.tokens, scorer.samples.features[:, :1]
+    for each in tree, scorer.tree([_snapped(token, 0.01) for token in tokens]):
+        yield simplify_formula(each, scorer.functions, may_lose_signs=True)
+    for node, token in enumerate(tokens):
+        place = span(tokens, node)
+        before, after = tokens[: place.start], tokens[place.stop :]
+        if token >= FIRST_NUMBER:
+            if (snapped := _snapped(token, 0.25)) != token:
+                yield simplify_formula(scorer.tree((*before, snapped, *after)), scorer.functions)
+            continue
+        if np.isfinite(value := compute(scorer.tree(tokens[place]), first_row, 1).item()):
+            yield scorer.tree((*before, number_token(value), *after))
+        for _ in range(ARITIES[min(token, FIRST_LEAF)]):
+            node = (child := span(tokens, node - 1)).start
+            yield scorer.tree(before + tokens[child] + after)

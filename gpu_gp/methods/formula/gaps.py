@@ -52,7 +52,7 @@ def formula_search(problem: NumericProblem, *others: Any) -> "FormulaSearch | Ga
 
 @dataclass
 class GapSearch:
-    """Its losses are those of all rows."""
+    """A search on the complete rows, whose losses are reported for all rows."""
 
     search: FormulaSearch  # on the complete rows
     others: NumericProblem
@@ -96,7 +96,7 @@ class GapSearch:
         return Objective.of(self.search.settings.loss, self.others, 0)
 
     def _corrected(self, tree: Tree) -> Tree:
-        """Plus `missing(input)` times a constant or a linear fit, for each input where it pays."""
+        """Add `missing(input)` times a constant or a linear fit, for each input where it pays."""
         for at, rows in self.gaps.items():
             part = self.others.part(rows)
             misses = part.answers - compute(tree, part.features, part.size)
@@ -112,7 +112,7 @@ class GapSearch:
         return tree
 
     def _correction(self, misses: NumericProblem) -> Tree | None:
-        """None for misses that are mere rounding, too."""
+        """Fit the misses, unless that does not pay or they are mere rounding."""
         scorer = self.search.scorer_of(misses)
         fits = scorer.plain_fits()
         nothing, complete = fits[0], self.search.problem

@@ -33,6 +33,9 @@ class FormulaMethod(TreeBasedMethod[TreeOptions]):
         settings = TreeOptions(**TreeOptions.among(defaults | given))
         return cls.of(problem, preset, start_from, given, settings, defaults)
 
+    def summary(self) -> str:
+        return f"a formula of {', '.join(self.settings.function_names)}"
+
     @property
     def polishes(self) -> bool:
         return True

@@ -31,7 +31,7 @@ def finishing_seconds(loss: Callable[..., Any], problem: NumericProblem) -> floa
 
 
 def with_perturbed_weights(sums: Sums, spread: float, rng: np.random.Generator) -> Sums:
-    """In place: some weights move, by anything from a thousandth to a half."""
+    """Move some weights in place, by anything from a thousandth to a half."""
     shape = sums.weights.shape
     steps = rng.normal(size=shape) * 10 ** rng.uniform(-3, -0.3, (shape[0], 1))
     steps *= rng.random(shape) < 0.5
@@ -43,7 +43,7 @@ def with_perturbed_weights(sums: Sums, spread: float, rng: np.random.Generator) 
 
 
 def polished(tree: Tree, scorer: CandidateScorer, rng: np.random.Generator) -> Tree:
-    """By differential evolution from a cloud around its numbers."""
+    """Fit a tree's numbers by differential evolution, from a cloud around them."""
     count = sum(token >= FIRST_NUMBER for token in tree.tokens)
     if not 0 < count <= MOST_NUMBERS:
         return tree

@@ -1,7 +1,4 @@
-"""A user's own selection and mutation, which see sums as trees.
-
-The sums that survive: the best few of each size, so that small ones are never crowded out.
-"""
+"""The sums that survive: the best few of each size, so that small ones are never crowded out."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -21,7 +18,7 @@ SAME_LOSS = 1e-4  # of two sums whose losses are this close, the larger is taken
 
 
 class Pool(NamedTuple):
-    """In order of size, then of loss."""
+    """Scored sums, in order of size and then of loss."""
 
     sums: Sums
     losses: Numbers
@@ -30,13 +27,13 @@ class Pool(NamedTuple):
 
     @classmethod
     def bare(cls) -> "Pool":
-        """The sum of no terms, from which all others grow."""
+        """Return a pool of the sum of no terms, from which all others grow."""
         return cls(
             Sums.of([Sum(0.0, [])]), np.array([np.inf]), np.ones(1, np.int32), np.zeros(1, int)
         )
 
     def bars(self, largest: int) -> Numbers:
-        """By size, up to one past `largest`: the loss that a newcomer has to beat."""
+        """Return the loss that a newcomer has to beat, by size up to one past `largest`."""
         bars, is_last = np.full(largest + 2, np.inf), self.ranks == PLACES - 1
         bars[np.minimum(self.sizes[is_last], largest + 1)] = self.losses[is_last]
         bars[-1] = -np.inf
@@ -50,7 +47,7 @@ class Pool(NamedTuple):
     def staying(
         self, sizes: NDArray[np.int32], losses: Numbers, largest: int
     ) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        """Who would make the next pool, numbering its members and then these; with their ranks."""
+        """Return who would make the next pool, and their ranks. Newcomers are numbered last."""
         sizes, losses = np.concatenate([self.sizes, sizes]), np.concatenate([self.losses, losses])
         grades = np.rint(np.log(losses + 1e-300) / SAME_LOSS)
         order = np.lexsort((losses, sizes, grades))
@@ -63,11 +60,11 @@ class Pool(NamedTuple):
         return order[stays], ranks[stays]
 
     def front(self) -> NDArray[np.intp]:
-        """Those that beat all smaller ones."""
+        """Return those that beat all smaller ones."""
         return np.flatnonzero(self.losses < np.minimum.accumulate([np.inf, *self.losses[:-1]]))
 
     def parents(self, count: int, size: int, rng: np.random.Generator) -> NDArray[np.intp]:
-        """By tournaments of `size` on how far each lies behind the front."""
+        """Pick parents by tournaments of `size` on how far each lies behind the front."""
         with np.errstate(all="ignore"):
             behind = (self.losses + 1e-300) / (np.minimum.accumulate(self.losses) + 1e-300)
         entrants = rng.integers(len(behind), size=(size, count))

@@ -21,10 +21,9 @@ from gpu_gp.fitting.samples import IDENTITY, OTHER_TRANSFORMS, Samples
 from gpu_gp.fitting.sums import MOST_TERMS, Sum, Sums
 from gpu_gp.methods.base import OutputSearch
 from gpu_gp.methods.formula.candidates import Candidate, CandidateScorer, Front
-from gpu_gp.methods.formula.finishing import finish
+from gpu_gp.methods.formula.finishing import finish, pruned
 from gpu_gp.methods.formula.island import CLEAN, Island, IslandBreeder
 from gpu_gp.methods.formula.pool import PLACES, Pool
-from gpu_gp.methods.formula.pruning import pruned
 from gpu_gp.operators.options import TreeOptions
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.programs.computing import compute

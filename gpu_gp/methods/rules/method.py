@@ -75,8 +75,8 @@ class RuleMethod(Method[RuleSettings, Rules]):
         rows, outputs = self.problem.size, len(self.problem.outputs)
         if self.problem.task == "boolean":
             return Reserve(FINISHING_SECONDS + LIST_SECONDS_PER_ROW * rows * math.sqrt(outputs))
-        concluding = 3 * super().reserve(training).concluding  # as rules are explained, too
-        return Reserve(FINISHING_SECONDS, concluding, VOTE_SECONDS_PER_ROW_AND_NODE * rows)
+        scoring = 3 * super().reserve(training).scoring  # as rules are explained, too
+        return Reserve(FINISHING_SECONDS, scoring, VOTE_SECONDS_PER_ROW_AND_NODE * rows)
 
     def summary(self) -> str:
         return "a list of rules" if self.problem.task == "boolean" else "rules that vote"

@@ -1,4 +1,4 @@
-"""Making a generation's children from their parents, a pair at a time, on all threads."""
+"""Making a generation of trees on all threads: at random, or a pair at a time from parents."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.methods.tree.settings import TreeSettings
-from gpu_gp.native.compiler import compiled
-from gpu_gp.native.intrinsics import prefetch
-from gpu_gp.native.streams import Stream, new_stream, restart, uniform
+from gpu_gp.native.compiler import compiled, inlined
+from gpu_gp.native.intrinsics import move, prefetch
+from gpu_gp.native.streams import Stream, draw_key, mix, new_stream, restart, uniform
 from gpu_gp.native.threads import Tickets, claimed, share
 from gpu_gp.operators.crossover import fits, koza_cuts, uniform_cuts
 from gpu_gp.operators.custom import mutant
-from gpu_gp.operators.grammar import SPARE, Grammar, Population, Stack
+from gpu_gp.operators.grammar import SPARE, Grammar, Population, Stack, grow
 from gpu_gp.operators.mutation import mutate, mutation_weights, splice
 from gpu_gp.operators.tournament import Indices
 from gpu_gp.programs.pack import operand_stack, pack, pack_lopsided, pack_tree
@@ -84,7 +84,7 @@ def breed(
     key: int,
     threads: int,
 ) -> Children:
-    """Parents 2i and 2i + 1 have children 2i and 2i + 1, of which `count` are kept."""
+    """Breed `count` children. Parents 2i and 2i + 1 have children 2i and 2i + 1."""
     grown = grammar.largest_tree(grammar.max_mutation_depth)
     sizes = trees.sizes[parents]
     longest = min(grammar.max_nodes, 2 * int(sizes.max()) + grown + 3)
@@ -163,7 +163,7 @@ def mutate_children(
     population: Population,
     rng: np.random.Generator,
 ) -> Children:
-    """A mutant past the limits on size or depth is dropped, and the child stays as it was."""
+    """Apply a user's mutation. A mutant past the limits is dropped, and its child stays."""
     unscored, twins = replace(population, trees=children.trees), children.twins.copy()
     mutants = {}
     for child in np.flatnonzero(children.mutates).tolist():
@@ -173,3 +173,83 @@ def mutate_children(
             pair = parents[child], parents[child ^ 1]
             twins[child] = next((parent for parent in pair if population[parent] == new), NEW)
     return Children.packing(replace_rows(children.trees, mutants), twins)
+
+
+REDRAWS = 100
+ROWS_PER_TICKET = 64
+NANOSECONDS_PER_TREE = 250
+Digests = NDArray[np.uint64]
+
+
+def half_and_half(
+    grammar: Grammar, settings: TreeSettings, count: int, rng: np.random.Generator, threads: int
+) -> Trees:
+    """Draw the first generation: half full and half grown trees, over a range of depths.
+
+    All threads draw. Then one goes through the trees in order, and redraws any repeat.
+    """
+    deepest = min(settings.max_initial_depth, settings.max_depth)
+    shallowest = min(settings.min_initial_depth, deepest)
+    longest, is_ramped = grammar.largest_tree(deepest), settings.initial_trees == "ramped"
+    kinds = 2 * (deepest - shallowest + 1)
+    kind = np.arange(count) % kinds if is_ramped else rng.integers(kinds, size=count)
+    depths = shallowest + kind // 2
+    full_depths = np.where(kind % 2, 1 if is_ramped else shallowest, depths)
+    trees, digests = empty_trees(count, longest), np.empty(count, np.uint64)
+    plan = trees, draw_key(rng), grammar, full_depths, depths, digests
+
+    def job(tickets: Tickets, seen: Digests = digests[:0]) -> None:
+        scratch = np.empty(longest, np.uint16), np.empty(longest + SPARE, np.int32)
+        _fill(tickets, *plan, seen, new_stream(), *scratch)
+
+    share(job, threads, count * NANOSECONDS_PER_TREE)
+    if is_ramped:
+        share(lambda tickets: job(tickets, np.zeros(2 << count.bit_length(), np.uint64)), 1, 0)
+    return trees
+
+
+@compiled
+def _fill(
+    tickets: Tickets,
+    trees: Trees,
+    key: int,
+    grammar: Grammar,
+    full_depths: NDArray[np.int64],
+    depths: NDArray[np.int64],
+    digests: Digests,
+    seen: Digests,
+    stream: Stream,
+    buffer: Tokens,
+    stack: Stack,
+) -> None:
+    """Draw each row's tree, and redraw one that is in `seen`, unless that is empty."""
+    for row in claimed(tickets, len(trees.sizes), ROWS_PER_TICKET):
+        if len(seen) and _add(seen, digests[row]):
+            continue
+        restart(stream, key, row)
+        for _ in range(1 + REDRAWS):
+            tree = buffer[: grow(stream, grammar, full_depths[row], depths[row], buffer, stack)]
+            digests[row] = _digest(tree)
+            if not len(seen) or _add(seen, digests[row]):
+                break
+        move(trees.tokens[row], 0, tree, 0, len(tree))
+        trees.sizes[row] = len(tree)
+
+
+@inlined
+def _digest(tree: Tokens) -> np.uint64:
+    digest = np.uint64(1)
+    for token in tree:
+        digest = (digest + token) * np.uint64(0x100000001B3)
+    return mix(digest)
+
+
+@inlined
+def _add(seen: Digests, digest: np.uint64) -> bool:
+    """Add to an open-addressed set, and tell whether the digest is new."""
+    at = np.intp(digest) & len(seen) - 1
+    while seen[at] and seen[at] != digest:
+        at = at + 1 & len(seen) - 1
+    is_new: bool = seen[at] == 0
+    seen[at] = digest
+    return is_new

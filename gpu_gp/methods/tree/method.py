@@ -27,6 +27,8 @@ class TreeMethod(TreeBasedMethod[TreeSettings]):
         cls, problem: AnyProblem, preset: str, start_from: Model | str | None, given: Record
     ) -> Self:
         defaults = defaults_for(problem, preset)
+        if given.get("scoring") == "fixed" and not defaults.get("population"):
+            defaults["population"] = TreeSettings.population
         settings = TreeSettings(**TreeSettings.among(defaults | given))
         return cls.of(problem, preset, start_from, given, settings, defaults)
 

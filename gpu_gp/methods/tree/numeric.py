@@ -51,7 +51,7 @@ class NumericSearch(TreeSearch[NumericProblem]):
     def _score(
         self, children: Children, previous: Generation[Population] | None
     ) -> Generation[Population]:
-        """The best is rescored by the code behind `predict`, in float64."""
+        """Score the children, and the best again in float64, by the code behind `predict`."""
         trees, is_new, vocabulary = children.trees, children.twins == NEW, self.problem.vocabulary
         programs = pack_numeric(Trees(trees.tokens, trees.sizes * is_new), vocabulary, self.threads)
         losses = self.objective.losses(programs, self.rows, self.backend, heeds_time=True)

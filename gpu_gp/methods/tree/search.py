@@ -1,7 +1,4 @@
-"""Textbook tree GP: every tree is scored on the same cases.
-
-What the tree searches share: their setting, the first trees, and each generation's children.
-"""
+"""What the tree searches share, and textbook tree GP on bits, with the same cases for all trees."""
 
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -11,8 +8,14 @@ import numpy as np
 from gpu_gp.engine.loop import Finalist, Generation, Statistics
 from gpu_gp.engine.stored import Stored, padded, unpadded
 from gpu_gp.methods.base import OutputSearch
-from gpu_gp.methods.tree.breeding import NEW, Children, Variation, breed, mutate_children
-from gpu_gp.methods.tree.initial import half_and_half
+from gpu_gp.methods.tree.breeding import (
+    NEW,
+    Children,
+    Variation,
+    breed,
+    half_and_half,
+    mutate_children,
+)
 from gpu_gp.methods.tree.settings import TreeSettings
 from gpu_gp.native.streams import draw_key
 from gpu_gp.operators import custom
@@ -31,7 +34,7 @@ COUNTEREXAMPLES = 64
 
 
 class TreeSearch[Task: BaseProblem](OutputSearch[Task, TreeSettings]):
-    """One that breeds a generation of plain trees."""
+    """A search that breeds generations of plain trees."""
 
     @cached_property
     def variation(self) -> Variation:
@@ -62,7 +65,7 @@ class TreeSearch[Task: BaseProblem](OutputSearch[Task, TreeSettings]):
         return children
 
     def repair(self, trees: Trees, rng: np.random.Generator) -> None:
-        """Any mending that varied trees need."""
+        """Repair varied trees in place, if they need it."""
 
     def finish(self, last: Generation[Any]) -> list[list[Finalist]]:
         return [[Finalist(last.best.trees[0], last.loss)]]
@@ -103,7 +106,7 @@ class BooleanSearch(TreeSearch[BooleanProblem]):
         return self.problem.cases.of_output(self.output)
 
     def reference(self, counterexamples: Cases | None) -> Cases:
-        """What the loss counts. The last is kept, so that a GPU need not be sent it again."""
+        """Return the cases that the loss counts. They are kept, so that a GPU can keep them too."""
         if counterexamples is None:
             return self.cases
         if self._joined is None or self._joined[0] is not counterexamples:
@@ -111,7 +114,7 @@ class BooleanSearch(TreeSearch[BooleanProblem]):
         return self._joined[1]
 
     def find_counterexamples(self, tree: Tree, rng: np.random.Generator) -> Cases | None:
-        """For a tree that is right on all cases scored so far."""
+        """Try to prove a tree that is right on all cases so far, and return any that it fails."""
         if not self.problem.wide:
             return None
         from gpu_gp.problems.proof import prove
@@ -153,7 +156,7 @@ class FixedSearch(BooleanSearch):
         previous: Generation[FixedState] | None,
         rng: np.random.Generator,
     ) -> Generation[FixedState]:
-        """A child that equals a parent inherits its loss, and is no evaluation."""
+        """Score the children. One that equals a parent inherits its loss, and is no evaluation."""
         trees, is_new = children.trees, children.twins == NEW
         losses, wrong = (
             self.backend.errors(children.programs, self.reference(counterexamples)),
