@@ -9,14 +9,15 @@ import subprocess
 
 import numpy as np
 import pytest
-from support import oracle
+import sympy
+from support import numbers, oracle
 from support.tables import all_rows
 
 from gpu_gp.models.export.csv import write_columns
 from gpu_gp.models.export.latex import latex_name
-from gpu_gp.models.model import BooleanModel
+from gpu_gp.models.model import BooleanModel, FormulaModel
 from gpu_gp.programs.tree import Forest
-from gpu_gp.programs.vocabulary import Vocabulary, spell
+from gpu_gp.programs.vocabulary import Encoding, Vocabulary, spell
 
 PLAIN = [f"p{i}" for i in range(9)]
 NAMES = {
@@ -24,7 +25,7 @@ NAMES = {
     "keywords": ["N", "E", "I", "lambda", "sin", "int", "input", "x1", "x10"],
     "odd": ["a b", "a_b", 'a"b*/', "<script>&lt;", "=1+1", "é\\", "n_0", "A[0]", "??/\n#"],
 }
-OUTPUTS = ["wire", "a b", "t0", "1", "out", "same", "never"]
+OUTPUTS = ["wire", "a b", "t0", "1", "out", "same", "never", "vote"]
 PROGRAMS = [
     "if(p0, nand(p1, xor(p2, p3)), nor(p4, not(p5)))",
     "or(and(xor(p3, p2), p6), and(p7, not(p8)))",
@@ -33,6 +34,7 @@ PROGRAMS = [
     "if(p1, xor(p0, p0), or(false, p2))",
     "true",
     "false",
+    "xnor(maj(p2, p0, p7), maj(if(p5, p4, p3), xnor(p1, p8), if(p3, p4, p5)))",
 ]
 X = all_rows(9)
 CASES = [dict(zip(PLAIN, row, strict=True)) for row in X]
@@ -83,16 +85,24 @@ def test_python(model):
         module["predict"](X[:, 1:])
 
 
+def test_sympy():
+    model = model_of(PLAIN, OUTPUTS, PROGRAMS)
+    expressions = sympy.sympify(model.export("sympy"))
+    for name, truth in zip(OUTPUTS, TRUTH.T, strict=True):
+        function = sympy.lambdify(sympy.symbols(PLAIN), expressions[name], "math")
+        assert [bool(function(*row)) for row in X.astype(bool).tolist()] == truth.tolist()
+
+
 def test_c(model, tool, file, tmp_path):
     driver = """
         #include <stdio.h>
         int main(void) {
-            int in[9], out[7];
+            int in[9], out[8];
             for (int i = 0; i < 9; i++) printf("%s|", input_names[i]);
             for (int c = 0; c < 512; c++) {
                 for (int i = 0; i < 9; i++) in[i] = c >> (8 - i) & 1;
                 predict(in, out);
-                for (int i = 0; i < 7; i++) printf("%d", out[i]);
+                for (int i = 0; i < 8; i++) printf("%d", out[i]);
             }
         }
     """
@@ -127,7 +137,7 @@ def test_netlists_keep_names_that_tools_can_read():
 
 
 def test_logic_is_shared_between_outputs(model):
-    assert model.export("verilog").count("^") == 2
+    assert model.export("verilog").count("^") == 4
 
 
 def test_a_deep_program_exports_without_nesting(tool, file):
@@ -153,6 +163,8 @@ def test_a_wrong_circuit_needs_consent(cli, refusal, tmp_path, format):
         ("and(a, b)", {"11"}, 1),
         ("nor(a, b)", {"00"}, 1),
         ("xor(a, b)", {"10", "01"}, 3),
+        ("xnor(a, b)", {"11", "00"}, 3),
+        ("maj(a, b, c)", {"11-", "1-1", "-11"}, 4),
         ("if(a, b, c)", {"11-", "0-1"}, 3),
         ("if(a, a, b)", {"1-", "-1"}, 1),
     ],
@@ -197,10 +209,14 @@ def test_a_name_in_latex(name, text):
     assert model_of([name], ["y"], [spell(name)]).export("latex") == f"y = {text}\n"
 
 
-def test_any_name_gets_through_pdflatex(tool, file):
+def test_any_name_and_any_function_get_through_pdflatex(tool, file):
     codes = [*range(32, 0x500), *range(0x1E00, 0x2300), 0x6E29, 0xD55C, 0xFDFA, 0xFF3C, 0x1F600]
     names = [name for code in map(chr, codes) for name in (code, f"ç{code}{code}'²\u0301")]
     formulas = [f"${latex_name(name)}^2$\\par" for name in names]
+    for name, arity in numbers.ARITIES.items():
+        call, vocabulary = f"{name}({', '.join('a' * arity)})", Vocabulary(("a",), (Encoding(),))
+        model = FormulaModel(Forest.read(call, vocabulary, ["y"]), "y")
+        formulas.append(f"${model.export('latex').strip()}$\\par")
     assert all(map(str.isascii, formulas))
     start = r"\documentclass{article}\usepackage{amsmath}\begin{document}"
     file("names.tex", "\n".join([start, *formulas, r"\end{document}"]))

@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 import sympy
-from support import numbers
+from support import numbers, oracle
 from support.numbers import python_module
+from support.tables import all_rows
 
 import gpu_gp
 from gpu_gp import InputError, Primitive
@@ -65,6 +66,8 @@ def test_each_primitive_means_the_same_in_every_export(name, run_c):
     for found in model.predict(X), run_python(model, X), run_c(model, X):
         np.testing.assert_allclose(found, expected, 1e-15)
     tame = numbers.sample(3, 6)
+    if name in oracle.FUNCTIONS:  # true and false in every combination
+        tame = np.insert(all_rows(3) - 0.5, [1, 2, 3], 1, axis=1)
     np.testing.assert_allclose(run_sympy(model, tame), model.predict(tame), 1e-12)
     assert model.export("latex").count("{") == model.export("latex").count("}") > 0
 
@@ -107,6 +110,20 @@ def test_latex_brackets_only_where_needed():
         r"y = \left(a + 1\right) \cdot \left(-2\right) - {\left(\sqrt{\frac{b}{c}}\right)}^{2}"
         r" - \left(a - \exp\left(b\right)\right)" + "\n"
     )
+
+
+@pytest.mark.parametrize(
+    ("program", "text"),
+    [
+        ("tan(a)", r"\tan\left(a\right)"),
+        ("atan(a)", r"\arctan\left(a\right)"),
+        ("erf(a)", r"\operatorname{erf}\left(a\right)"),
+        ("xnor(a, b)", r"\operatorname{xnor}\left(a, b\right)"),
+        ("maj(a, b, c)", r"\operatorname{maj}\left(a, b, c\right)"),
+    ],
+)
+def test_a_function_has_its_usual_name_in_latex(program, text):
+    assert model_of(program).export("latex") == f"y = {text}\n"
 
 
 def test_a_deep_formula_uses_temporaries_or_is_refused(run_c):

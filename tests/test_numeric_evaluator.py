@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from deap import gp
 from hypothesis import given, settings
+from scipy import special
 from support import numbers
 from support.numbers import problem, sample
 
@@ -39,7 +40,9 @@ def test_functions_are_right_to_a_few_units_in_the_last_place(backend, precision
     x[:1000] = rng.uniform(-80, 80, 1000)
     evaluator, wide = Evaluator(problem(x), backend, precision=precision), x.astype(np.longdouble)
     with np.errstate(all="ignore"):
-        truths = {f"{name}(x0)": getattr(np, name)(wide) for name in ("sin", "cos", "tanh", "exp")}
+        names = "sin", "cos", "tan", "atan", "tanh", "exp"
+        truths = {f"{name}(x0)": getattr(np, name)(wide) for name in names}
+        truths["erf(x0)"] = special.erf(x.astype(float))
         truths |= {"log(abs(x0))": np.log(abs(wide)), "pow(x0, -3)": wide**-3}
         for found, truth in zip(evaluator.outputs(list(truths)), truths.values(), strict=True):
             is_normal = (abs(truth) > np.finfo(dtype).tiny) & (abs(truth) < np.finfo(dtype).max)

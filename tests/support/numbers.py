@@ -47,6 +47,9 @@ FUNCTIONS = {
     "exp10": lambda a: _power(10, a),
     "sin": _or(math.sin),
     "cos": _or(math.cos),
+    "tan": _or(math.tan),
+    "atan": lambda a: math.atan(a),
+    "erf": lambda a: math.erf(a),
     "tanh": lambda a: math.tanh(a),
     "abs": lambda a: abs(a),
     "plog": lambda a: math.log(abs(a)) if a else 0,
@@ -69,6 +72,8 @@ FUNCTIONS = {
     "xor": lambda a, b: (a > 0) != (b > 0),
     "nand": lambda a, b: not (a > 0 and b > 0),
     "nor": lambda a, b: not (a > 0 or b > 0),
+    "xnor": lambda a, b: (a > 0) == (b > 0),
+    "maj": lambda a, b, c: sum(x > 0 for x in (a, b, c)) >= 2,
     "if": lambda a, b, c: b if a > 0 else c,
 }
 ARITIES = {name: each.__code__.co_argcount or 1 for name, each in FUNCTIONS.items()}

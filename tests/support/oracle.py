@@ -11,6 +11,8 @@ FUNCTIONS = {
     "xor": lambda a, b: a != b,
     "nand": lambda a, b: not (a and b),
     "nor": lambda a, b: not (a or b),
+    "xnor": lambda a, b: a == b,
+    "maj": lambda a, b, c: a + b + c >= 2,
     "if": lambda a, b, c: b if a else c,
 }
 MUX11 = (
