@@ -81,6 +81,16 @@ def test_a_gene_is_read_breadth_first():
     assert str(forest_for(PUBLISHED["sunspots"](), text)) == "if(add(a, b), sub(a, b), mul(a, b))"
 
 
+def test_an_input_keeps_its_name_in_a_gene_when_a_later_function_has_it_too():
+    X = pandas.DataFrame({"erf": [1.5, None, 3], "x": [4.5, 5, 9]})
+    problem, text = gpu_gp.Problem.from_arrays(X, X.x), "add.erf.erf().missing(erf).x\nlinking add"
+    chromosome = read_chromosome(text, vocabulary := problem.vocabulary)
+    assert str(forest_for(problem, text)) == 'add("erf", erf(missing("erf")))'
+    written = write_chromosome(chromosome, vocabulary)
+    assert written == 'add."erf".erf().missing("erf").x\nlinking add'
+    assert read_chromosome(written, vocabulary).tree(vocabulary) == chromosome.tree(vocabulary)
+
+
 def bred(seed, **rates):
     """Parents, and their children with only these operators at work."""
     options = dict.fromkeys(RATES, 0) | {"functions": "add,sin,if", "linking": "add"} | rates

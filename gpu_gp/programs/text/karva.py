@@ -6,16 +6,17 @@ import re
 import numpy as np
 
 from gpu_gp.errors import InputError, brief, unknown
+from gpu_gp.primitives import FIRST_OPERATIONS, FUNCTIONS
 from gpu_gp.programs.karva import CONSTANTS_PER_GENE, QUESTION, Chromosome, Chromosomes
 from gpu_gp.programs.text.infix import number_text
 from gpu_gp.programs.tokens import ARITIES, FIRST_LEAF, MOST_NODES
-from gpu_gp.programs.vocabulary import QUOTED, Vocabulary
+from gpu_gp.programs.vocabulary import QUOTED, Vocabulary, quote
 
 LETTERS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "?": "?"}
 LETTERS |= {"log": "L", "exp": "E", "log10": "K", "exp10": "~", "sin": "S", "cos": "C", "sqrt": "Q"}
 LETTERS |= {"and": "A", "or": "O", "not": "N", "if": "I", "xor": "X"}
 _NAMES = {letter: name for name, letter in LETTERS.items()}
-_SYMBOL = re.compile(rf'(?:is|missing)\((?:{QUOTED}|[^)"])*+\)|{QUOTED}|[A-Za-z_]\w*+|\?')
+_SYMBOL = re.compile(rf'(?:is|missing)\((?:{QUOTED}|[^)"])*+\)|{QUOTED}|[A-Za-z_]\w*+(?:\(\))?|\?')
 _DOTTED = re.compile(
     rf"(?P<symbols>(?:{_SYMBOL.pattern})(?:\.(?:{_SYMBOL.pattern}))++)(?:\.(?P<digits>[0-9]+))?(?!\S)"
 )
@@ -26,11 +27,26 @@ def default_linking(vocabulary: Vocabulary) -> str:
     return "add" if vocabulary.is_numeric else "or"
 
 
+def _symbols(vocabulary: Vocabulary) -> dict[str, int]:
+    """Return the token of each symbol.
+
+    An input keeps its bare name if a function took that name after release 0.1.0. The function is
+    then written with brackets, as `tan()`.
+    """
+    known = vocabulary.tokens | ({"?": QUESTION} if vocabulary.is_numeric else {})
+    for name in (FUNCTIONS.keys() - FIRST_OPERATIONS) & set(vocabulary.inputs):
+        if known.get(name, FUNCTIONS[name]) == FUNCTIONS[name]:  # and not a user's own
+            known |= {f"{name}()": known.pop(name)} if name in known else {}
+            known |= {x.replace(quote(name), name, 1): at for x, at in vocabulary.leaves.items()}
+    return known
+
+
 def write_chromosome(chromosome: Chromosome, vocabulary: Vocabulary) -> str:
     """A letter for each symbol if all have one; else their names, with dots between."""
     (genes,), (constants,), length = chromosome.strand
+    marked = {token: x for x, token in _symbols(vocabulary).items() if x == "?" or x.endswith("()")}
     names = [
-        ["?" if token == QUESTION else vocabulary.spelling(token) for token in gene[:length]]
+        [marked.get(token) or vocabulary.spelling(token) for token in gene[:length]]
         for gene in genes.tolist()
     ]
     is_compact = all(x in LETTERS or re.fullmatch("[a-z]", x) for gene in names for x in gene)
@@ -104,7 +120,7 @@ def _gene(line: str, vocabulary: Vocabulary) -> tuple[list[int], tuple[float, ..
         names = [_NAMES.get(letter, letter) for letter in found["symbols"]]
     else:
         raise InputError(f"{brief(line)} is no gene in Karva notation")
-    known = vocabulary.tokens | ({"?": QUESTION} if vocabulary.is_numeric else {})
+    known = _symbols(vocabulary)
     if strays := [name for name in names if name not in known]:
         raise unknown("symbol", strays[0], known)
     tokens, digits = [known[name] for name in names], list(map(int, found["digits"] or ""))
