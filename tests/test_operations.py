@@ -125,3 +125,9 @@ def test_a_search_finds_a_formula_in_a_function_that_is_no_default(method, name)
     options = {"functions": f"add,mul,{name}", "population": 50, "generations": 100, "seed": 1}
     result = gpu_gp.run(problem, method=method, **options)
     assert result.solved and f"{name}(x0)" in result.program
+
+
+@pytest.mark.parametrize("method", ["tree", "gep"])
+def test_a_users_formula_is_no_gate_even_under_a_gates_name(refusal, method):
+    words = "run", "mux6", "--method", method, "--functions", "and,maj=a + b + c"
+    assert "function 'maj' is for numbers" in refusal(*words)

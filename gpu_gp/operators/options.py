@@ -42,7 +42,8 @@ def names_of(functions: tuple[str, ...]) -> tuple[str, ...]:
 
 def refuse_on_bits(functions: tuple[str, ...], others: list[str]) -> None:
     """`others` are the settings in use that need numbers."""
-    strays = [f"function {x!r}" for x in names_of(functions) if x not in (*GATES, *CONSTANTS)]
+    names = names_of(tuple(x for x in functions if x not in (*GATES, *CONSTANTS)))
+    strays = [f"function {x!r}" for x in names]
     for name in strays + others:
         raise InputError(f"{name} is for numbers, and this problem is Boolean; see task")
 
