@@ -167,8 +167,10 @@ class Evaluator:
 
     def _postfix(self, program: Any) -> Row:
         vocabulary = self.problem.vocabulary
-        if isinstance(program, Tree) and program.vocabulary == vocabulary:
-            return program.tokens
+        if isinstance(program, Tree):
+            if program.vocabulary == vocabulary:
+                return program.tokens
+            program.check_names_in(vocabulary)
         if isinstance(program, str | Tree):
             return Tree.read(str(program), vocabulary).tokens
         if _is_deap_tree(program):

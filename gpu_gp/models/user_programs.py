@@ -63,6 +63,8 @@ def forest_for(problem: BaseProblem, program: Model | Forest | str) -> Forest:
             read_chromosome(x, problem.vocabulary) for x in by_output(program, problem.outputs)
         )
         return Forest(problem.outputs, tuple(each.tree(problem.vocabulary) for each in chromosomes))
+    for tree in () if isinstance(program, str) else program.trees:
+        tree.check_names_in(problem.vocabulary)
     text = program if isinstance(program, str) else "\n".join(program.lines())
     return Forest.read(text, problem.vocabulary, problem.outputs)
 
@@ -91,6 +93,8 @@ def genomes_in(program: Model | str, problem: BaseProblem) -> list[str]:
         problem.outputs,
     ):
         raise InputError("start_from must be a model of this method, with these inputs and outputs")
+    for tree in program.forest.trees:
+        tree.check_names_in(problem.vocabulary)
     return list(program.genomes.texts)
 
 

@@ -12,7 +12,7 @@ from gpu_gp.errors import InputError
 from gpu_gp.names import match_names, repeated
 from gpu_gp.primitives import OPERATIONS
 from gpu_gp.programs.parsing import parse
-from gpu_gp.programs.tokens import ARITIES, FIRST_INPUT, FIRST_LEAF, FIRST_NUMBER, span
+from gpu_gp.programs.tokens import ARITIES, FIRST_INPUT, FIRST_LEAF, FIRST_MACRO, FIRST_NUMBER, span
 from gpu_gp.programs.vocabulary import QUOTED, Vocabulary, spell, unspell
 
 
@@ -89,6 +89,15 @@ class Tree:
     def nodes(self) -> list[str]:
         """Each node's name, as program text spells it."""
         return [self.vocabulary.spelling(token) for token in self.tokens]
+
+    def check_names_in(self, other: Vocabulary) -> None:
+        """Refuse a vocabulary that would read one of the user's own primitives as a built-in."""
+        for token, macro in self.vocabulary.macro_of.items():
+            if token in self.tokens and other.functions.get(macro.name, FIRST_MACRO) < FIRST_MACRO:
+                raise InputError(
+                    f"the program has its own {macro.name}; "
+                    f"add {macro.name}={macro.formula} to functions"
+                )
 
     def value[Value](self, leaves: Sequence[Value]) -> Value:
         """Run on false, true and the inputs, as anything that has bitwise operators."""
