@@ -60,3 +60,15 @@ def test_espresso_marks_an_inverted_output(record, file, cubes):
     path = file("t.pla", ".i 2\n.o 2\n.ilb a b\n.ob y z\n#.phase 01\n" + cubes)
     with pytest.warns(DataWarning, match="'y' describe the complement"):
         assert record("eval", path, "y = or(a, b)\nz = nor(a, b)")["proved"]
+
+
+@pytest.mark.parametrize("cell", ["", "NA", "2"])
+def test_a_stray_cell_in_a_table_of_several_outputs_is_named(refusal, file, cell):
+    path = file("t.csv", f"A,B,S,C\n0,0,0,0\n0,1,1,0\n1,{cell},1,0\n1,1,0,1\n")
+    assert "line 4, column 'B'" in refusal("run", path, "--target", "S,C")
+
+
+def test_a_row_of_dashes_below_the_names_adds_no_case_that_counts(record, file):
+    path = file("t.csv", "A,B,S,C\n-,-,-,-\n0,0,0,0\n0,1,1,0\n1,0,1,0\n1,1,0,1\n")
+    assert record("eval", path, HALF_ADDER, "--target", "S,C")["proved"]
+    assert record("eval", path, "S = or(A, B)\nC = and(A, B)", "--target", "S,C")["errors"] == 1

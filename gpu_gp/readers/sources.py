@@ -29,7 +29,7 @@ from gpu_gp.readers.roles import COUNTER, assign_roles, reason_to_leave_out
 from gpu_gp.readers.settings import Roles
 from gpu_gp.readers.table import Table
 from gpu_gp.readers.table_file import read_table
-from gpu_gp.readers.truth_table import is_boolean, truth_table, with_buses
+from gpu_gp.readers.truth_table import check_input_bits, is_boolean, truth_table, with_buses
 from gpu_gp.readers.values import holds_numbers, numbers_of
 
 NO_ROLES = Roles()
@@ -128,7 +128,8 @@ def _problem(
         if may_be_boolean and is_boolean(x, inputs, y, targets):
             return truth_table(name, x, inputs, y, targets)
     if len(targets) > 1:
-        raise InputError(f"{y.source}: only a table of bits can have several targets; give one")
+        check_input_bits(x, inputs, reason := "only a table of bits can have several targets")
+        raise InputError(f"{y.source}: {reason}; give one")
     target = target_of(y, targets[0], task, weights, most_classes)
     return numeric_problem(
         name, {x.names[at]: cells[at] for at in inputs}, target, weights, left_out

@@ -103,6 +103,11 @@ def input_bits(table: Table, columns: Sequence[int]) -> Bits:
     return _bits(table, columns, 1, "").astype(np.bool_)
 
 
+def check_input_bits(table: Table, columns: Sequence[int], reason: str) -> None:
+    """Refuse the first cell that keeps the table from being a truth table."""
+    _bits(table, columns, EITHER, f", and {reason}")
+
+
 def target_bits(table: Table, columns: Sequence[int]) -> tuple[Bits, Bits]:
     """With where they count."""
     answers = _bits(table, columns, BLANK, "; the target must be Boolean (see --target)")
