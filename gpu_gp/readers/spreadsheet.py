@@ -1,6 +1,7 @@
 """A spreadsheet file's table as columns."""
 
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +37,9 @@ def _grid(path: FileName, name: str | None) -> list[list[Any]]:
         if name is not None and name not in book.sheet_names:
             raise unknown("sheet", name, book.sheet_names)
         visible = [x.name for x in book.sheets_metadata if x.visible == SheetVisibleEnum.Visible]
-        sheets = [x for x in map(book.get_sheet_by_name, [name] if name else visible) if x.height]
+        merges = Path(path).suffix.lower() != ".ods"  # the library cannot list that format's
+        sheet = partial(book.get_sheet_by_name, load_merged_cells=merges)
+        sheets = [x for x in map(sheet, [name] if name else visible) if x.height]
         if not (tables := [x for x in sheets if min(x.height, x.width) > 1] or sheets):
             raise InputError(f"{path}: there are no rows of data")
         if len(tables) > 1:
