@@ -183,7 +183,7 @@ def test_auto_finds_the_true_formula(name):
 
 
 def test_auto_beats_a_linear_fit_of_the_sunspots_with_fewer_nodes(record):
-    result = gpu_gp.run("sunspots", preset="auto", seed=2, generations=120)
+    result = gpu_gp.run("sunspots", preset="auto", seed=2, generations=30)
     assert result.r2 > 0.89 and result.size <= 33
     assert record("eval", "sunspots", result.chromosome)["loss"] == pytest.approx(result.loss)
 

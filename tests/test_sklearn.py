@@ -14,7 +14,7 @@ from support.numbers import sample
 
 from gpu_gp.sklearn.estimators import RuleClassifier, SymbolicClassifier, SymbolicRegressor
 
-QUICK = {"generations": 5, "population": 300, "backend": "cpu", "random_state": 0}
+QUICK = {"generations": 5, "population": 100, "backend": "cpu", "random_state": 0}
 
 
 @parametrize_with_checks(

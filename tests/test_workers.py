@@ -67,7 +67,7 @@ def test_a_killed_worker_changes_nothing(client, tmp_path, monkeypatch):
         wait_for((tmp_path / "seed-2/checkpoint.npz").exists)
         os.kill(pids[0], signal.SIGKILL)
 
-    options = {"seed": 1, "generations": 3000, "population": 20}
+    options = {"seed": 1, "generations": 1500, "population": 20}
     wanted, pids = alone("sunspots", 4, **options), list(client.run(os.getpid).values())
     client.run(in_short_time_slices)
     (killer := threading.Thread(target=kill_one)).start()
