@@ -29,10 +29,12 @@ def test_a_drawn_seed_and_the_settings_repeat_the_run():
     assert gpu_gp.run("mux11", seed=first.seed, **first.settings).program == first.program
 
 
-@pytest.mark.parametrize(("start", "newline"), [("", "\n"), ("\ufeff", "\r\n")])
-def test_options_override_a_config_file(cli, tmp_path, start, newline):
+@pytest.mark.parametrize(
+    ("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")]
+)
+def test_options_override_a_config_file(cli, tmp_path, encoding, newline):
     lines = ["population = 30", "max-nodes = 20", 'functions = ["nand"]', "[mutation]", "point = 1"]
-    (tmp_path / "run.toml").write_bytes((start + newline.join(lines)).encode())
+    (tmp_path / "run.toml").write_bytes(newline.join(lines).encode(encoding))
     done = cli("run", "mux6", "--config", tmp_path / "run.toml", "--population", 40, "--json")
     expected = {"population": 40, "max_nodes": 20, "functions": ["nand"], "mutation": {"point": 1}}
     assert json.loads(done.stdout)["settings"].items() >= expected.items()

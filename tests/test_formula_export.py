@@ -179,3 +179,11 @@ def test_a_boolean_model_exports_to_sympy_and_latex():
     a0, d0, d1 = sympy.symbols("a0 d0 d1")
     assert not sympy.satisfiable(sympy.sympify(model.export("sympy")) ^ sympy.ITE(a0, d1, d0))
     assert "a_{0}" in model.export("latex")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_model_that_an_editor_saved_again_predicts_the_same(file, encoding):
+    text = json.dumps(json.loads(STORED.read_text()), indent="\t", sort_keys=True)
+    text = text.replace("Oslo", "Malmö").replace("\n", "\r\n")
+    model = gpu_gp.load(file("model.json", text.encode(encoding)))
+    assert model.predict([["Malmö", 1], ["Lima", 4]]).tolist() == ["cat", "dog"]

@@ -1,3 +1,5 @@
+import zipfile
+
 import numpy as np
 import openpyxl
 import pytest
@@ -108,3 +110,14 @@ def test_the_task_follows_from_the_cells(file, rows, task):
 def test_an_infinity_among_whole_numbers_is_refused_and_nothing_more(refusal, file):
     path = file("t.csv", "count,y\ninf,1.5\n,2.5\n,4\n")
     assert "'inf' is not finite" in refusal("run", path)
+
+
+def test_an_opendocument_sheet(tmp_path):
+    cell = '<table:table-cell office:value-type="float" office:value="{}"/>'
+    rows = ("".join(map(cell.format, row)) for row in [(1, 2.5), (2, 4.5), (4, 8.5)])
+    body = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+    with zipfile.ZipFile(path := tmp_path / "t.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        book.writestr("content.xml", f'<table:table table:name="data">{body}</table:table>')
+    assert Problem.from_file(path, no_header=True).answers.tolist() == [2.5, 4.5, 8.5]

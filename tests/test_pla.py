@@ -72,7 +72,8 @@ def test_dont_cares_are_kept(record, file, kind, cases):
 )
 def test_layouts_that_real_files_have(file, text):
     clean = Problem.from_file(file("clean.pla", ".i 3\n.o 2\n1-0 10\n011 -1\n"))
-    for path in file("a.PLA", text), file("a.pla.gz", gzip.compress(text.encode())):
+    wide = file("wide.pla", text.removeprefix("\ufeff").encode("utf-16"))
+    for path in file("a.PLA", text), file("a.pla.gz", gzip.compress(text.encode())), wide:
         problem = Problem.from_file(path)
         assert (problem.inputs, columns(problem)) == (("x0", "x1", "x2"), columns(clean))
 
