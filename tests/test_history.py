@@ -26,14 +26,14 @@ def test_a_generation_leaves_only_its_row_behind():
     held = {}
 
     def note(progress):
-        if progress.generation in (100, 400):
+        if progress.generation in (200, 1200):
             gc.collect()
             held[progress.generation] = tracemalloc.get_traced_memory()[0]
 
     gpu_gp.run("sunspots", seed=1, generations=1)
     tracemalloc.start()
     try:
-        gpu_gp.run("sunspots", seed=1, generations=400, on_generation=note)
+        gpu_gp.run("sunspots", seed=1, generations=1200, on_generation=note)
     finally:
         tracemalloc.stop()
-    assert held[400] - held[100] < 300 * 200
+    assert held[1200] - held[200] < 1000 * 200

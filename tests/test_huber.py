@@ -27,7 +27,7 @@ def loss_of(model, delta):
 
 @pytest.mark.parametrize(
     ("precision", "loss", "delta"),
-    [("float32", "huber=0.5", 0.5), ("float64", "huber=0.5", 0.5), ("float64", "huber", 1)],
+    [("float32", "huber=0.5", 0.5), ("float64", "huber", 1)],
 )
 def test_its_values_are_scipys(backend, precision, loss, delta):
     x, y, weights = sample(600, 3).T

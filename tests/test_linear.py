@@ -199,8 +199,8 @@ def test_each_mutant_challenges_one_loser():
 
 
 def test_the_register_sum_is_solved_at_the_published_length():
-    result = gpu_gp.run("register-sum", seed=1, generations=3)
-    assert (result.loss, result.formula, result.evaluations) == (0, "I0 + I1 + I2 + 5", 1_550_000)
+    result = gpu_gp.run("register-sum", seed=1, generations=5)
+    assert (result.loss, result.formula, result.evaluations) == (0, "I0 + I1 + I2 + 5", 2_550_000)
     assert result.size <= 19 and result.listing == result.program
 
 

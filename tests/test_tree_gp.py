@@ -27,12 +27,13 @@ def course(result):
 
 
 def test_koza_matches_the_published_distribution():
-    summary = gpu_gp.run_many("mux11", runs=40, seed=1, backend="cpu").summary()
+    options = {"seed": 1, "backend": "cpu", "threads": 1}  # a second thread gains little here
+    summary = gpu_gp.run_many("mux11", runs=40, **options).summary()
     assert summary["solved"] >= 38
     assert 13 <= summary["median_generations"] <= 16
     assert summary["median_evaluations"] == pytest.approx(49_675, rel=0.1)
     assert 45 <= summary["median_size"] <= 70
-    bloated = gpu_gp.run_many("mux11", runs=8, seed=1, backend="cpu", parsimony=1).summary()
+    bloated = gpu_gp.run_many("mux11", runs=8, **options, parsimony=1).summary()
     assert bloated["median_size"] > 1.5 * summary["median_size"]
 
 
