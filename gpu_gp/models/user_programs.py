@@ -18,7 +18,7 @@ from gpu_gp.programs.karva import is_chromosome, read_chromosome
 from gpu_gp.programs.listing import Listing, is_listing, unfold
 from gpu_gp.programs.parsing import words_of
 from gpu_gp.programs.tree import Forest, Tree, by_output
-from gpu_gp.programs.vocabulary import spell, unspell
+from gpu_gp.programs.vocabulary import unspell
 from gpu_gp.readers.files import read_text
 
 _PATH_LIKE = re.compile(r"[^(\"=*^]*(\.[A-Za-z]\w*|/)|(\.{0,2}|~)/[^(\"=*^]*")
@@ -56,12 +56,14 @@ def names_in(program: Model | str) -> set[str]:
     return names
 
 
-def forest_for(problem: BaseProblem, program: Model | str) -> Forest:
+def forest_for(problem: BaseProblem, program: Model | Forest | str) -> Forest:
     """Read a program over a problem's names. Inputs and outputs are matched by name."""
     vocabulary, outputs = problem.vocabulary, problem.outputs
-    if isinstance(program, Model):
-        pairs = zip(program.forest.outputs, program.forest.trees, strict=True)
-        program = "\n".join(f"{spell(name)} = {tree}" for name, tree in pairs)
+    if not isinstance(program, str):
+        forest = program.forest if isinstance(program, Model) else program
+        for tree in forest.trees:
+            tree.check_names_in(vocabulary)
+        program = "\n".join(forest.lines())
     elif notation_of(program, problem) == "chromosome":
         chromosomes = (read_chromosome(text, vocabulary) for text in by_output(program, outputs))
         return Forest(outputs, tuple(each.tree(vocabulary) for each in chromosomes))
@@ -87,6 +89,8 @@ def genomes_in(program: Model | str, problem: BaseProblem) -> list[str]:
     is_alike = program.inputs == problem.inputs and program.forest.outputs == problem.outputs
     if not (program.genomes and is_alike):
         raise InputError("start_from must be a model of this method, with these inputs and outputs")
+    for tree in program.forest.trees:
+        tree.check_names_in(problem.vocabulary)
     return list(program.genomes.texts)
 
 

@@ -66,6 +66,10 @@ def compute_integers(
 
 def where(condition: Any, yes: Any, no: Any) -> Any:
     """Choose by a condition, in floats: integers would overflow and refuse negative powers."""
+    if isinstance(yes, int) and isinstance(no, int):  # np.where is slow on unpredictable rows
+        return condition * float(yes - no) + no
+    if np.shape(no) == np.shape(condition) != () and not np.any(condition):
+        return no * 1.0
     return np.where(condition, yes * 1.0, no * 1.0)
 
 

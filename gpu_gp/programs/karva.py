@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from gpu_gp.errors import InputError, brief, unknown
 from gpu_gp.native.compiler import compiled, inlined
-from gpu_gp.primitives import ADD, MUL
+from gpu_gp.primitives import ADD, FIRST_OPERATIONS, FUNCTIONS, MUL
 from gpu_gp.programs.infix import number_text
 from gpu_gp.programs.tokens import (
     ARITIES,
@@ -24,7 +24,7 @@ from gpu_gp.programs.tokens import (
     to_token,
 )
 from gpu_gp.programs.tree import Tree
-from gpu_gp.programs.vocabulary import QUOTED, Vocabulary
+from gpu_gp.programs.vocabulary import QUOTED, Vocabulary, quote
 
 QUESTION = FIRST_NUMBER - 1  # the symbol that stands for a constant
 CONSTANTS_PER_GENE = 10
@@ -33,7 +33,7 @@ LETTERS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "?": "?"}
 LETTERS |= {"log": "L", "exp": "E", "log10": "K", "exp10": "~", "sin": "S", "cos": "C", "sqrt": "Q"}
 LETTERS |= {"and": "A", "or": "O", "not": "N", "if": "I", "xor": "X"}
 _NAMES = {letter: name for name, letter in LETTERS.items()}
-_SYMBOL = re.compile(rf'(?:is|missing)\((?:{QUOTED}|[^)"])*+\)|{QUOTED}|[A-Za-z_]\w*+|\?')
+_SYMBOL = re.compile(rf'(?:is|missing)\((?:{QUOTED}|[^)"])*+\)|{QUOTED}|[A-Za-z_]\w*+(?:\(\))?|\?')
 _DOTTED = re.compile(
     rf"(?P<symbols>(?:{_SYMBOL.pattern})(?:\.(?:{_SYMBOL.pattern}))++)(?:\.(?P<digits>[0-9]+))?(?!\S)"
 )
@@ -148,14 +148,29 @@ def default_linking(vocabulary: Vocabulary) -> str:
     return "add" if vocabulary.is_numeric else "or"
 
 
+def _symbols(vocabulary: Vocabulary) -> dict[str, int]:
+    """Return the token of each symbol.
+
+    An input keeps its bare name if a function took that name after release 0.1.0. The function is
+    then written with brackets, as `tan()`.
+    """
+    known = vocabulary.tokens | ({"?": QUESTION} if vocabulary.is_numeric else {})
+    for name in (FUNCTIONS.keys() - FIRST_OPERATIONS) & set(vocabulary.inputs):
+        if known.get(name, FUNCTIONS[name]) == FUNCTIONS[name]:  # and not a user's own
+            known |= {f"{name}()": known.pop(name)} if name in known else {}
+            known |= {x.replace(quote(name), name, 1): at for x, at in vocabulary.leaves.items()}
+    return known
+
+
 def write_chromosome(chromosome: Chromosome, vocabulary: Vocabulary) -> str:
     """Write Karva notation: a line for each gene, with its Dc digits and then its constants.
 
     Each symbol is a letter if all have one. Otherwise they are names, with dots between.
     """
     (genes,), (constants,), length = chromosome.strand
+    marked = {token: x for x, token in _symbols(vocabulary).items() if x == "?" or x.endswith("()")}
     names = [
-        ["?" if token == QUESTION else vocabulary.spelling(token) for token in gene[:length]]
+        [marked.get(token) or vocabulary.spelling(token) for token in gene[:length]]
         for gene in genes.tolist()
     ]
     is_compact = all(x in LETTERS or re.fullmatch("[a-z]", x) for gene in names for x in gene)
@@ -218,7 +233,7 @@ def _gene(line: str, vocabulary: Vocabulary) -> tuple[list[int], tuple[float, ..
         names = [_NAMES.get(letter, letter) for letter in found["symbols"]]
     else:
         raise InputError(f"{brief(line)} is no gene in Karva notation")
-    known = vocabulary.tokens | ({"?": QUESTION} if vocabulary.is_numeric else {})
+    known = _symbols(vocabulary)
     if strays := [name for name in names if name not in known]:
         raise unknown("symbol", strays[0], known)
     tokens, digits = [known[name] for name in names], list(map(int, found["digits"] or ""))

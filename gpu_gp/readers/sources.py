@@ -30,7 +30,7 @@ from gpu_gp.readers.pla import read_pla
 from gpu_gp.readers.settings import Roles
 from gpu_gp.readers.table import MOST_CATEGORIES, Table, labels_in, table_of
 from gpu_gp.readers.table_file import read_table
-from gpu_gp.readers.truth_table import is_boolean, truth_table, with_buses
+from gpu_gp.readers.truth_table import check_input_bits, is_boolean, truth_table, with_buses
 from gpu_gp.readers.values import categories_of, empty_category_marks, holds_numbers, numbers_of
 
 NO_ROLES = Roles()
@@ -137,7 +137,8 @@ def _problem(
         if may_be_boolean and is_boolean(x, inputs, y, targets):
             return truth_table(name, x, inputs, y, targets)
     if len(targets) > 1:
-        raise InputError(f"{y.source}: only a table of bits can have several targets; give one")
+        check_input_bits(x, inputs, reason := "only a table of bits can have several targets")
+        raise InputError(f"{y.source}: {reason}; give one")
     target = target_of(y, targets[0], task, weights, most_classes)
     by_name = {x.names[at]: cells[at] for at in inputs}
     return numeric_problem(name, by_name, target, weights, left_out)
