@@ -24,6 +24,7 @@ from gpu_gp.programs.tokens import FIRST_LEAF
 L1_WORDS, L2_WORDS = 2**12, 2**16
 BUSY_ROWS = 8  # besides the leaves: the slots that most programs use, the target and its care
 SHORT = 8  # entries; such programs gain more from a wide tile than they lose by leaving L1
+LEAVES_AHEAD = 4  # to fetch while one is copied
 TICKETS_PER_THREAD = 32
 NANOSECONDS_PER_VECTOR = 5
 NO_OUTPUTS = np.empty((0, 0), np.uint64)
@@ -158,6 +159,9 @@ def load_leaves(
 ) -> None:
     """Copy `present` words of the leaves in use to their rows of a tile."""
     for leaf in range(len(leaves)):
+        ahead = min(leaf + LEAVES_AHEAD, len(leaves) - 1)
+        for at in range(0, present * is_used[ahead], 16):
+            prefetch(leaves[ahead, first + at :], False)
         if is_used[leaf]:
             _load(tile[(FIRST_LEAF + leaf) * width :], width, leaves[leaf, first:], present)
 

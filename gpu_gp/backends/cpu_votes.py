@@ -14,7 +14,7 @@ from gpu_gp.backends.base import Vote, VoteSums
 from gpu_gp.backends.cpu_bits import leaves_in_use, load_leaves, run
 from gpu_gp.native.compiler import compiled, inlined
 from gpu_gp.native.elementary import exp, log
-from gpu_gp.native.intrinsics import VECTOR_WORDS, aligned, count_ones, load, move, repeat, total
+from gpu_gp.native.intrinsics import VECTOR_WORDS, aligned, count_ones, load, move, store, total
 from gpu_gp.native.lanes import Lanes, Strip, loop_of
 from gpu_gp.native.threads import Tickets, claimed, share
 from gpu_gp.problems.cases import Bits, Cases, Words
@@ -23,7 +23,7 @@ from gpu_gp.programs.packed import RUNNING
 from gpu_gp.programs.tokens import FIRST_LEAF
 
 TILE_WORDS, MOST_PARTS = 2 * VECTOR_WORDS, 64
-MOST_DIGITS = 12  # less one for each doubling of the rows past 512
+MOST_DIGITS = 12  # less one for each doubling of the rows past 256
 UNIT = 2.0**-28  # of a heavy row; curvatures are whole units, whose sums threads cannot change
 NANOSECONDS_PER_TERM, NANOSECONDS_PER_PAIR = 3, 0.05  # and word
 _DITHER = np.random.default_rng(0).random(64 * TILE_WORDS, np.float32) * np.float32(0.999)
@@ -33,15 +33,15 @@ class Scratch(NamedTuple):
     tile: Words  # the interpreter's
     pulls: NDArray[np.float32]  # (rows of a tile,); until they are known, the scores
     curvatures: NDArray[np.float32]
-    holds: Words  # (terms, TILE_WORDS), if pairs are wanted
-    digits: Words  # (digits, TILE_WORDS): the curvatures, from the highest digit down
+    holds: Words  # TILE_WORDS for each term, if pairs are wanted
+    digits: Words  # TILE_WORDS for each digit of the curvatures, from the highest down
     pairs: NDArray[np.int64]  # (terms, terms): this thread's part of the lower triangle, in units
 
 
 def vote_sums(vote: Vote, cases: Cases, threads: int) -> VoteSums:
     count, tiles = len(vote.terms.lengths), -(-cases.words // TILE_WORDS)
     paired = count if vote.is_paired else 0
-    digits = min(max(MOST_DIGITS + 4 - cases.words.bit_length(), 1), MOST_DIGITS)
+    digits = min(max(MOST_DIGITS + 3 - cases.words.bit_length(), 1), MOST_DIGITS)
     parts = np.zeros((min(tiles, MOST_PARTS), count + 1, 2))  # the last row is for the loss
     unit = UNIT * float(np.abs(vote.rows[::tiles]).max(initial=1e-30)) if paired else 0.0
     plan = vote, cases.leaves, leaves_in_use(vote.terms, len(cases.leaves)), _DITHER, unit, parts
@@ -51,8 +51,8 @@ def vote_sums(vote: Vote, cases: Cases, threads: int) -> VoteSums:
         by_thread.append(pairs := np.zeros((paired, paired), np.int64))
         tile = aligned(((FIRST_LEAF + len(cases.leaves)) * TILE_WORDS,), np.uint64)
         pulls, curvatures = aligned((2, 64 * TILE_WORDS + 16), np.float32)
-        bits = aligned((paired + digits, TILE_WORDS), np.uint64)
-        _vote(tickets, *plan, Scratch(tile, pulls, curvatures, bits[digits:], bits[:digits], pairs))
+        bits = [aligned((each * TILE_WORDS,), np.uint64) for each in (paired, digits)]
+        _vote(tickets, *plan, Scratch(tile, pulls, curvatures, bits[0], bits[1], pairs))
 
     work = (count + 20) * NANOSECONDS_PER_TERM + digits * paired**2 * NANOSECONDS_PER_PAIR
     share(job, min(threads, tiles), work * cases.words)
@@ -143,36 +143,42 @@ def _vote(
                 parts[part, term, 0] += pull
                 parts[part, term, 1] += curvature
                 if vote.is_paired:
-                    move(scratch.holds[term], 0, tile, RUNNING, width)
+                    move(scratch.holds, term * TILE_WORDS, tile, RUNNING, width)
             if vote.is_paired:
-                _count_pairs(scratch, width, _to_digits(scratch, present, dither, unit))
+                _count_pairs(scratch, _to_digits(scratch, present, dither, unit))
 
 
 @inlined
 def _to_digits(scratch: Scratch, present: int, dither: NDArray[np.float32], unit: float) -> int:
     """Round a tile's curvatures, and return the units that the last digit stands for."""
-    rows, digits, highest = 64 * present, len(scratch.digits), np.int32(0)
+    rows, digits, highest = 64 * present, len(scratch.digits) // TILE_WORDS, np.int32(0)
     for bits in scratch.curvatures[:rows].view(np.int32):  # which are in the floats' order
         highest = max(highest, bits)
     step = math.ceil(np.int32(highest).view(np.float32) / unit / ((1 << digits) - 1)) + 1
     _scale_row(0, rows, (scratch.curvatures, np.float32(1 / (step * unit)), dither))
     for at in range(digits):
         place = np.float32(1 << digits - 1 - at)
-        _digit_of_row(0, rows, (scratch.curvatures, place, scratch.digits[at]))
+        digit = scratch.digits[at * TILE_WORDS :]
+        _digit_of_row(0, rows, (scratch.curvatures, place, digit))
         for word in range(present, TILE_WORDS):
-            scratch.digits[at, word] = 0
+            digit[word] = 0
     return int(step)
 
 
 @inlined
-def _count_pairs(scratch: Scratch, width: int, step: int) -> None:
-    holds, digits = scratch.holds, scratch.digits
-    for one in range(len(holds)):
-        for other in range(one + 1):
-            counts = repeat(np.uint64(0))
-            for digit in range(len(digits)):
-                counts = counts + counts
-                for at in range(0, width, VECTOR_WORDS):
-                    both = load(holds[one], at) & load(holds[other], at)
-                    counts = counts + count_ones(both & load(digits[digit], at))
-            scratch.pairs[one, other] += step * total(counts)
+def _count_pairs(scratch: Scratch, step: int) -> None:
+    holds, digits, masked = scratch.holds, scratch.digits, scratch.tile
+    for one in range(len(scratch.pairs)):
+        for at in range(0, len(digits), VECTOR_WORDS):
+            store(masked, at, load(digits, at) & load(holds, one * TILE_WORDS + at % TILE_WORDS))
+        row = scratch.pairs[one]
+        for other in range(np.uintp(one + 1)):
+            first = np.intp(other) * TILE_WORDS
+            low, high = load(holds, first), load(holds, first + VECTOR_WORDS)
+            counts = count_ones(low & load(masked, 0)) + count_ones(
+                high & load(masked, VECTOR_WORDS)
+            )
+            for at in range(TILE_WORDS, len(digits), TILE_WORDS):
+                counts = counts + counts + count_ones(low & load(masked, at))
+                counts = counts + count_ones(high & load(masked, at + VECTOR_WORDS))
+            row[other] += step * total(counts)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -97,6 +97,7 @@ class Generation[SearchState](NamedTuple):
     statistics: Statistics
     cost: float | None = None  # what the search lowers, if that is not the loss alone
     is_done: bool = False  # the search sees nothing left to gain
+    growth: int = 1  # how many of the search's first generations it equals in work
 
     @property
     def progress_measure(self) -> float:
@@ -171,12 +172,18 @@ def evolve[SearchState](
     stop_reason: Callable[[RunState[SearchState]], str | None],
     state: RunState[SearchState] | None,
     began: float,
+    counts_work: bool = False,
 ) -> Iterator[RunState[SearchState]]:
-    """Yield the states after `state`, or from the first, until a stop rule holds."""
+    """Yield the states after `state`, or from the first, until a stop rule holds.
+
+    With `counts_work`, a generation that has grown counts as that many toward stagnation.
+    """
     if state is None:
         yield (state := _advance(None, search.start(), clock() - began))
     while stop_reason(state) is None:
         latest = search.step(state.latest, state.progress.generation + 1)
+        if counts_work and latest.growth > 1:
+            state = replace(state, improved_at=state.improved_at - latest.growth + 1)
         yield (state := _advance(state, latest, clock() - began))
 
 

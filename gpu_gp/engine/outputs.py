@@ -76,6 +76,7 @@ def _joined(parts: Parts) -> Generation[Parts]:
         Statistics.summed([part.statistics for part in parts]),
         sum(part.progress_measure for part in parts),
         all(part.is_done for part in parts),
+        min(part.growth for part in parts),
     )
 
 

@@ -18,7 +18,7 @@ from gpu_gp.programs.karva import is_chromosome, read_chromosome
 from gpu_gp.programs.listing import Listing, is_listing, unfold
 from gpu_gp.programs.parsing import words_of
 from gpu_gp.programs.tree import Forest, Tree, by_output
-from gpu_gp.programs.vocabulary import unspell
+from gpu_gp.programs.vocabulary import spell, unspell
 from gpu_gp.readers.files import read_text
 
 _PATH_LIKE = re.compile(r"[^(\"=*^]*(\.[A-Za-z]\w*|/)|(\.{0,2}|~)/[^(\"=*^]*")
@@ -63,7 +63,8 @@ def forest_for(problem: BaseProblem, program: Model | Forest | str) -> Forest:
         forest = program.forest if isinstance(program, Model) else program
         for tree in forest.trees:
             tree.check_names_in(vocabulary)
-        program = "\n".join(forest.lines())
+        pairs = zip(forest.outputs, forest.trees, strict=True)
+        program = "\n".join(f"{spell(name)} = {tree}" for name, tree in pairs)
     elif notation_of(program, problem) == "chromosome":
         chromosomes = (read_chromosome(text, vocabulary) for text in by_output(program, outputs))
         return Forest(outputs, tuple(each.tree(vocabulary) for each in chromosomes))

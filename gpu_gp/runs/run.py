@@ -58,8 +58,9 @@ class Run:
 
     def advance(self, pauses: Callable[[Progress], bool]) -> None:
         """Search until a stop rule holds, or `pauses` says so."""
+        counts_work = "stagnation" in self._plan.preset_stops  # a user's own is in generations
         with heeding(self._deadline):
-            for state in evolve(self._search, self._reason, self._state, self._began):
+            for state in evolve(self._search, self._reason, self._state, self._began, counts_work):
                 self._state, self._whole = state, self._whole if self._deadline.has_cut else state
                 self._history.add(state.progress)
                 self._leave_time_to_finish(state.progress.size)

@@ -31,11 +31,7 @@ from gpu_gp.records import Record
 
 CHILDREN, FEWEST_CHILDREN, OWN_CHILDREN = 2000, 32, 200
 CHILD_ROWS = 2**21  # a first generation's work, at most, where the population adapts
-MANY_ROWS, DOUBLING_GENERATIONS, MOST_DOUBLINGS = (
-    2**13,
-    24,
-    int(__import__("os").environ.get("MD", 2)),
-)
+MANY_ROWS, DOUBLING_GENERATIONS, MOST_DOUBLINGS = 2**12, 16, 3
 FIT_STEPS = 4
 PRUNING_PENALTY = 0.5
 SLACK_NODES = 6  # that simplifying may take off

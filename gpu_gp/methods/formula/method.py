@@ -7,7 +7,6 @@ from gpu_gp.engine.loop import Finalist, Search
 from gpu_gp.errors import InputError
 from gpu_gp.methods.base import Reserve, TreeBasedMethod
 from gpu_gp.methods.formula.gaps import formula_search
-from gpu_gp.methods.formula.island import MANY_ROWS, MOST_DOUBLINGS
 from gpu_gp.methods.formula.own_loss import finishing_seconds
 from gpu_gp.models.model import Model
 from gpu_gp.operators.options import TreeOptions, defaults_on_numbers
@@ -26,10 +25,6 @@ class FormulaMethod(TreeBasedMethod[TreeOptions]):
         if problem.task == "boolean":
             raise InputError(f"a formula needs numbers, and {problem.name} is Boolean; see task")
         defaults = defaults_on_numbers(problem)
-        if problem.size >= 2 * MANY_ROWS and not (
-            given.get("population") or callable(given.get("loss"))
-        ):
-            defaults["stagnation"] >>= MOST_DOUBLINGS  # as much work as before its generations grew
         settings = TreeOptions(**TreeOptions.among(defaults | given))
         return cls.of(problem, preset, start_from, given, settings, defaults)
 

@@ -250,6 +250,5 @@ class FormulaSearch(OutputSearch[NumericProblem, TreeOptions]):
             leader = None if is_clean or number < OPENING else front.choice.transform
             islands, current = next_turn(self.breeders, islands, leader)
         best = self.forest(front.choice.tree)
-        return Generation(
-            FormulaState(islands, current, front), evaluations, best, front.choice.loss, statistics
-        )
+        state, loss = FormulaState(islands, current, front), front.choice.loss
+        return Generation(state, evaluations, best, loss, statistics, growth=growth)

@@ -1,7 +1,8 @@
 """The rows that rules are learnt from, one output to learn them for, and a set of rules for it."""
 
+import math
 from bisect import bisect
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -53,6 +54,18 @@ class TrainingRows:
         if isinstance(problem, BooleanProblem):
             return _of_bits(problem, priors)
         return _of_cells(problem, priors, min(threads, problem.size // ROWS_PER_THREAD))
+
+    @property
+    def is_thinned(self) -> bool:
+        return self.niche_cases.size < self.cases.size
+
+    @property
+    def strictness(self) -> float:
+        """A factor on what a rule or a generation must gain.
+
+        On very many rows a gain can be significant and yet too small to be worth a rule.
+        """
+        return math.sqrt(self.cases.size / self.niche_cases.size)
 
     @property
     def niche_columns(self) -> Columns:
@@ -182,6 +195,18 @@ class Goal:
         cases = self.training.cases.of_output(self.output)
         ones = int(np.bitwise_count(cases.targets & cases.care).sum())
         return np.array([cases.cared - ones, ones])
+
+    @cached_property
+    def rows_per_niche(self) -> Numbers:
+        """Where the output is false, and true."""
+        return np.asarray(self.totals / np.maximum(np.bitwise_count(self.classes).sum(axis=1), 1))
+
+    @cached_property
+    def thinned(self) -> "Goal":
+        """The same on the niches' rows alone, weighted so that they stand for all."""
+        rows, size = self.training, self.training.niche_cases.size
+        weights = rows.weights[:size] * self.rows_per_niche[self.truth[:size]]
+        return replace(self, training=replace(rows, cases=rows.niche_cases, weights=weights))
 
     @cached_property
     def shares(self) -> Numbers:

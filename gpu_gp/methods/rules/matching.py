@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from gpu_gp.methods.rules.conditions import UNUSED, Genomes
 from gpu_gp.native.compiler import compiled, inlined
+from gpu_gp.native.intrinsics import choose
 from gpu_gp.primitives import AND, COPY, IF
 from gpu_gp.problems.cases import Bits, Words, to_words
 from gpu_gp.problems.features import Numbers
@@ -43,7 +44,10 @@ def columns_of(conditions: Sequence[Condition], cells: Numbers) -> Columns:
     ranked = {}
     if len(thresholds) > FEW_THRESHOLDS:
         base, is_number = math.isqrt(2 * len(thresholds)), ~np.isnan(cells)
-        high, low = np.divmod(thresholds.searchsorted(cells).astype(np.uint16), base)
+        high, low = np.empty((2, len(cells)), np.uint8)
+        _rank(
+            np.pad(thresholds, (0, len(thresholds)), constant_values=np.inf), cells, base, high, low
+        )
         digits = range((len(thresholds) - 1) // base + 2)
         exceeds = [column(low > digit) for digit in range(base)]
         above = [column((high >= digit) & is_number) for digit in digits]
@@ -57,6 +61,25 @@ def columns_of(conditions: Sequence[Condition], cells: Numbers) -> Columns:
                 )
     operands = [ranked.get((x.test, x.value)) or [column(x.holds(cells))] * 3 for x in conditions]
     return Columns(np.array(columns), np.array(operands, np.int32))
+
+
+@compiled
+def _rank(
+    thresholds: Numbers, cells: Numbers, base: int, high: NDArray[np.uint8], low: NDArray[np.uint8]
+) -> None:
+    """Count the thresholds below each cell, without the branches that slow `np.searchsorted`.
+
+    The second half of `thresholds` is infinite.
+    """
+    widest = 1
+    while 4 * widest <= len(thresholds):
+        widest *= 2
+    for row in range(np.uintp(len(cells))):
+        rank, step = 0, widest
+        while step:
+            rank += choose(thresholds[np.uintp(rank + step - 1)] < cells[row], step, 0)
+            step >>= 1
+        high[row], low[row] = divmod(np.uint32(rank), np.uint32(base))
 
 
 @inlined

@@ -91,7 +91,7 @@ class RuleMethod(Method[RuleSettings, Rules]):
         usual = min(len(training.inputs), MOST_CONDITIONS) if rows.is_complete else usual
         width = settings.max_conditions or usual
         # A handful of rows can pay for nothing, yet they are all that there is to go on.
-        pruning = settings.pruning * min(1, rows.weights.sum() / HANDFUL)
+        pruning = settings.pruning * min(1, rows.weights.sum() / HANDFUL) * rows.strictness
         goals = [
             Goal(rows, at, width, pruning, backend, threads) for at in range(len(training.outputs))
         ]

@@ -97,6 +97,15 @@ class Niches(NamedTuple):
         _last_owned(self.owners, rows[:first], found)
         return found[found >= 0]
 
+    def challenged(
+        self, children: RulePool, rows: NDArray[np.intp], criteria: Criteria, threads: int
+    ) -> tuple[Numbers, Numbers, NDArray[np.intp]]:
+        """Return the pool's merits, the children's where they win their rows, and those that do."""
+        held, offered = criteria.merits(self.pool, threads), criteria.merits(children, threads)
+        _drop_losers(offered, rows, held, self.owners)
+        best = np.fmax(np.fmax(offered[:, 0], offered[:, 1]), offered[:, 2])
+        return held, offered, np.flatnonzero(best > -np.inf)
+
     def contested(
         self,
         children: RulePool,
@@ -110,11 +119,7 @@ class Niches(NamedTuple):
 
         `classes` are the rows where the output is false, and true.
         """
-        held, offered = criteria.merits(self.pool, threads), criteria.merits(children, threads)
-        _drop_losers(offered, rows, held, self.owners)
-        winners = np.flatnonzero(
-            np.fmax(np.fmax(offered[:, 0], offered[:, 1]), offered[:, 2]) > -np.inf
-        )
+        held, offered, winners = self.challenged(children, rows, criteria, threads)
         if not len(winners):
             return self
         winners = winners[children.only(winners).distinct()]

@@ -15,7 +15,14 @@ from gpu_gp.methods.rules.breeding import BreedingInputs, breed
 from gpu_gp.methods.rules.conditions import UNUSED, Genomes, as_array, penalties_given, penalty_list
 from gpu_gp.methods.rules.finishing import is_luck, polished, spelled_out
 from gpu_gp.methods.rules.goal import Goal, RuleSet
-from gpu_gp.methods.rules.niches import CAUTION, CRITERIA, STRICT, Criteria, Niches, RulePool
+from gpu_gp.methods.rules.niches import (
+    CAUTION,
+    CRITERIA,
+    STRICT,
+    Criteria,
+    Niches,
+    RulePool,
+)
 from gpu_gp.methods.rules.ordering import PROMISE, best_list
 from gpu_gp.methods.rules.settings import RuleSettings
 from gpu_gp.methods.rules.voting import StepwiseRegression
@@ -212,7 +219,7 @@ class RuleSearch:
             else min(progress_measure, self._no_rules.cost - progress_measure)
         )
         is_progress = abs(found.cost - progress_measure) > max(
-            LEAST_PROGRESS * goal.nat, LEAST_RELATIVE_PROGRESS * at_stake
+            LEAST_PROGRESS * goal.nat, LEAST_RELATIVE_PROGRESS * goal.training.strictness * at_stake
         )
         idle = 0 if is_progress else idle + 1
         return Generation(
@@ -249,9 +256,13 @@ class RuleSearch:
         )
         rows = self._rows_to_breed_for(niches, size, rng)
         genomes, programs = breed(inputs, rows, goal.output, draw_key(rng), goal.threads)
-        children = RulePool(
-            genomes, goal.truth[rows], goal.backend.matches(programs, training.cases)
-        )
+        counts = goal.backend.matches(programs, training.niche_cases)
+        children = RulePool(genomes, goal.truth[rows], counts)
+        if training.is_thinned:  # count all rows for the hopeful alone
+            hoped = children._replace(counts=(counts * goal.rows_per_niche).astype(np.int64))
+            *_, hopeful = niches.challenged(hoped, rows, criteria, goal.threads)
+            counts = goal.backend.matches(programs.only(hopeful), training.cases)
+            children, rows = children.only(hopeful)._replace(counts=counts), rows[hopeful]
         return niches.contested(children, rows, criteria, columns, goal.classes, goal.threads)
 
     def _rows_to_breed_for(

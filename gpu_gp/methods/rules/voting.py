@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpu_gp.engine.deadline import is_overdue
 from gpu_gp.methods.rules.conditions import (
@@ -24,7 +25,6 @@ from gpu_gp.problems.features import Numbers
 FEW_ATTRIBUTES = 50
 SHORTLIST, NEIGHBOURS = 24, 48
 STILL_HOPEFUL, LEAST_HOPEFULS = 0.7, 256  # the candidates that are kept after each change
-HOPEFUL_WORDS = 2**22  # and the most words that those may take in all
 SHIFTS = (0, 0, 0, 0, 0, 0, -1, 1, -1, 1, -2, 2, -4, 4, -8, 8, -16, 16, -32, 32)  # 0 drops it
 MOST_ROUNDS, MOST_MOVES, MOST_FAILURES = 24, 16, 4
 LEAST_GAIN, TRIFLE = 0.01, 2e-4  # in nats, and as a share of the cost
@@ -78,20 +78,19 @@ class StepwiseRegression:
         return np.array_equal(is_true, to_bits(cases.targets[goal.output], cases.size))
 
     def improved(self, vote: RuleSet, candidates: Genomes, rng: np.random.Generator) -> RuleSet:
-        """A quadratic model proposes several changes at a time, and a fit confirms them."""
+        """Improve a vote. A quadratic model proposes a few changes, and a fit confirms them."""
+        if self.goal.training.is_thinned:  # try on all rows only those that do well on the niches'
+            rough = Logistic(self.goal.thinned)
+            ranked = self._ranked(rough, vote, candidates, rough.signs(candidates))
+            candidates = candidates[ranked[:LEAST_HOPEFULS]]
         signs, barred = self.logistic.signs(candidates), set[Genome]()
         moves, failures, latest = 2, 0, None
         for _ in range(MOST_ROUNDS):
             if failures >= MOST_FAILURES or is_overdue():
                 break
             if vote is not latest:
-                latest, own = vote, as_array(vote.genomes, self.goal.width)
-                gains = self.logistic.gains(np.vstack([own, candidates]), signs, vote.weights)
-                ranked = np.argsort(self._penalties(candidates, vote) - gains, kind="stable")
-                affordable = HOPEFUL_WORDS // self.goal.training.cases.words
-                kept = ranked[
-                    : max(min(int(len(ranked) * STILL_HOPEFUL), affordable), LEAST_HOPEFULS)
-                ]
+                latest, ranked = vote, self._ranked(self.logistic, vote, candidates, signs)
+                kept = ranked[: max(int(len(ranked) * STILL_HOPEFUL), LEAST_HOPEFULS)]
                 candidates, signs = candidates[kept], signs[kept]
             drawn = candidates[rng.integers(len(candidates), size=SHORTLIST)]
             entrants = as_tuples(np.vstack([candidates[:SHORTLIST], drawn]))
@@ -107,6 +106,14 @@ class StepwiseRegression:
                 barred |= changed
                 failures += 1
         return vote
+
+    def _ranked(
+        self, logistic: Logistic, vote: RuleSet, candidates: Genomes, signs: Numbers
+    ) -> NDArray[np.intp]:
+        """Order further rules by what each would save, less its penalty."""
+        rules = np.vstack([as_array(vote.genomes, self.goal.width), candidates])
+        gains = logistic.gains(rules, signs, vote.weights)
+        return np.argsort(self._penalties(candidates, vote) - gains, kind="stable")
 
     def _signs(self, rules: Sequence[Genome]) -> Numbers:
         known = self._signs_by_rule
