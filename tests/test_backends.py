@@ -88,3 +88,17 @@ def test_calls_in_flight_do_not_disturb_each_other(backend):
         found = pool.map(lambda at: scorer.errors(programs, Window.of(cases, at, 200)), range(40))
         for at, errors in enumerate(found):
             assert (errors == wrong[:, 64 * at : 64 * (at + 200)].sum(axis=1)).all()
+
+
+def test_threads_that_share_a_sum_do_not_see_each_others_perturbations():
+    vocabulary, x = Vocabulary(("x",), (Encoding(),)), np.linspace(0, 3, 2**18)
+    term = Tree.read("sin(2.5*x + 0.5)*exp(0.3*x)", vocabulary).tokens
+    sums, rows = (
+        pack_sums(Sums.of([Sum(0.0, [(1.0, term)])]), vocabulary, 1),
+        rows_of([x], x[None], x**0, MSE, "float64"),
+    )
+    one, *others = (
+        named_backend("cpu", threads).normal_equations(sums, np.arange(1), rows).values
+        for threads in (1, 2, 2, 2)
+    )
+    assert all(np.array_equal(one, other) for other in others)

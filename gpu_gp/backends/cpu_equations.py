@@ -9,7 +9,7 @@ from gpu_gp.backends.cpu_numeric import Slots, new_slots, run
 from gpu_gp.losses import LOSSES, Loss
 from gpu_gp.native.compiler import compiled, inlined
 from gpu_gp.native.elementary import library
-from gpu_gp.native.intrinsics import aligned
+from gpu_gp.native.intrinsics import aligned, move
 from gpu_gp.native.lanes import Lanes, Strip, loop_of
 from gpu_gp.native.threads import Tickets, claimed, share
 from gpu_gp.primitives import evaluate
@@ -44,7 +44,8 @@ def normal_equations(
     def job(tickets: Tickets) -> None:
         columns = aligned((BASE + 1, TILE_ROWS + 8), np.float64)
         columns[0], columns[1:] = 1, 0
-        _normal_equations(tickets, *plan, new_slots(rows), columns)
+        constants = np.empty(sums.terms.constants.shape[1])  # other threads read the originals
+        _normal_equations(tickets, *plan, new_slots(rows), columns, constants)
 
     share(job, threads, int(starts[-1]) * (rows.size + 100) * NANOSECONDS_PER_PRODUCT)
     if len(parts) > 1:
@@ -133,6 +134,7 @@ def _normal_equations(
     parts: Numbers,
     slots: Slots,
     columns: Numbers,
+    constants: Numbers,
 ) -> None:
     for ticket in claimed(tickets, len(parts) * len(chosen), batch):
         part, at = divmod(ticket, len(chosen))
@@ -153,6 +155,7 @@ def _normal_equations(
                 block,
                 slots,
                 columns,
+                constants,
             )
             strips = (
                 *(columns[MODEL], rows.targets[0, first:], rows.weights[first:], rows.tiny),
@@ -176,13 +179,14 @@ def _fill_columns(
     block: Numbers,
     slots: Slots,
     columns: Numbers,
+    constants: Numbers,
 ) -> None:
     count, column, base, model = sums.columns[which], 1, columns[BASE], columns[MODEL]
     _start_model(0, width, (model, sums.weights[which, 0]))
     for term in range(sums.counts[which]):
         row, weight = which * sums.free.shape[1] + term, sums.weights[which, term + 1]
         entries = sums.terms.entries[row, : sums.terms.lengths[row]]
-        constants = sums.terms.constants[row]
+        move(constants, 0, sums.terms.constants[row], 0, len(constants))
         for perturbed in range(-1, sums.free[which, term]):
             kept, shift = constants[max(perturbed, 0)], column * (count + 1) + count
             if perturbed >= 0:

@@ -100,7 +100,10 @@ class Sums(NamedTuple):
         return self.lengths + TERM_NODES * self.counts + 1
 
     def only(self, rows: NDArray[np.intp]) -> "Sums":
-        return Sums(self.tokens[rows], self.ends[rows], self.counts[rows], self.weights[rows])
+        ends, counts = self.ends.take(rows, axis=0), self.counts[rows]
+        longest = ends[np.arange(len(rows)), counts].max(initial=1)
+        tokens = np.ascontiguousarray(self.tokens[rows, :longest])
+        return Sums(tokens, ends, counts, self.weights.take(rows, axis=0))
 
     def joined(self, more: "Sums") -> "Sums":
         count, lengths = len(self.counts), [int(x.lengths.max(initial=1)) for x in (self, more)]

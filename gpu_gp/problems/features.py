@@ -11,11 +11,13 @@ from gpu_gp.losses import Loss
 from gpu_gp.names import category_places
 from gpu_gp.native.intrinsics import aligned
 from gpu_gp.native.lanes import LANES
+from gpu_gp.native.threads import in_parallel
 from gpu_gp.programs.computing import compute
 from gpu_gp.programs.tree import Forest
 from gpu_gp.programs.vocabulary import Encoding, Notation, Vocabulary
 
 Numbers = NDArray[np.float64]
+ROWS_PER_THREAD = 2**15  # with fewer, NumPy's calls are too short to share
 
 
 class Rows(NamedTuple):
@@ -40,16 +42,19 @@ def rows_of(
     weights: Numbers,
     loss: Loss,
     precision: str,
+    threads: int = 1,
 ) -> Rows:
     """Lay out columns, which are `features[i]` and `targets[i]`, as backends take them."""
     size = len(weights)
     width = (-(-size // LANES) | 1) * LANES  # columns a power of two apart evict each other
     leaves = aligned((2 + len(features), width), precision)
     answers = aligned((len(targets) + 1, width), np.float64)
-    leaves[0], leaves[1] = 0, 1
-    with np.errstate(over="ignore"):
-        for leaf, feature in zip(leaves[2:], features, strict=True):
-            leaf[:size] = feature
+
+    @np.errstate(over="ignore")
+    def fill(leaf: int) -> None:
+        leaves[leaf, :size] = leaf if leaf < 2 else features[leaf - 2]
+
+    in_parallel(fill, range(len(leaves)), min(threads, size // ROWS_PER_THREAD))
     answers[:-1, :size], answers[-1, :size] = (
         targets,
         weights / (1 if loss.is_sum else weights.sum()),

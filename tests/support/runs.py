@@ -29,7 +29,7 @@ def essence(result):
         (x.generation, x.evaluations, x.loss, x.program, x.population) for x in result.history
     ]
     return (
-        result.as_dict() | {"seconds": 0, "backend": ""},
+        result.as_dict() | {"seconds": 0, "evaluator_seconds": 0, "backend": ""},
         json.loads(result.model.to_json()),
         history,
     )

@@ -1,6 +1,7 @@
 """The last work on formulas: pruned, fitted to the end, rounded, and scored on every row."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +11,7 @@ from gpu_gp.engine.loop import Finalist
 from gpu_gp.fitting.samples import IDENTITY
 from gpu_gp.methods.formula.candidates import Candidate, CandidateScorer, Front
 from gpu_gp.methods.formula.own_loss import polished
-from gpu_gp.problems.features import Numbers, rows_of
+from gpu_gp.problems.features import Numbers, Rows, rows_of
 from gpu_gp.programs.computing import NUMPY, compute
 from gpu_gp.programs.tokens import (
     ARITIES,
@@ -58,22 +59,27 @@ def most_robust(ranked: Sequence[Candidate], scorer: CandidateScorer) -> int:
 
 
 FIT_STEPS, FIT_ROWS = 30, 2**20  # the second bounds steps times rows times formulas
-LAST_FIT_STEPS, LAST_FIT_VALUES = 1, 2**25
+LAST_FIT_STEPS = 1
 CONTENDERS = 3
 FITTING_SHARE, ROUNDING_SHARE = 0.6, 0.8  # of the time left, which a slow loss could use up
 FEW_ROWS = 8192
-VALUES_AT_A_TIME = 2**21
+VALUES_AT_A_TIME = 2**25
 
 
 def finish(front: Front, scorer: CandidateScorer, rng: np.random.Generator) -> list[Finalist]:
     with overtime(FITTING_SHARE):
         front = front.admitting(_fitted(front, scorer, rng))
-    is_exact = front.choice.loss <= scorer.objective.least
+    is_exact, problem = front.choice.loss <= scorer.objective.least, scorer.objective.problem
+    parts = problem.size * len(problem.features) // VALUES_AT_A_TIME + 1
+    rows_of_part = lru_cache(1)(lambda part: _rows(scorer, slice(part, None, parts)))
     if (scorer.samples.is_thinned or is_exact) and not scorer.objective.own:
-        front = _with_last_fit(front, scorer)
+        front = _with_last_fit(front, scorer, rows_of_part(0))
     with overtime(ROUNDING_SHARE):
         front = _rounded(front, scorer)
-    losses, scores = _on_every_row(front, scorer), np.array([each.score for each in front])
+    losses, scores = (
+        _on_every_row(front, scorer, parts, rows_of_part),
+        np.array([each.score for each in front]),
+    )
     if scorer.samples.is_thinned:  # a formula may fail on a row that the search never saw
         seen = scorer.mdl.nll(np.array([each.loss for each in front]))
         scores += scorer.mdl.nll(losses) - seen
@@ -95,18 +101,21 @@ def _fitted(front: Front, scorer: CandidateScorer, rng: np.random.Generator) -> 
     )
 
 
-def _with_last_fit(front: Front, scorer: CandidateScorer) -> Front:
-    """Fit the choice again: to as many rows as there is room for, and to the last digit."""
-    objective, choice = scorer.objective, front.choice
-    problem = objective.problem
-    part = slice(None, None, problem.size * len(problem.features) // LAST_FIT_VALUES + 1)
+def _rows(scorer: CandidateScorer, part: slice) -> Rows:
+    """Return a part of the whole table, in float64."""
+    objective, problem = scorer.objective, scorer.objective.problem
     features, targets = problem.features.take(part), problem.targets(objective.output)[None, part]
-    rows = rows_of(features, targets, problem.weights[part], objective.built_in, "float64")
+    weights, threads = problem.weights[part], scorer.fitter.threads
+    return rows_of(features, targets, weights, objective.built_in, "float64", threads)
+
+
+def _with_last_fit(front: Front, scorer: CandidateScorer, rows: Rows) -> Front:
+    """Fit the choice again: to as many rows as there is room for, and to the last digit."""
+    choice = front.choice
     trees = scorer.simplified(scorer.refitted([choice.tree], rows, LAST_FIT_STEPS))
     found = scorer.candidates(trees, choice.transform, choice.penalty)
-    is_sound = (
-        found and found[0].score < choice.score + choice.penalty
-    )  # as chance alone would cost
+    # Chance alone would cost as much as its penalty.
+    is_sound = found and found[0].score < choice.score + choice.penalty
     return Front(found[0] if each is choice and is_sound else each for each in front)
 
 
@@ -125,18 +134,15 @@ def _rounded(front: Front, scorer: CandidateScorer) -> Front:
     return Front().admitting(rounded)
 
 
-def _on_every_row(front: Front, scorer: CandidateScorer) -> Numbers:
+def _on_every_row(
+    front: Front, scorer: CandidateScorer, parts: int, rows_of_part: Callable[[int], Rows]
+) -> Numbers:
     objective, problem = scorer.samples.whole, scorer.samples.whole.problem
     if objective.own:
         return np.array([objective.of_tree(each.tree) for each in front])
     programs, losses = scorer.packed([each.tree for each in front]), np.zeros(len(front))
-    targets, shares = problem.targets(objective.output), problem.shares
-    step = max(1024, VALUES_AT_A_TIME // len(problem.features))
-    for first in range(0, problem.size, step):
-        part = slice(first, first + step)
-        features = problem.features.take(part)
-        rows = rows_of(features, targets[None, part], shares[part], objective.built_in, "float64")
-        losses += shares[part].sum() * scorer.losses(programs, rows)
+    for part in range(parts):
+        losses += problem.shares[part::parts].sum() * scorer.losses(programs, rows_of_part(part))
     return losses
 
 

@@ -31,7 +31,8 @@ from gpu_gp.records import Record
 
 CHILDREN, FEWEST_CHILDREN, OWN_CHILDREN = 2000, 32, 200
 CHILD_ROWS = 2**21  # a first generation's work, at most, where the population adapts
-MANY_ROWS, DOUBLING_GENERATIONS, MOST_DOUBLINGS = 2**12, 16, 3
+MANY_ROWS, MOST_DOUBLINGS = 2**12, 3
+DOUBLING_GENERATIONS, DOUBLING_IDLE = 24, 8
 FIT_STEPS = 4
 PRUNING_PENALTY = 0.5
 SLACK_NODES = 6  # that simplifying may take off
@@ -156,12 +157,18 @@ class IslandBreeder:
         supported = int(island.pool.sizes[self.scores(island).argmin()])
         return min(supported * 5 // 4 + 20, self.settings.max_nodes + SLACK_NODES, LARGEST)
 
-    def growth(self, island: Island, number: int) -> int:
-        """Return by how much generation `number` has grown. Many rows would make it tiny."""
-        if self.settings.population or self.scorer.objective.own:
+    def growth(self, island: Island, number: int, is_clean: bool) -> int:
+        """Return how many times larger than at first an island's generation `number` is.
+
+        Large batches fill a GPU and keep threads busy. They cost a search little once it has
+        slowed, unless the table has no noise, where it does better to start over soon.
+        """
+        is_fixed = self.settings.population or callable(self.settings.mutation)
+        if is_fixed or is_clean or self.scorer.objective.own:
             return 1
-        doublings = min(number // DOUBLING_GENERATIONS, (island.rows // MANY_ROWS).bit_length())
-        return int(2 ** min(doublings, MOST_DOUBLINGS))
+        for_rows = min(number // DOUBLING_GENERATIONS, (island.rows // MANY_ROWS).bit_length())
+        for_idling = min(island.idle // DOUBLING_IDLE, MOST_DOUBLINGS - 1)
+        return int(2 ** min(max(for_rows, for_idling), MOST_DOUBLINGS))
 
     def advance(
         self, island: Island, largest: int, growth: int, rng: np.random.Generator
@@ -169,8 +176,9 @@ class IslandBreeder:
         """Breed a generation. Returns the island, and the children's number and statistics."""
         settings, pool, own = self.settings, island.pool, self.scorer.objective.own
         is_slow = own or callable(settings.mutation)
-        affordable = max(FEWEST_CHILDREN, growth * CHILD_ROWS // island.rows)
-        count = settings.population or min(OWN_CHILDREN if is_slow else CHILDREN, affordable)
+        affordable = max(FEWEST_CHILDREN, CHILD_ROWS // island.rows)
+        usual = min(OWN_CHILDREN if is_slow else CHILDREN, affordable)
+        count = settings.population or growth * usual
         if settings.selection == "tournament":
             parents = pool.parents(count, settings.tournament_size, rng)
         elif len(pool.losses) == 1:

@@ -231,7 +231,7 @@ class FormulaSearch(OutputSearch[NumericProblem, TreeOptions]):
         is_clean = min(map(IslandBreeder.unexplained, self.breeders, islands)) < CLEAN
         is_clean |= self.breeders[0].share_of_variance(front.choice.loss) < CLEAN
         largest = size_limit(breeder, island, is_clean)
-        growth = breeder.growth(island, number)
+        growth = breeder.growth(island, number, is_clean)
         island, evaluations, statistics = breeder.advance(island, largest, growth, rng)
         turns_exact = breeder.unexplained(island) < NEARLY_EXACT and not island.is_nearly_exact
         if turns_exact:

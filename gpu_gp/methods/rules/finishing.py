@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.methods.rules.conditions import as_array, description_length, round_number
-from gpu_gp.methods.rules.goal import ROWS_PER_THREAD, Goal, RuleSet
+from gpu_gp.methods.rules.goal import Goal, RuleSet
 from gpu_gp.native.threads import in_parallel
-from gpu_gp.problems.features import Numbers
+from gpu_gp.problems.features import ROWS_PER_THREAD, Numbers
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.programs.rules import Condition, Rule, Rules
 

@@ -29,14 +29,13 @@ from gpu_gp.problems.cases import (
     without_padding,
     word_count,
 )
-from gpu_gp.problems.features import Numbers
+from gpu_gp.problems.features import ROWS_PER_THREAD, Numbers
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.splits import AnyProblem
 from gpu_gp.programs.packed import Programs
 from gpu_gp.programs.rules import Condition
 
 MOST_REPEATED_ROWS, MOST_NICHES = 2**15, 2**17
-ROWS_PER_THREAD = 2**15
 
 
 @dataclass(frozen=True)
