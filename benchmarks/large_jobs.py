@@ -23,8 +23,9 @@ import gpu_gp
 from gpu_gp.backends.cpu import CpuBackend
 from gpu_gp.backends.wrappers import Wrapper
 
-GENERATIONS = {"mux135": 100, "formula": 100, "classes": 80, "rules": 6, "small formula": 300}
+GENERATIONS = {"mux135": 100, "formula": 200, "classes": 90, "rules": 15, "small formula": 200}
 LARGE = "mux135", "formula", "classes", "rules"
+SEEDS = {"mux135": 5, "rules": 3}
 FULL_LAUNCH, FIRST_SHARE = 16_000, 0.25  # warps; the part of a run that counts as its start
 
 
@@ -103,24 +104,22 @@ def launches(name):
     warps, seconds = np.array(sorted(work)).T
     uploads = [each for _, _, some in later for each in some]
     programs, cases = (sum(x for x, pinned in uploads if pinned == kind) for kind in (True, False))
+    middle = warps[seconds.cumsum().searchsorted(seconds.sum() / 2)]
     print(
         f"{name}: {seconds[warps >= FULL_LAUNCH].sum() / seconds.sum():.0%} of the work is in full "
-        f"launches, half in those of {warps[seconds.cumsum().searchsorted(seconds.sum() / 2)]:,.0f} "
-        f"warps or more, and the longest takes the CPU {seconds.max():.2f} s; "
-        f"{programs / len(later) / 1e3:,.0f} kB of programs a call, {cases / 1e6:,.1f} MB of cases"
+        f"launches, half in those of {middle:,.0f} warps or more, and the longest takes the CPU "
+        f"{seconds.max():.2f} s; {programs / len(later) / 1e3:,.0f} kB of programs a call, "
+        f"{cases / 1e6:,.1f} MB of cases"
     )
 
 
 def results(name):
     for backend in fast_backends():
-        found = [
-            run(name, seed, backend=backend)
-            for seed in ((1, 2, 3, 4, 5) if name == "mux135" else (1,))
-        ]
+        found = [run(name, seed, backend=backend) for seed in range(1, 1 + SEEDS.get(name, 1))]
         print(
             f"{name}, {backend}: {median(each.seconds for each in found):.1f} s, ended by "
-            f"{'/'.join({each.stop_reason for each in found})}, loss {max(x.loss for x in found):.5g}, "
-            f"{max(each.size for each in found)} nodes"
+            f"{'/'.join({each.stop_reason for each in found})}, "
+            f"loss {max(each.loss for each in found):.5g}, {max(x.size for x in found)} nodes"
         )
 
 

@@ -114,7 +114,6 @@ def test_a_bare_run_ends_by_itself():
         {"elitism": True, "sample_size": 5000},
         {"preset": "koza", "selection": "lexicase"},
     ],
-    ids=str,
 )
 def test_the_parts_of_the_presets_mix(options):
     assert gpu_gp.run("mux6", **{"preset": "auto", "seed": 1} | options).proved

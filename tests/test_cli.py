@@ -2,6 +2,7 @@ import json
 
 import pytest
 from support import oracle
+from support.runs import UNTIMED
 
 import gpu_gp
 
@@ -18,9 +19,8 @@ def test_json_is_a_line_a_run_and_matches_python(cli):
     records = [json.loads(line) for line in done.stdout.splitlines()]
     assert [record["seed"] for record in records] == [7, 8, 9]
     result = gpu_gp.run("mux6", seed=8)
-    assert records[1] == {key: getattr(result, key) for key in records[1]} | {
-        "seconds": records[1]["seconds"]
-    }
+    assert records[1] | UNTIMED == {key: getattr(result, key) for key in records[1]} | UNTIMED
+    assert 0 < result.evaluator_seconds < result.seconds
     assert "Solved 3 of 3" in done.stderr
 
 

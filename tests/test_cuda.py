@@ -138,6 +138,54 @@ def test_auto_takes_the_gpu_except_for_a_few_dozen_cases(host_gpu):
     assert [gpu_gp.Evaluator(name).backend for name in ("mux6", "mux11")] == ["cpu", "cuda"]
 
 
+@pytest.fixture
+def installed(host_gpu, monkeypatch):
+    monkeypatch.setattr(driver, "is_installed", lambda: True)
+
+
+def test_auto_gives_a_table_of_numbers_the_gpu_by_its_size_and_says_why(installed, cli, file):
+    x = np.linspace(1, 2, choice.GPU_ROWS)
+    assert gpu_gp.Evaluator(gpu_gp.Problem.from_arrays(x[:, None], x)).backend == "cuda"
+    table = file("t.csv", "x,y\n" + "".join(f"{each},{each**2}\n" for each in x[:100]))
+    done = cli("run", table, "--generations", 0)
+    assert "a GPU would not pay on 100 rows" in done.stdout + done.stderr
+
+
+def test_auto_starts_bits_on_the_cpu_and_moves_once_the_gpu_would_pay(installed, monkeypatch):
+    rows = np.random.default_rng(0).integers(2, size=(5000, 14))
+    problem = gpu_gp.Problem.from_arrays(rows, rows[:, :6].sum(axis=1) > 3, task="boolean")
+    options = {"seed": 1, "generations": 3, "population": 64}
+    small = gpu_gp.run(problem, **options)
+    assert small.backend == "cpu" and "gpu_gp.backends.cuda" not in sys.modules
+
+    def wait(_):
+        for thread in threading.enumerate():
+            if thread.name == "gpu-gp-loader":
+                thread.join()
+
+    monkeypatch.setattr("gpu_gp.backends.wrappers.CPU_PER_ENTRY_AND_WORD", 1)
+    large = gpu_gp.run(problem, **options, on_generation=wait)
+    assert (large.backend, large.program) == ("cuda", small.program)
+
+
+def test_a_race_uploads_its_cases_once(host_gpu):
+    counts = []
+
+    def note(_):
+        counts.append(sum(not is_pinned for _, is_pinned in host_gpu.uploads))
+
+    options = {"seed": 1, "population": 20, "generations": 4, "semantic_mutation": False}
+    gpu_gp.run("mux37", backend="cuda", **options, on_generation=note)
+    assert counts == counts[:1] * 5
+
+
+def test_rows_are_split_over_warps(host_gpu):
+    gpu, x = choice.cuda_backend(0), np.linspace(1, 2, 2**16)
+    sums = pack_sums(Sums.of([Sum(0.0, [(1.0, Tree.read("x", ONE_INPUT).tokens)])]), ONE_INPUT, 1)
+    gpu.normal_equations(sums, np.arange(1), rows_of([x], x[None], x**0, MSE, "float32"))
+    assert [chunks for _, chunks, _ in host_gpu.launches[-2:]] == [256, 1]
+
+
 def test_cuda_never_falls_back(refusal, pretend_gpus, monkeypatch):
     def no_library(name):
         raise OSError(name)

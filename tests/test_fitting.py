@@ -7,16 +7,16 @@ from sklearn.linear_model import BayesianRidge, LinearRegression, LogisticRegres
 from support.numbers import problem, sample
 
 from gpu_gp import Problem, Tree
-from gpu_gp.backends.choice import choose_backend
+from gpu_gp.backends.choice import named_backend
 from gpu_gp.fitting.fitter import FitOptions, Fitter
 from gpu_gp.fitting.objective import Objective
 from gpu_gp.fitting.ridge import linear_fits
 from gpu_gp.fitting.samples import Samples
 from gpu_gp.fitting.sums import Sum, Sums, pack_sums
 from gpu_gp.losses import LOSS
+from gpu_gp.methods.rules.conditions import as_array
 from gpu_gp.methods.rules.goal import Goal, TrainingRows
 from gpu_gp.methods.rules.logistic import DEFAULT_RIDGE, Logistic
-from gpu_gp.problems.cases import to_words
 from gpu_gp.programs.computing import compute
 from gpu_gp.programs.packed import DIFFERENCE_STEPS
 
@@ -56,7 +56,7 @@ def fitted(table, text, loss="mse", backend="cpu", **options):
     """Return the sum, and the loss that the fit claims for it."""
     sums, fitter = (
         sums_of(table, text),
-        Fitter(table.vocabulary, choose_backend(backend, 1, None, ROWS), 1),
+        Fitter(table.vocabulary, named_backend(backend, 1), 1),
     )
     (claimed,) = fitter.fit(sums, rows_of(table, loss), FitOptions(**{"steps": 60} | options))
     return sums.one(0), claimed
@@ -70,7 +70,7 @@ def test_normal_equations_are_the_weighted_products_of_terms_slopes_and_residual
 ):
     table, y = table_for(loss)
     packed = pack_sums(sums_of(table, "x0", "0.5 + 2*x0 - 3*sin(1.25*x1)"), table.vocabulary, 1)
-    equations = choose_backend(backend, 2, None, ROWS).normal_equations(
+    equations = named_backend(backend, 2).normal_equations(
         packed, np.array([1]), rows_of(table, loss, precision)
     )
     block, f = equations.values.reshape(5, 6), 0.5 + 2 * A - 3 * np.sin(1.25 * B)
@@ -162,15 +162,19 @@ def test_the_ridge_on_classes_is_a_penalised_logistic_regression():
 
 
 @pytest.mark.parametrize("is_discrete", [True, False])
-def test_a_votes_weights_are_an_elastic_net_logistic_regression(is_discrete):
+def test_a_votes_weights_are_an_elastic_net_logistic_regression(backend, is_discrete):
     table = Problem.from_arrays(X.round() if is_discrete else X, IS_TRUE)
-    training = TrainingRows.of(table, np.full(2, 0.5))
-    logistic, signs = Logistic(Goal(training, 0, 3, 1, 1)), np.array([0.0, 1, 1, -1])
-    truth, rng = logistic.goal.truth[:ROWS], np.random.default_rng(4)
-    chances = np.where(truth, [[1], [0.7], [0.3], [0.2]], [[1], [0.3], [0.05], [0.6]])
-    matches = rng.random((4, ROWS)) < chances
-    weights, nll = logistic.fit(to_words(matches), signs, np.zeros(4))
-    assert nll == pytest.approx(LOSSES["log_loss"](weights @ matches, truth).sum())
+    training = TrainingRows.of(table, np.full(2, 0.5), 1)
+    logistic = Logistic(Goal(training, 0, 2, 1, named_backend(backend, 1), 1))
+    conditions, inputs = training.condition_table.conditions, X.round() if is_discrete else X
+    some = np.linspace(0, len(conditions) - 1, 7).astype(int)
+    rules = [(), (some[1],), (some[2], some[4]), (some[5],)]
+    holds = np.array([each.holds(inputs[:, each.input]) for each in conditions])
+    matches = np.array([holds[list(rule)].all(axis=0) for rule in rules])
+    truth, genomes = IS_TRUE, as_array(rules, 2)
+    signs = np.array([0, *(np.sign(truth[each].mean() - truth.mean()) for each in matches[1:])])
+    weights, nll = logistic.fit(genomes, signs, np.zeros(4))
+    assert nll == pytest.approx(LOSSES["log_loss"](weights @ matches, truth).sum(), 1e-5)
 
     def cost(w):
         net = logistic.prior.lasso * signs @ w + logistic.prior.ridge * w[1:] @ w[1:] / 2
@@ -178,3 +182,13 @@ def test_a_votes_weights_are_an_elastic_net_logistic_regression(is_discrete):
         return LOSSES["log_loss"](w @ matches, truth).sum() + logistic.rate(nll) * penalty
 
     assert weights == pytest.approx(optimize.minimize(cost, np.zeros(4)).x, abs=0.01)
+
+
+def test_batches_in_flight_change_no_fit(host_gpu, monkeypatch):
+    table, texts = table_for("mse")[0], [f"x0 - sin({1 + at / 20}*x1)" for at in range(9)]
+    fitter, found = Fitter(table.vocabulary, named_backend("cuda", 2), 2), []
+    for least in 2**30, ROWS:
+        monkeypatch.setattr("gpu_gp.fitting.fitter.LEAST_IN_FLIGHT", least)
+        losses = fitter.fit(sums := sums_of(table, *texts), rows_of(table, "mse"), FitOptions(3))
+        found.append((losses.tolist(), [sums.one(at) for at in range(9)]))
+    assert found[0] == found[1]

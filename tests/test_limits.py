@@ -28,7 +28,7 @@ def endless(start, unit):
 )
 def test_an_endless_file_is_refused(refusal, file, monkeypatch, words, name, start, unit, cause):
     monkeypatch.setattr("gpu_gp.readers.pla.MOST_SYMBOLS", MEGABYTE)
-    monkeypatch.setattr("gpu_gp.readers.files.MOST_IN_PER_TEXT", MEGABYTE)
+    monkeypatch.setattr("gpu_gp.readers.files.MOST_TEXT_BYTES", MEGABYTE)
     assert cause in refusal(*words, file(name, endless(start, unit)))
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from support import oracle
+from support.runs import UNTIMED
 from support.tables import all_rows, csv_text
 
 import gpu_gp
@@ -24,7 +25,7 @@ def test_a_format_1_model_opens():
 def test_a_run_folder_repeats_its_run(record, tmp_path, preset):
     first = record("run", "mux11", "--preset", preset, "--population", 200, "--out", tmp_path / "a")
     again = record("run", "mux11", "--config", tmp_path / "a/config.toml")
-    assert again == first | {"seconds": again["seconds"]}
+    assert again | UNTIMED == first | UNTIMED
     assert gpu_gp.load(tmp_path / "a").program == first["program"]
     assert record("eval", "mux11", tmp_path / "a")["errors"] == first["errors"]
     with (tmp_path / "a/history.csv").open() as history:
@@ -111,7 +112,7 @@ def test_start_from_text_or_a_model(record, refusal, tmp_path, preset):
 def test_a_run_folder_repeats_the_run_of_any_method(record, tmp_path, words):
     first = record("run", *words.split(), "--generations", 3, "--seed", 1, "--out", tmp_path)
     again = record("run", words.split()[0], "--config", tmp_path / "config.toml")
-    assert first | {"seconds": 0} == again | {"seconds": 0}
+    assert first | UNTIMED == again | UNTIMED
     assert record("eval", words.split()[0], tmp_path)["loss"] == first["loss"]
 
 

@@ -4,17 +4,17 @@ from itertools import permutations, product
 
 import numpy as np
 import pytest
-from gpu_gp.programs.text.infix import infix
 from support import numbers, oracle
 from support.tables import all_rows, pla_text
 
 import gpu_gp
 from gpu_gp import Evaluator, Tree
-from gpu_gp.backends.cpu import _selection_masks
+from gpu_gp.backends.cpu_bits import _selection_masks
 from gpu_gp.models.user_programs import forest_for
 from gpu_gp.primitives import FUNCTIONS, GATES, OPERATIONS, Operation
 from gpu_gp.problems.builtin import even_parity
 from gpu_gp.programs.computing import compute
+from gpu_gp.programs.infix import infix
 from gpu_gp.programs.tree import Forest
 from gpu_gp.simplify.algebra import simplify_formula
 from gpu_gp.simplify.simplifier import simplify

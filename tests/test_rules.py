@@ -8,9 +8,11 @@ from support import oracle
 from support.rules import genotypes, learn, messy
 
 import gpu_gp
-from gpu_gp.methods.rules import goal as examples
-from gpu_gp.methods.rules.conditions import round_number
+from gpu_gp.methods.rules import goal
+from gpu_gp.methods.rules.conditions import conditions_on_cells, round_number
+from gpu_gp.methods.rules.matching import columns_of
 from gpu_gp.problems.cases import to_bits
+from gpu_gp.problems.features import Cells
 from gpu_gp.runs.plan import make_plan
 
 SHORT = {"generations": 2, "population": 300}
@@ -123,11 +125,33 @@ def test_a_rare_class_is_found():
 
 
 def test_a_large_table_is_thinned_but_counted_whole(monkeypatch):
-    monkeypatch.setattr(examples, "MOST_ROWS", 500)
+    monkeypatch.setattr(goal, "MOST_NICHES", 500)
     X = np.c_[np.arange(5000) < 50, np.arange(5000) % 2, np.random.default_rng(0).random(5000)]
     result = learn(X, np.where(X[:, 0], 2, X[:, 1]), generations=3)
     assert result.accuracy == 1
     assert {rule["rows"] for rule in result.rule_table if rule["class"] == 2} == {50, 5000}
+
+
+def test_a_vote_is_fitted_to_all_rows_and_not_only_to_those_with_a_niche(monkeypatch, backend):
+    monkeypatch.setattr(goal, "MOST_NICHES", 300)
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.random(30_000) < 0.5, rng.random(30_000) < 0.5, rng.random(30_000)]
+    y = rng.random(30_000) < 1 / (1 + np.exp(1 - 2 * X[:, 0] - 0.4 * X[:, 1]))
+    problem = gpu_gp.Problem.from_arrays(X, np.where(y, "yes", "no"))
+    options = {"generations": 1, "population": 200, "backend": backend, "seed": 1}
+    model = gpu_gp.run(problem, method="rules", **options).model
+    chances = model.predict_proba(np.array([[0, 0, 0.5], [0, 1, 0.5], [1, 0, 0.5]]))[:, 1]
+    assert np.log(chances / (1 - chances)) == pytest.approx([-1, -0.6, 1], abs=0.07)
+
+
+@pytest.mark.parametrize("values", [9, 10, 50, 2000])
+def test_columns_on_two_digits_give_every_threshold_exactly(values):
+    cells = np.random.default_rng(values).integers(values, size=3000) / 7
+    cells[::13] = np.nan
+    offered = conditions_on_cells(0, Cells(cells), 1)
+    leaves, operands = columns_of(offered, cells)
+    a, b, c = to_bits(leaves, len(cells))[operands.T]
+    assert (np.where(a, b, c) == [each.holds(cells) for each in offered]).all()
 
 
 def test_an_empty_cell_can_be_the_signal():
@@ -214,7 +238,7 @@ def test_a_threshold_tells_any_two_numbers_apart(pair):
         ("mux6 --method rules --attribute-weights d0", "NAME=WEIGHT"),
         ("mux6 --method rules --attribute-weights d0=1,d0=2", "two weights"),
         ("mux3 --method rules --attribute-weights a0=0,d0=0,d1=0", "all 0"),
-        ("examples/pendulum.csv --method rules", "is a regression"),
+        ("goal/pendulum.csv --method rules", "is a regression"),
     ],
 )
 def test_what_rules_cannot_use_is_refused(refusal, words, cause):

@@ -69,6 +69,15 @@ def test_ctrl_c_returns_the_runs_so_far():
     assert results.summary()["runs"] == 0
 
 
+def test_grown_generations_count_for_more_only_under_the_default_stagnation(monkeypatch):
+    monkeypatch.setattr("gpu_gp.methods.formula.island.CHILDREN", 50)
+    usual = gpu_gp.run(noisy_line(), seed=1)
+    own = gpu_gp.run(noisy_line(), seed=1, stagnation=300)
+    steps = np.diff([each.evaluations for each in own.history])
+    assert set(steps) == {50, 100, 200} and usual.stop_reason == own.stop_reason == "stagnation"
+    assert usual.generations < 300 <= own.generations and usual.evaluations >= 300 * 50
+
+
 @pytest.fixture
 def clock(monkeypatch):
     """A clock that moves only when it is told to, and that can press Ctrl-C at a given time."""

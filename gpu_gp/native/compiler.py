@@ -108,7 +108,7 @@ class Stopwatch:
                 self.seconds += 0 if self._depth else self._now() - self._began
 
 
-_pauses = Stopwatch(time.perf_counter)
+_pauses = Stopwatch(lambda: time.perf_counter())
 compiling = _pauses.running  # around compiling, or loading compiled code
 
 

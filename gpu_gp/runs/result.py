@@ -106,7 +106,7 @@ class Result(Evaluation):
 
     def as_dict(self) -> dict[str, Any]:
         """Return the record that `--json` prints."""
-        first_keys = *RUN_KEYS, "evaluator_seconds"
+        first_keys = *RUN_KEYS, *([] if self.evaluator_seconds is None else ["evaluator_seconds"])
         last_keys = "evolved_size", *(["test"] if self.test else []), "version", "settings"
         first, last = (
             {key: getattr(self, key) for key in keys} for keys in (first_keys, last_keys)

@@ -22,6 +22,7 @@ SEARCHES = {
     "rule-list": ("mux20", {"method": "rules", "rows": 200, "population": 50}),
     "rule-vote": (GENOTYPES, {"method": "rules", "population": 50}),
 }
+UNTIMED = {"seconds": 0, "evaluator_seconds": 0}
 
 
 def essence(result):
@@ -29,7 +30,7 @@ def essence(result):
         (x.generation, x.evaluations, x.loss, x.program, x.population) for x in result.history
     ]
     return (
-        result.as_dict() | {"seconds": 0, "evaluator_seconds": 0, "backend": ""},
+        result.as_dict() | UNTIMED | {"backend": ""},
         json.loads(result.model.to_json()),
         history,
     )

@@ -40,6 +40,7 @@ from gpu_gp.programs.tokens import (
 MOST_NODES, NODES_TRIED = 32, 4  # that are mutated at once, and that are looked at for each of them
 MOST_INPUTS = 360  # of more, each generation pairs a random choice
 SHORTLIST = 16  # pairs for each node, on which every expression is tried
+REACH_WORDS = 256
 NANOSECONDS_PER_PAIR = 8
 SUBTREE, X, Y = -1, -2, -3  # an expression's variables
 Counts = NDArray[np.int64]
@@ -96,6 +97,13 @@ class Replacement(NamedTuple):
     start: int
     stop: int
     tokens: list[int]
+    reach: int  # a bit for each of the first cases, set where the subtree decides the output
+
+    def conflicts_with(self, other: "Replacement") -> bool:
+        """Tell whether the two share nodes, or much of their cases, so that gains may not add."""
+        least = min(self.reach.bit_count(), other.reach.bit_count())
+        is_nested = self.start < other.stop and other.start < self.stop
+        return is_nested or 3 * (self.reach & other.reach).bit_count() > least
 
 
 @dataclass(frozen=True)
@@ -119,15 +127,9 @@ class SemanticMutation:
         spans, goals = self._goals(tree, cases, count, rng)
         if not len(spans):
             return []
-        found = sorted(self._replacements(tree, spans, goals, leaves, penalty * cases.cared))[::-1]
-        together: list[Replacement] = []
-        for each in found:
-            if all(each.stop <= x.start or x.stop <= each.start for x in together):
-                together.append(each)
-        groups = [
-            together[: len(together) >> halvings]
-            for halvings in range(len(together).bit_length() - 1)
-        ]
+        found = list(self._replacements(tree, spans, goals, leaves, penalty * cases.cared))
+        together = _independent(found)
+        groups = [together[: len(together) >> x] for x in range(len(together).bit_length() - 1)]
         mutants = (_replaced(tree, group) for group in [*groups, *([each] for each in found)])
         return [
             each
@@ -171,13 +173,23 @@ class SemanticMutation:
         growth = library.sizes + (library.uses - 1) * np.diff(spans)
         mended = best[:, :, 7:11].sum(axis=2, keepdims=True) - best[:, :, 3:] @ library.tables
         gains = np.where(best[:, :, :1], mended - (penalty + 1e-3) * growth[:, None], 0)
+        reaches = goals.care[::2, :REACH_WORDS] | goals.care[1::2, :REACH_WORDS]
         for at, (start, stop) in enumerate(spans.tolist()):
             pair, which = divmod(int(gains[at].argmax()), len(library.sizes))
             if (gain := gains[at, pair, which]) > 0:
                 x, y = (leaves[each] for each in best[at, pair, 1:3])
                 parts = {SUBTREE: tree[start:stop].tolist(), X: [x], Y: [y]}
                 tokens = [t for each in library.expressions[which] for t in parts.get(each, [each])]
-                yield Replacement(gain, start, stop, tokens)
+                yield Replacement(gain, start, stop, tokens, int.from_bytes(reaches[at].tobytes()))
+
+
+def _independent(replacements: list[Replacement]) -> list[Replacement]:
+    """Choose some that can be made together, from the greatest gain for each case down."""
+    chosen: list[Replacement] = []
+    for each in sorted(replacements, key=lambda x: -x.gain / (1 + x.reach.bit_count())):
+        if not any(map(each.conflicts_with, chosen)):
+            chosen.append(each)
+    return chosen
 
 
 def _replaced(tree: Tokens, replacements: list[Replacement]) -> Tokens:
