@@ -28,7 +28,8 @@ def mutants_of(text, y, backend="cpu", **limits):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_the_best_mutant_is_as_good_as_any_gate_put_around_a_leaf(seed, backend):
+def test_the_best_mutant_is_as_good_as_any_gate_put_around_a_leaf(seed, backend, monkeypatch):
+    monkeypatch.setattr("gpu_gp.methods.tree.semantic.LEAST_SIGNIFICANCE", 0)
     y, form = np.random.default_rng(seed).integers(2, size=32), "or(and({}, {}), not({}))"
     mutants, evaluator = mutants_of(form.format("x0", "x1", "x2"), y, backend)
     gates = "and({s}, x{a})", "xor({s}, x{a})", "if(x{a}, {s}, x{b})", "if({s}, x{a}, x{b})"

@@ -36,7 +36,7 @@ SAMPLED_FIELD, WHOLE_FIELD = 16, 5
 LEAST_PLACES = 8
 FRONT_RUNNERS = 4
 POOL_WORDS, MOST_POOL_WORDS = (2**12, 2**14, 2**16), 2**24  # of each column, and of all together
-ERRORS_TO_SEE = 128  # in the cases that semantic mutation works on
+ERRORS_TO_SEE, LEAST_LISTED = 128, 2**16  # of the cases that semantic mutation works on
 STORED_SCHEDULE = "started_at", "improved_at", "starts", "lowest", "effort", "sample", "penalty"
 
 
@@ -63,7 +63,9 @@ class RacingSearch(BooleanSearch):
             children = self.first_trees(self._population(schedule), rng)
             return self._score(children, 0, schedule, previous, number, rng)
         children = self.children(finalists, count := self._population(schedule), rng)
-        mutants = self._semantic_mutants(finalists, schedule, count, rng)[: count // 2]
+        mutants = []
+        if schedule.wants_semantic_mutation(number, len(self.problem.inputs)):
+            mutants = self._semantic_mutants(finalists, schedule, count, rng)[: count // 2]
         children = children.replacing(1, mutants)  # behind any elite
         return self._score(children, 1 + len(mutants), schedule, previous, number, rng)
 
@@ -196,6 +198,8 @@ class RacingSearch(BooleanSearch):
         size = max(
             schedule.sample, ERRORS_TO_SEE / max(schedule.lowest, ERRORS_TO_SEE / MOST_SAMPLE)
         )
+        if not self.problem.wide:  # a gain by luck on much of a table would last on all of it
+            size = max(size, LEAST_LISTED)
         cases = self._sample(self.settings.sample_size or int(size), rng)
         mutation = SemanticMutation(self.grammar, self.backend, self.threads)
         work = population * schedule.semantic_work

@@ -61,6 +61,7 @@ GENERATIONS_PER_EFFORT = 15
 MOST_EFFORT = 3
 LEAST_PATIENCE = 300
 MOST_DOUBLINGS = 2
+SEMANTIC_INTERVAL, FEW_INPUTS = 4, 20
 MOST_SEMANTIC_WORK, LEAST_SEMANTIC_WORK = 2**17, 2**10  # words, for each tree in the population
 
 
@@ -109,6 +110,16 @@ class Schedule:
         """What semantic mutation may spend. It is greedy, so it yields to breeding when stuck."""
         ratio = LEAST_SEMANTIC_WORK / MOST_SEMANTIC_WORK
         return int(MOST_SEMANTIC_WORK * ratio ** (self.effort / MOST_EFFORT))
+
+    def wants_semantic_mutation(self, generation: int, inputs: int) -> bool:
+        """Use it now and then while stuck, and always while gaining among many inputs.
+
+        Among few, random mutations try most pairs of inputs anyway, and lead to smaller trees.
+        """
+        idle = generation - 1 - self.improved_at
+        if idle >= SEMANTIC_INTERVAL:
+            return idle % SEMANTIC_INTERVAL == 0
+        return inputs > FEW_INPUTS
 
     def needs_hard_cases(self, rate: float) -> bool:
         """At higher error rates, weight on the leader's mistakes only makes the search churn."""

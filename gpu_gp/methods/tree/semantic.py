@@ -40,6 +40,7 @@ from gpu_gp.programs.tokens import (
 MOST_NODES, NODES_TRIED = 32, 4  # that are mutated at once, and that are looked at for each of them
 MOST_INPUTS = 360  # of more, each generation pairs a random choice
 SHORTLIST = 16  # pairs for each node, on which every expression is tried
+LEAST_SIGNIFICANCE = 2.0  # standard errors
 REACH_WORDS = 256
 NANOSECONDS_PER_PAIR = 8
 SUBTREE, X, Y = -1, -2, -3  # an expression's variables
@@ -173,10 +174,13 @@ class SemanticMutation:
         growth = library.sizes + (library.uses - 1) * np.diff(spans)
         mended = best[:, :, 7:11].sum(axis=2, keepdims=True) - best[:, :, 3:] @ library.tables
         gains = np.where(best[:, :, :1], mended - (penalty + 1e-3) * growth[:, None], 0)
+        # A smaller gain is what any rule would find by luck, and would lead to learning by heart.
+        cared = np.bitwise_count(goals.care).reshape(len(spans), -1).sum(axis=1)
+        least = LEAST_SIGNIFICANCE * np.sqrt(cared) / 2
         reaches = goals.care[::2, :REACH_WORDS] | goals.care[1::2, :REACH_WORDS]
         for at, (start, stop) in enumerate(spans.tolist()):
             pair, which = divmod(int(gains[at].argmax()), len(library.sizes))
-            if (gain := gains[at, pair, which]) > 0:
+            if (gain := gains[at, pair, which]) > least[at]:
                 x, y = (leaves[each] for each in best[at, pair, 1:3])
                 parts = {SUBTREE: tree[start:stop].tolist(), X: [x], Y: [y]}
                 tokens = [t for each in library.expressions[which] for t in parts.get(each, [each])]
