@@ -9,7 +9,6 @@ them on the tests' stand-in for CuPy while the CPU gives the answers.
 
 import os
 import sys
-import time
 from functools import cache
 from importlib.machinery import ModuleSpec
 from pathlib import Path
@@ -22,8 +21,9 @@ from common import fast_backends
 import gpu_gp
 from gpu_gp.backends.cpu import CpuBackend
 from gpu_gp.backends.wrappers import Wrapper
+from gpu_gp.native.compiler import clock
 
-GENERATIONS = {"mux135": 100, "formula": 200, "classes": 90, "rules": 15, "small formula": 200}
+GENERATIONS = {"mux135": 100, "formula": 300, "classes": 160, "rules": 15, "small formula": 200}
 LARGE = "mux135", "formula", "classes", "rules"
 SEEDS = {"mux135": 5, "rules": 3}
 FULL_LAUNCH, FIRST_SHARE = 16_000, 0.25  # warps; the part of a run that counts as its start
@@ -77,8 +77,8 @@ class Counting(Wrapper):
             self.cupy.launches.clear(), self.cupy.uploads.clear()
             getattr(self._backend, name)(*arguments)
             warps = [x * y * block // 32 for x, y, block in self.cupy.launches]
-            began, found = time.perf_counter(), getattr(self.cpu, name)(*arguments)
-            self.calls.append((time.perf_counter() - began, warps, list(self.cupy.uploads)))
+            began, found = clock(), getattr(self.cpu, name)(*arguments)
+            self.calls.append((clock() - began, warps, list(self.cupy.uploads)))
         return found
 
 

@@ -238,7 +238,7 @@ def test_a_threshold_tells_any_two_numbers_apart(pair):
         ("mux6 --method rules --attribute-weights d0", "NAME=WEIGHT"),
         ("mux6 --method rules --attribute-weights d0=1,d0=2", "two weights"),
         ("mux3 --method rules --attribute-weights a0=0,d0=0,d1=0", "all 0"),
-        ("goal/pendulum.csv --method rules", "is a regression"),
+        ("examples/pendulum.csv --method rules", "is a regression"),
     ],
 )
 def test_what_rules_cannot_use_is_refused(refusal, words, cause):

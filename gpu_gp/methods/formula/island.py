@@ -31,7 +31,7 @@ from gpu_gp.records import Record
 
 CHILDREN, FEWEST_CHILDREN, OWN_CHILDREN = 2000, 32, 200
 CHILD_ROWS = 2**21  # a first generation's work, at most, where the population adapts
-MANY_ROWS, MOST_DOUBLINGS = 2**12, 3
+MANY_ROWS, MOST_DOUBLINGS = 2**13, 3
 DOUBLING_GENERATIONS, DOUBLING_IDLE = 24, 8
 FIT_STEPS = 4
 PRUNING_PENALTY = 0.5
@@ -167,7 +167,8 @@ class IslandBreeder:
         if is_fixed or is_clean or self.scorer.objective.own:
             return 1
         for_rows = min(number // DOUBLING_GENERATIONS, (island.rows // MANY_ROWS).bit_length())
-        for_idling = min(island.idle // DOUBLING_IDLE, MOST_DOUBLINGS - 1)
+        has_all_rows = island.rows == self.scorer.samples.size  # or idling will bring it more
+        for_idling = min(island.idle // DOUBLING_IDLE, MOST_DOUBLINGS - 1) if has_all_rows else 0
         return int(2 ** min(max(for_rows, for_idling), MOST_DOUBLINGS))
 
     def advance(

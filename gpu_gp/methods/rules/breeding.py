@@ -15,6 +15,7 @@ from gpu_gp.programs.packed import Programs
 NANOSECONDS_PER_RULE = 100
 TRANSFER_RATE, BORROWING_RATE, SECOND_EDIT_RATE = 0.3, 0.5, 0.25
 DRAWS_PER_CONDITION = 5  # enough to meet nearly every attribute
+STRIDE = 16
 CROSSOVER_SHARES = 0.75, 0.5  # of each parent's conditions
 Genome = NDArray[np.int32]
 
@@ -162,10 +163,14 @@ def _any_holding(stream: Stream, inputs: BreedingInputs, attribute: int, row: in
 @inlined
 def _next_holding(inputs: BreedingInputs, attribute: int, condition: int, row: int) -> int:
     """Find one that holds, as some condition, its opposite or the test for empty cells must."""
+    first, stop = inputs.starts[attribute], inputs.starts[attribute + 1]
+    # Thresholds fail in long runs, which can be crossed in strides.
+    while condition + STRIDE < stop and not (
+        holds(inputs.columns, condition, row) or holds(inputs.columns, condition + STRIDE, row)
+    ):
+        condition += STRIDE
     while not holds(inputs.columns, condition, row):
-        condition += 1
-        if condition == inputs.starts[attribute + 1]:
-            condition = inputs.starts[attribute]
+        condition = condition + 1 if condition + 1 < stop else first
     return condition
 
 
