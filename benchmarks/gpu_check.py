@@ -16,6 +16,7 @@ from pathlib import Path
 ROOT, SECONDS = Path(__file__).parents[1], 570
 PYTHON = sys.executable, "-u"
 TESTS = *PYTHON, "-m", "pytest", "-q", "-m", "gpu", "-W", "ignore", "-p", "no:cacheprovider"
+TESTS += "--ignore=tests/test_report.py", "--ignore=tests/test_workers.py"  # a browser's and Dask's
 SANITIZER = shutil.which("compute-sanitizer") or "/usr/local/cuda/bin/compute-sanitizer"
 # Each has the most seconds that it may take. Those that find faults come first.
 STEPS = [
