@@ -1,6 +1,7 @@
 """Each loss on numbers, defined once, with all that the searches and the backends need of it."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -25,6 +26,7 @@ class Loss:
     task: str = "regression"  # in a classification, f is a log-odds
     power: int = 2  # a small error costs in proportion to this power of it
     parameter: float | None = None  # its default, if it has one; always above 0
+    variance_power: int = 0  # it expects errors whose variance grows as this power of the target
     is_sum: bool = False  # it adds up the rows, where others average them
 
     def __str__(self) -> str:
@@ -42,21 +44,35 @@ class Loss:
     @property
     def is_quadratic(self) -> bool:
         """Whether one least-squares step finds the best weights."""
-        return self.weight == "1"
+        return not re.search(r"\bf\b", self.weight)
 
     def of(self, library: Mapping[str, Any], outputs: Any, targets: Any) -> Any:
         """Return the loss of each output, computed with the functions in `library`."""
         return evaluate(self.value, library, f=outputs, y=targets, parameter=self.parameter)
 
-    def of_error(self, error: float) -> float:
-        """Return the loss of missing a target by this much. A classification has no such loss."""
+    def of_error(self, error: float, target: float = 1.0) -> float:
+        """Return the loss of just missing a target of this size. A classification has none."""
+        if self.variance_power:
+            return float((error / target) ** 2 * target ** (2 - self.variance_power))
         return float(self.of(_SCALARS, error, 0.0)) if self.task == "regression" else 0.0
+
+    def fault_in(self, targets: Any) -> str | None:
+        """Say what it needs of the targets, if they fall short."""
+        if self.variance_power == 1 and (targets.min() < 0 or not targets.any()):
+            return "counts, none of which is negative"
+        return "targets other than 0" if self.variance_power == 2 and not targets.all() else None
 
 
 _SCALARS = vars(math) | {"fmin": min, "fmax": max}
 _PROBABILITY = "(1 / (1 + exp(-f)))"
 _VARIANCE = f"({_PROBABILITY} * (1 - {_PROBABILITY}) + 1e-4)"
 _CLIPPED = "fmin(fabs(f - y), parameter)"
+# A deviance is undefined for outputs of the wrong sign, so it goes on there as a steep line. Very
+# near the target it is a square, since the logarithm would lose its digits.
+_RATE, _RATIO = "fmax(f, 1e-9 * y + 1e-300)", "fmax(f / y, 1e-9)"
+_RELATIVE, _IS_NEAR = "((f - y) / y)", "fabs(f - y) < 1e-5 * fabs(y)"
+_POISSON = f"2 * (y * log(fmax(y, 1e-300) / {_RATE}) - y + 2 * {_RATE} - f)"
+_GAMMA = f"2 * (1 / {_RATIO} - 1 + log({_RATIO}) + ({_RATIO} - f / y))"
 
 # The first loss for a task is its default.
 LOSSES = {
@@ -77,6 +93,21 @@ LOSSES = {
             "parameter / (2 * fmax(fabs(f - y), parameter))",
             "y - f",
             parameter=1.0,
+        ),
+        Loss("relative", f"{_RELATIVE} * {_RELATIVE}", "1 / (y * y)", "y - f", variance_power=2),
+        Loss(
+            "poisson",
+            f"where({_IS_NEAR}, (f - y) * {_RELATIVE}, {_POISSON})",
+            "1 / (fabs(f) + tiny)",
+            "y - f",
+            variance_power=1,
+        ),
+        Loss(
+            "gamma",
+            f"where({_IS_NEAR}, {_RELATIVE} * {_RELATIVE}, {_GAMMA})",
+            "1 / (f * f + 1e-8 * y * y)",
+            "y - f",
+            variance_power=2,
         ),
     )
 }

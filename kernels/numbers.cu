@@ -8,6 +8,10 @@ __device__ __forceinline__ size_t row_of(size_t tile, int i) {
     return tile * PER_TILE + i * LANES + threadIdx.x % LANES;
 }
 
+__device__ __forceinline__ double where(bool condition, double yes, double no) {
+    return condition ? yes : no;
+}
+
 #ifndef NORMAL_EQUATIONS
 
 // Programs run along grid x, and chunks of tiles along y.

@@ -40,8 +40,8 @@ class NumericScorer:
         loss, outputs = settings.loss, range(len(problem.outputs))
         self._objectives = [Objective.of(loss, problem, output) for output in outputs]
         self._made: dict[str, Rows] = {}
-        close = CLOSE_FIT * float(np.abs(problem.answers).max())
-        self._close_fit = 0.0 if callable(loss) else loss.of_error(close)
+        size = float(np.abs(problem.answers).max())
+        self._close_fit = 0.0 if callable(loss) else loss.of_error(CLOSE_FIT * size, size)
 
     def losses(self, programs: Programs) -> Numbers:
         precision = self._precision or self._problem.precision

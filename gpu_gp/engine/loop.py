@@ -108,6 +108,8 @@ class Generation[SearchState](NamedTuple):
 class Finalist(NamedTuple):
     tree: Tree
     loss: float
+    description_length: float | None = None  # in nats, if that is what it was ranked by
+    noise: str | None = None  # the kind that this assumes
 
 
 class Search[SearchState, Found](Protocol):

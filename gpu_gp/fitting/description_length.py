@@ -1,183 +1,189 @@
-"""Weighing a formula's fit against its size, as a description length in nats.
+"""The length of a formula's description in nats, which is added to that of the data.
 
-An extrapolation penalty is added from probes: made-up rows, on which a formula that fits by a pole
-or a fast wave gives itself away.
+Each input and function costs about the logarithm of the number of choices. A round number has a
+fixed cost. Any other costs the digits that the data support, as in Hansen and Yu's (2001) gMDL.
+Interval arithmetic bounds the formula over all combinations of the training inputs, and it pays for
+reaching far past the targets there.
 """
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from gpu_gp.losses import LOSSES, Loss
-from gpu_gp.native.compiler import compiled
-from gpu_gp.native.elementary import exp, library
-from gpu_gp.native.lanes import Lanes, Strip, loop_of
-from gpu_gp.native.streams import generator
-from gpu_gp.native.threads import Tickets, claimed, share
-from gpu_gp.primitives import ADD, MUL, SUB, evaluate
-from gpu_gp.problems.features import Numbers, Rows
-from gpu_gp.programs.tokens import FIRST_NUMBER
-from gpu_gp.programs.tree import fold
-
-PROBES = 256  # of each of four kinds
-NANOSECONDS_PER_PROBE = 1
-STEP = 0.4  # in standard deviations, over the fourth root of the rows
-OUTREACH = 0.25  # how far past a row a probe may lie, as a share of the way from another
-
-
-def probe_features(features: Numbers, effective_size: float) -> Numbers:
-    """Return real rows; those a step ahead, and a step behind; and mixtures of two rows."""
-    rng, rows = generator(0), features.shape[1]
-    centres = features[:, np.arange(PROBES) % rows]
-    one, other = features[:, rng.integers(rows, size=(2, PROBES))].swapaxes(0, 1)
-    steps = (one - other) * STEP / effective_size**0.25
-    shares = rng.uniform(-OUTREACH, 0.5, PROBES) + rng.uniform(-0.1, 0.1, one.shape)
-    reaches = shares * (other - centres)
-    is_flag = ((features == 0) | (features == 1)).all(axis=1, keepdims=True)
-    keeps_sign = (features >= 0).all(axis=1, keepdims=True) | (features <= 0).all(
-        axis=1, keepdims=True
-    )
-    room = np.where(is_flag, 0, np.where(keeps_sign, np.abs(centres), np.inf))
-    steps, reaches = np.clip(steps, -room / 4, room / 4), np.clip(reaches, -room / 2, room / 2)
-    return np.hstack([centres, centres + steps, centres - steps, centres + reaches])
-
-
-def extrapolation_errors(outputs: Numbers, probes: Rows, threads: int) -> Numbers:
-    """Measure each formula's bends and its excursions past the bounds, as a loss.
-
-    That leaves out the probes on which it is not finite, whose number is in a second row.
-    """
-    found, plan = np.empty((2, len(outputs))), (outputs.astype(float, copy=False), probes.loss)
-    low, high = probes.targets[:, 0].tolist()
-    share(
-        lambda tickets: _errors(tickets, *plan, low, high, probes.parameter, found),
-        threads,
-        outputs.size * NANOSECONDS_PER_PROBE,
-    )
-    return found
-
-
-def _probe_errors(
-    loss: Loss, low: Lanes, high: Lanes, parameter: Lanes, *kinds: Strip
-) -> list[tuple[Lanes, Lanes]]:
-    def is_finite(x: Lanes) -> Lanes:
-        return x.call("fabs") < math.inf
-
-    def size(error: Lanes) -> Lanes:
-        value = error * error
-        if loss.task != "classification":
-            value = evaluate(loss.value, library(error), f=error, y=zero, parameter=parameter)
-        return is_finite(value).select(value, zero)
-
-    outputs, zero, one = [each.load() for each in kinds], low.like(0), low.like(1)
-    bend = outputs[1] + outputs[2] - 2 * outputs[0]
-    if loss.task == "classification":  # a bend matters less where the class is all but certain
-        root = exp(outputs[0].call("fabs").call("minnum", 6) * 0.5)
-        bend = bend / (1.5 * (root + 1 / root))
-    beyond = sum((size(x - x.call("maxnum", low).call("minnum", high)) for x in outputs), zero)
-    undefined = sum((is_finite(x).select(zero, one) for x in outputs), zero)
-    return [(size(bend) + beyond * 0.25, low.like(1 / PROBES)), (undefined, one)]
-
-
-_sum_probes = loop_of([partial(_probe_errors, loss) for loss in LOSSES.values()], sums=2, lanes=8)
-
-
-@compiled
-def _errors(
-    tickets: Tickets,
-    outputs: Numbers,
-    loss: int,
-    low: float,
-    high: float,
-    parameter: float,
-    found: Numbers,
-) -> None:
-    for at in claimed(tickets, len(outputs), 8):
-        row = outputs[at]
-        strips = low, high, parameter, row, row[PROBES:], row[2 * PROBES :], row[3 * PROBES :]
-        found[0, at], found[1, at] = _sum_probes(loss, PROBES, strips)
-
+from gpu_gp.fitting.round_numbers import ROUND, RoundNumbers, round_cost
+from gpu_gp.fitting.samples import Samples
+from gpu_gp.fitting.sums import Sums
+from gpu_gp.native.compiler import compiled, inlined
+from gpu_gp.primitives import ADD, DIV, FUNCTIONS, MUL, POW, SUB, opcode_mask
+from gpu_gp.problems.features import Numbers
+from gpu_gp.programs.intervals import interval_of
+from gpu_gp.programs.tokens import FIRST_LEAF, FIRST_NUMBER, Tokens, arity, stack_trees, to_number
+from gpu_gp.programs.tree import Tree
 
 NODE_PENALTY = 1.3  # of an average node, where the tree itself is not at hand
-NUMBER_PENALTY, INPUT_PENALTY, FUNCTION_PENALTY = 1.3, 1.0, 2.0  # an input's is times log(inputs)
-CLASS_MARKUP = 1.3  # on those penalties
-LINEAR_TERM_PENALTY = 0.5
-FINE_WEIGHT = 0.15
-EXTRAPOLATION_LIMIT = 20.0  # in nats: past this, that penalty grows only as a logarithm
-UNDEFINED = 14  # times that limit, for not being finite on some probe
+INPUT, NUMBER, ARITHMETIC, ALGEBRAIC, TRANSCENDENTAL = 0.3, 0.3, 0.7, 1.5, 2.5
+NESTING = 3.0  # for each transcendental function within another
+REACH = 3.0  # for each factor of e by which a formula's range exceeds the targets'
+LEAST_POLE = 20.0
+LOG_ODDS_RANGE = 30.0
+STRAIGHT = 0.02  # over an argument's range so narrow, a function is a line in disguise
+_SMOOTH = opcode_mask("exp", "exp10", "sin", "cos", "tan", "atan", "erf", "tanh")
+_LOGARITHMS = opcode_mask("log", "log10", "plog")
+LOW, HIGH, DEPTH, TERMS = range(4)  # of a subtree; a lone number has no terms
+
+
+class Structure(NamedTuple):
+    """What each of some trees is made of."""
+
+    nats: Numbers  # of all but the digits of its free numbers
+    free: Numbers  # how many of its numbers are not round
+    width: Numbers  # of its range; infinite if it may have a pole or a gap
+    depth: Numbers  # of transcendental functions within each other
+    straight: Numbers  # how many of them are lines in disguise
 
 
 @dataclass(frozen=True)
 class DescriptionLength:
-    loss: Loss
-    effective_size: float  # rows of evidence
+    size: float  # rows of evidence
+    box: Numbers  # (leaves, 2): the least and the greatest value of each
+    span: float  # of the targets
     inputs: int
-    least: float  # losses below this are all the same
-    fine: float = 0.0  # what is left below this is likely a file's rounding, so gains count less
-    unit: float = 1.0  # a user's own loss, for each unit of squared error
+    is_class: bool
 
-    def nll(self, losses: Any) -> Any:
-        """Return the data's own length, up to a constant."""
-        if self.loss.task == "classification":
-            return self.effective_size * losses
-        losses = np.maximum(losses, self.least + 1e-300)
-        logs = FINE_WEIGHT * np.log(losses) + (1 - FINE_WEIGHT) * np.log(
-            np.maximum(losses, self.fine)
-        )
-        return self.effective_size / self.loss.power * logs
+    @classmethod
+    def of(cls, samples: Samples) -> "DescriptionLength":
+        ends = np.column_stack([samples.features.min(axis=1), samples.features.max(axis=1)])
+        span = LOG_ODDS_RANGE if samples.is_class else float(np.ptp(samples.targets))
+        box = np.vstack([[0.0, 0.0], [1.0, 1.0], ends])
+        return cls(samples.effective_size, box, span, len(samples.useful), samples.is_class)
 
-    def savings(self, nats: float) -> tuple[float, float]:
-        """Return what is worth that much: a share of the loss, or an amount of it."""
-        effective_size = max(self.effective_size, 10)
-        return (
-            (0.0, nats / effective_size)
-            if self.loss.task == "classification"
-            else (self.loss.power * nats / effective_size, 0.0)
-        )
+    def structure(self, trees: Sequence[Tree]) -> Structure:
+        found = self._of_rows([tree.tokens for tree in trees])
+        if trees and trees[0].vocabulary.macros:
+            whole = [x.expand(lambda t: (t,), lambda t, y: (*sum(y, ()), t)) for x in trees]
+            return found._replace(width=self._of_rows(whole).width)
+        return found
 
-    def penalty(self, tokens: Sequence[int]) -> float:
-        """Return a tree's length. Adding, subtracting and scaling cost only their operands."""
-        numbers = sum(token >= FIRST_NUMBER for token in tokens)
-        input_penalty = INPUT_PENALTY * math.log(1 + self.inputs)
+    def penalties(self, structure: Structure, gains: Numbers) -> Numbers:
+        """Return the lengths of formulas that make the data `gains` shorter than a constant does."""
+        nats = structure.nats + self.numbers(structure.free, gains)
+        # What cannot be trusted or read has to halve the errors.
+        is_wild = np.isinf(structure.width) | self.is_class & (structure.depth > 1)
+        wild = max(self.size * math.log(2), LEAST_POLE)
+        return np.asarray(nats + np.where(is_wild, wild, self._reach(structure.width, wild)))
 
-        def leaf(token: int) -> tuple[float, bool]:
-            return (NUMBER_PENALTY, True) if token >= FIRST_NUMBER else (input_penalty, False)
+    def numbers(self, count: Any, gains: Any) -> Any:
+        """Return the length of so many free numbers: their digits, and the rows that they use up."""
+        spare, gains = np.maximum(self.size - count, 0.5), np.maximum(gains, 0)
+        signal = 2 * gains / self.size
+        signal = signal if self.is_class else np.expm1(np.minimum(signal, 500))
+        digits = np.log1p(signal * spare / np.maximum(count, 1)) / 2
+        interpolates = count > max(self.size - 1.5, 2.5)
+        return count * (digits + 100 * interpolates) + self.size / 2 * np.log(self.size / spare)
 
-        def node(opcode: int, operands: Sequence[tuple[float, bool]]) -> tuple[float, bool]:
-            penalties, are_numbers = zip(*operands, strict=True)
-            is_free = opcode in (ADD, SUB) or (opcode == MUL and any(are_numbers))
-            return sum(penalties) + FUNCTION_PENALTY * (not is_free), False
+    def surcharges(self, sums: Sums, rows: float, is_output: bool = True) -> Numbers:
+        """Return what sums cost beyond their nodes, in a search on so many rows.
 
-        markup = CLASS_MARKUP if self.loss.task == "classification" else 1.0
-        return fold(tokens, leaf, node)[0] * self._surcharge(numbers) * markup
-
-    def linear_penalty(self, terms: int, freedom: float) -> float:
-        """Return a linear fit's length, which is low: no search picked it out of millions."""
-        return freedom * self._surcharge(freedom) + LINEAR_TERM_PENALTY * terms
-
-    def crowding(self, parameters: Any) -> Any:
-        """Return Hurvich and Tsai's factor on a penalty, for few rows."""
-        return self.effective_size / np.maximum(self.effective_size - parameters - 1, 1)
-
-    def _surcharge(self, parameters: float) -> float:
-        """Return that factor, or a prohibitive one if there is a number for each row."""
-        interpolates = parameters > max(self.effective_size - 0.5, 2.5)
-        return self.effective_size / 0.1 if interpolates else float(self.crowding(parameters))
+        A pole costs little here, since it may be a step toward a formula that is worth it. Range
+        counts only if a sum `is_output`, and no transform of it.
+        """
+        is_used = np.arange(most := sums.counts.max(initial=0)) < sums.counts[:, None]
+        which, term = np.nonzero(is_used & (sums.weights[:, 1 : most + 1] != 0))
+        starts, stops = sums.ends[which, term], sums.ends[which, term + 1]
+        found, count = self._of_parts(sums.tokens, which, starts, stops), len(sums.counts)
+        is_odd = (found.straight > 0) | self.is_class & (found.depth > 1)
+        wild = LEAST_POLE / 2 + rows / 30
+        nats = np.maximum(found.nats - NODE_PENALTY * (stops - starts), 0) + wild * is_odd
+        with np.errstate(all="ignore"):
+            widths = np.bincount(which, np.abs(sums.weights[which, term + 1]) * found.width, count)
+        return np.asarray(np.bincount(which, nats, count) + is_output * self._reach(widths, wild))
 
     @np.errstate(all="ignore")
-    def with_extrapolation_penalty(
-        self, losses: Numbers, outputs: Numbers, probes: Rows, threads: int = 1
-    ) -> Numbers:
-        """Raise the losses for errors on the probes. Enough evidence outweighs any such penalty."""
-        (share, amount), limit = (
-            self.savings(1.0),
-            min(EXTRAPOLATION_LIMIT, self.effective_size / 4),
-        )
-        errors, undefined = extrapolation_errors(outputs, probes, threads)
-        excess = self.unit * errors / (share * losses + amount) / limit
-        nats = limit * (np.log1p(np.fmin(excess, 1e30)) + UNDEFINED * (undefined > 0))
-        return np.where(losses > self.least, losses * np.exp(share * nats) + amount * nats, losses)
+    def _reach(self, widths: Numbers, most: float) -> Numbers:
+        return np.asarray(np.fmin(REACH * np.log(np.maximum(widths / (self.span or 1), 1)), most))
+
+    def _of_rows(self, rows: Sequence[Sequence[int]]) -> Structure:
+        tokens, sizes = stack_trees(rows, np.uint64)
+        return self._of_parts(tokens, np.arange(len(sizes)), np.zeros_like(sizes), sizes)
+
+    def _of_parts(
+        self, tokens: Tokens, rows: Any, starts: NDArray[np.int32], stops: NDArray[np.int32]
+    ) -> Structure:
+        found, stack = np.zeros((5, len(rows))), np.zeros((tokens.shape[1] + 2, 4))
+        parts = np.column_stack([rows, starts, stops])
+        _describe(tokens, parts, self.box, INPUT + math.log(self.inputs or 1), ROUND, stack, found)
+        return Structure(*found)
+
+
+@compiled
+def _describe(
+    tokens: Tokens,
+    parts: NDArray[np.int64],
+    box: Numbers,
+    input_cost: float,
+    table: RoundNumbers,
+    stack: Numbers,
+    found: Numbers,
+) -> None:
+    """Fill in the `Structure` of each tree. `parts` has their rows, starts and stops."""
+    for at in range(len(parts)):
+        top, is_wild = 0, False
+        for token in tokens[parts[at, 0]][parts[at, 1] : parts[at, 2]]:
+            top -= arity(token)
+            own = stack[top]
+            if token >= np.uint64(FIRST_NUMBER):
+                cost = round_cost(to_number(token), table)
+                found[0, at] += NUMBER + (cost if cost < math.inf else 0)
+                found[1, at] += cost == math.inf
+                own[LOW] = own[HIGH] = to_number(token)
+                own[DEPTH] = own[TERMS] = 0
+            elif token >= np.uint64(FIRST_LEAF):
+                found[0, at] += input_cost
+                leaf = box[np.intp(token) - FIRST_LEAF]
+                own[LOW], own[HIGH], own[DEPTH], own[TERMS] = leaf[0], leaf[1], 0, 1
+            else:
+                opcode = np.intp(token)
+                found[4, at] += _is_among(opcode, _SMOOTH) and 0 < own[HIGH] - own[LOW] < STRAIGHT
+                found[0, at] += _function_cost(opcode, stack[top:], table)
+                own[LOW], own[HIGH] = interval_of(opcode, stack[top:])
+                is_wild |= own[HIGH] == math.inf
+            top += 1
+        found[2, at] = math.inf if is_wild else stack[0, HIGH] - stack[0, LOW]
+        found[3, at] = stack[0, DEPTH]
+
+
+@inlined
+def _is_among(opcode: int, mask: int) -> bool:
+    return opcode < 63 and mask >> opcode & 1 == 1
+
+
+_PDIV = FUNCTIONS["pdiv"]
+
+
+@inlined
+def _function_cost(opcode: int, operands: Numbers, table: RoundNumbers) -> float:
+    """Return a function's cost, and put its depth and its terms in place of its first operand's."""
+    first, last = operands[0], operands[arity(opcode) - 1]
+    terms, depth = 1.0, max(first[DEPTH], last[DEPTH])
+    if opcode in (ADD, SUB):  # in any order, so the second term has half the choices, and so on
+        terms = max(first[TERMS] + last[TERMS], 1.0)
+        cost = (ARITHMETIC - math.log(terms)) * (first[TERMS] * last[TERMS] > 0)
+    elif opcode in (MUL, DIV, _PDIV):
+        cost = ARITHMETIC * (last[TERMS] > 0 and (first[TERMS] > 0 or opcode != MUL))
+    elif opcode == POW and last[TERMS] > 0:  # an exponential of a logarithm
+        cost, depth = 2 * TRANSCENDENTAL + NESTING * (depth + 1), depth + 2
+    elif _is_among(opcode, _LOGARITHMS) or (
+        opcode == POW and round_cost(last[LOW], table) == math.inf
+    ):
+        cost, depth = TRANSCENDENTAL + NESTING * depth, depth + 1
+    elif _is_among(opcode, _SMOOTH):  # a fast wave or a steep step needs that many more digits
+        steepness = math.log(1 + min(first[HIGH] - first[LOW], 1e6) / math.pi)
+        cost, depth = TRANSCENDENTAL + NESTING * depth + steepness, depth + 1
+    else:
+        cost = ALGEBRAIC
+    first[DEPTH], first[TERMS] = depth, terms
+    return cost

@@ -1,5 +1,6 @@
 """Ridge regression, so that no result is worse than a linear fit for want of search or room."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -27,8 +28,11 @@ class _Ridge(NamedTuple):
     significances: Numbers
 
 
-def linear_fits(samples: Samples) -> Iterator[tuple[Sum, float]]:
-    """Yield fits and their degrees of freedom: on all features, then on those that matter."""
+def linear_fits(samples: Samples) -> Iterator[tuple[Sum, float, float]]:
+    """Yield fits on all features, then on those that matter.
+
+    With each come its degrees of freedom, and the nats that it takes to name its features.
+    """
     if not 0 < len(samples.useful) <= MOST_FEATURES or samples.effective_size < 3:
         return
     for trees, x in _bases(samples):
@@ -39,9 +43,9 @@ def linear_fits(samples: Samples) -> Iterator[tuple[Sum, float]]:
                 fit = everything if count == len(trees) else _ridge(samples, x[:, is_used])
                 used = (trees[at] for at in np.flatnonzero(is_used))
                 terms = list(zip(fit.slopes.tolist(), used, strict=True))
-                picking = min(len(trees) - count, 2 * count) / 2
+                picking = math.log(math.comb(len(trees), count))
                 if np.isfinite(fit.slopes.sum() + fit.intercept):
-                    yield Sum(fit.intercept, terms), fit.freedom + picking
+                    yield Sum(fit.intercept, terms), fit.freedom, picking
 
 
 def _bases(samples: Samples) -> Iterator[tuple[list[tuple[int, ...]], Numbers]]:

@@ -4,9 +4,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from gpu_gp.fitting.round_numbers import are_round
 from gpu_gp.problems.features import Numbers
 from gpu_gp.programs.packed import Programs
-from gpu_gp.programs.tokens import FIRST_NUMBER, number_token
+from gpu_gp.programs.tokens import FIRST_NUMBER, number_token, token_number
 from gpu_gp.programs.tree import Tree
 
 DIGITS = 0, 1, 2, 3, 4, 5, 6, 8, 10, 12, 14  # 0 digits is the number 0
@@ -28,8 +29,9 @@ def round_numbers(
     losses, constants = losses_of(programs), programs.constants
     a_nat = savings[0] * losses + savings[1]
     ceilings = losses + NATS_FOR_NODES * a_nat * [len(tree) > 1 for tree in trees]
+    is_free = ~are_round(constants)
     for index in range(min(counts.max(initial=0), MOST_NUMBERS)):
-        rows = np.flatnonzero((counts > index) & (losses < np.inf))
+        rows = np.flatnonzero((counts > index) & (losses < np.inf) & is_free[:, index])
         numbers = np.array([_roundings(x) for x in constants[rows, index]]).reshape(-1, len(DIGITS))
         trials = programs.only(rows.repeat(len(DIGITS)))
         trials.constants[:, index] = numbers.ravel()
@@ -46,6 +48,10 @@ def round_numbers(
 
 def _roundings(number: float) -> list[float]:
     return [float(f"{number:.{digits}g}") if digits else 0.0 for digits in DIGITS]
+
+
+def numbers_of(tree: Tree) -> Numbers:
+    return np.array([token_number(token) for token in tree.tokens if token >= FIRST_NUMBER])
 
 
 def with_numbers(tree: Tree, numbers: Numbers) -> Tree:

@@ -145,7 +145,7 @@ class TreeBasedMethod[Settings: TreeOptions](Method[Settings, list[Finalist]]):
         trees = f"{self.settings.population:,} trees" if self.settings.population else "trees"
         return f"{trees} of {', '.join(self.settings.function_names)}"
 
-    def target_loss(self, training: AnyProblem, wanted: float | None) -> float:
+    def target_loss(self, training: AnyProblem, wanted: float | None) -> float | None:
         return max(wanted or 0, sum(training.least_losses(self.settings.loss)))
 
     def for_each_output(

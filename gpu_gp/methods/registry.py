@@ -9,11 +9,11 @@ from importlib import import_module
 from typing import Any, NamedTuple
 
 from gpu_gp.errors import InputError
+from gpu_gp.methods.formula.settings import FormulaSettings
 from gpu_gp.methods.gep.settings import GepSettings
 from gpu_gp.methods.linear.settings import LinearSettings
 from gpu_gp.methods.rules.settings import RuleSettings
 from gpu_gp.methods.tree.settings import TreeSettings
-from gpu_gp.operators.options import TreeOptions
 from gpu_gp.options import Options
 
 
@@ -28,7 +28,7 @@ class Registration(NamedTuple):
 
 METHODS = {
     "tree": Registration(TreeSettings, "Tree GP and formulas", ("koza", "deap")),
-    "formula": Registration(TreeOptions, "Formulas"),
+    "formula": Registration(FormulaSettings, "Formulas"),
     "gep": Registration(GepSettings, "Gene expression programming", ("ferreira",)),
     "linear": Registration(LinearSettings, "Linear GP", ("parrot",)),
     "rules": Registration(RuleSettings, "Rules", prefers_classes=True),

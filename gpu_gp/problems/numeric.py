@@ -40,6 +40,7 @@ class NumericProblem(BaseProblem):
     notation: Notation = Notation()  # the target's
     left_out: dict[str, str] = field(default_factory=dict)  # columns, each with the reason
     dropped_rows: int = 0
+    has_error_bars: bool = False  # each weight is 1 over the variance of its row's target
     macros: tuple[Macro, ...] = ()
     is_integer: bool = False  # programs compute in wrapping 64-bit integers
     test: "NumericProblem | None" = field(default=None, repr=False)  # a built-in problem's own
@@ -63,6 +64,8 @@ class NumericProblem(BaseProblem):
         if isinstance(loss, Loss) and loss.task != self.task:
             names = " or ".join(each.name for each in suitable)
             raise InputError(f"a {self.task} takes the loss {names}, not {loss}")
+        if isinstance(loss, Loss) and (needed := loss.fault_in(self.answers)):
+            raise InputError(f"the loss {loss} needs {needed}")
         return loss or suitable[0]
 
     @cached_property
@@ -71,12 +74,15 @@ class NumericProblem(BaseProblem):
         return np.asarray(self.weights / self.weights.sum())
 
     @cached_property
+    def has_counted_rows(self) -> bool:
+        """Whether the weights say how often each row occurs, and not how precise it is."""
+        are_counts = self.weights.max() <= MOST_REPEATS and not (self.weights % 1).any()
+        return bool(are_counts and not self.has_error_bars)
+
+    @cached_property
     def effective_size(self) -> float:
-        """The effective sample size: Kish's, unless the weights are counts."""
-        if self.weights.max() <= MOST_REPEATS and not (self.weights % 1).any():
-            return float(self.weights.sum())
-        relative = self.weights / self.weights.max()
-        return float(relative.sum() ** 2 / np.square(relative).sum())
+        """The rows of evidence. Each counts once, unless its weight is a count."""
+        return float(self.weights.sum() if self.has_counted_rows else self.size)
 
     @cached_property
     def variance(self) -> float:
@@ -165,6 +171,9 @@ class NumericProblem(BaseProblem):
         """Return the loss at or below which a fit is exact."""
         if not isinstance(loss, Loss) or self.is_integer:
             return 0.0
+        if loss.variance_power:
+            size = float(np.abs(self.answers).mean())
+            return loss.of_error(EXACT * size, size)
         return loss.of_error(self.rounding) * (float(self.weights.sum()) if loss.is_sum else 1)
 
     def least_losses(self, loss: object) -> list[float]:

@@ -98,10 +98,13 @@ def _race(old: Record) -> Record:
 
 def _formulas(old: Record) -> Record:
     return {
-        "islands": [each | each["pool"] | each["pool"]["sums"] for each in old["islands"]],
+        "islands": [
+            each | each["pool"] | each["pool"]["sums"] | {"pilot": None} for each in old["islands"]
+        ],
         "current": old["current"],
         "front": [each["tree"]["tokens"] for each in old["front"]],
-        "front_scores": [[x["loss"], x["misfit"], x["price"], x["link"]] for x in old["front"]],
+        "front_scores": None,
+        "waited": 0,
     }
 
 

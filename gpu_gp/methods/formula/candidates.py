@@ -1,5 +1,6 @@
 """Candidates for the front: trees that are refitted, simplified, and scored in float64."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -9,28 +10,31 @@ import numpy as np
 
 from gpu_gp.fitting.description_length import DescriptionLength
 from gpu_gp.fitting.fitter import FitOptions, Fitter
+from gpu_gp.fitting.noise import Likelihood
 from gpu_gp.fitting.objective import Objective
 from gpu_gp.fitting.ridge import linear_fits
 from gpu_gp.fitting.rounding import round_numbers
-from gpu_gp.fitting.samples import IDENTITY, Samples
+from gpu_gp.fitting.samples import Samples
 from gpu_gp.fitting.sums import MOST_TERMS, Sum, Sums
-from gpu_gp.losses import MSE
 from gpu_gp.operators.grammar import Grammar
 from gpu_gp.problems.features import Numbers, Rows
+from gpu_gp.programs.computing import NUMPY
 from gpu_gp.programs.numeric import pack_numeric
 from gpu_gp.programs.packed import Programs
 from gpu_gp.programs.tokens import FIRST_NUMBER, number_token, stack_trees
 from gpu_gp.programs.tree import Tree
 from gpu_gp.simplify.algebra import simplify_formula
 
-LEAST_GAIN = 0.05  # in nats: less is the same formula, fitted again
+LEAST_GAIN, SAME_LOSS = 0.05, 1e-4  # in nats, and as a share: less is the same formula refitted
 
 
 class Candidate(NamedTuple):
     tree: Tree
-    loss: float
-    nll: float  # in nats, with the extrapolation penalty
-    penalty: float
+    loss: float  # the one that the run reports
+    is_exact: bool
+    noise: str | None  # under which the data are likeliest
+    nll: float  # the length of the data, in nats
+    penalty: float  # the length of the formula
     transform: int = 0  # the number of the island that found it
 
     @property
@@ -39,33 +43,41 @@ class Candidate(NamedTuple):
 
 
 class Front(tuple[Candidate, ...]):
-    """The best formula of each size. Each fits better than all before it, or is a better choice."""
+    """The formulas that beat all smaller ones, in loss or in description length."""
 
     def admitting(self, candidates: Iterable[Candidate]) -> "Front":
-        ranked = [(len(x.tree), x.score - LEAST_GAIN, x) for x in self]
-        ranked += [(len(x.tree), x.score, x) for x in candidates]
-        kept: list[Candidate] = []
-        nll = score = float("inf")
-        for size, _, each in sorted(ranked, key=lambda entry: entry[:2]):
-            is_better = each.nll < nll - LEAST_GAIN or each.score < score - LEAST_GAIN
-            if is_better and not (kept and size == len(kept[-1].tree)):
-                kept.append(each)
-                nll, score = min(nll, each.nll), min(score, each.score)
-        return Front(kept)
+        entries = [(x, 1) for x in self] + [(x, 0) for x in candidates]  # a holder wins a tie
+        by_loss = [
+            (len(x.tree), (-1e9 if x.is_exact else math.log(x.loss + 1e-300)) / SAME_LOSS - held, x)
+            for x, held in entries
+        ]
+        by_score = [(len(x.tree), x.score / LEAST_GAIN - held, x) for x, held in entries]
+        kept = {id(each): each for ranked in (by_score, by_loss) for each in _beating(ranked)}
+        return Front(sorted(kept.values(), key=lambda each: len(each.tree)))
 
     @property
     def choice(self) -> Candidate:
         return min(self, key=lambda each: each.score)
 
 
-LOG_ODDS_SPREAD = 3.0
+def _beating(ranked: list[tuple[int, float, Candidate]]) -> Iterable[Candidate]:
+    """Yield, for each size, the one whose mark beats those of all smaller ones by over 1."""
+    lowest = math.inf
+    for _, mark, each in sorted(ranked, key=lambda entry: entry[:2]):
+        if mark < lowest - 1:
+            lowest = mark
+            yield each
+
+
 QUICK_ROWS = 2048
 LONGEST_REFITTED = 1000
+LINEAR_TERM = 0.5  # nats: no search picked a linear fit out of millions
 
 
 @dataclass(frozen=True)
 class CandidateScorer:
     samples: Samples
+    likelihoods: list[Likelihood]
     fitter: Fitter
     grammar: Grammar
     functions: tuple[str, ...]
@@ -76,23 +88,47 @@ class CandidateScorer:
 
     @cached_property
     def mdl(self) -> DescriptionLength:
-        samples, objective = self.samples, self.objective
-        spread, inputs = float(np.std(samples.targets)), len(samples.features)
-        if objective.own:  # taken to behave like a squared error
-            level = 0.0 if samples.is_class else float(np.mean(samples.targets))
-            scale = LOG_ODDS_SPREAD if samples.is_class else spread + 1e-150
-            unit = objective.own(np.full(samples.size, level)) / scale**2
-            return DescriptionLength(
-                MSE, samples.effective_size, inputs, 0.0, unit=unit if unit < np.inf else 0.0
-            )
-        return DescriptionLength(
-            objective.built_in, samples.effective_size, inputs, objective.least, samples.fine
-        )
+        return DescriptionLength.of(self.samples)
+
+    def likelihood(self, noise: str | None) -> Likelihood:
+        """Return the likelihood that numbers are fitted by, under this noise."""
+        if self.objective.own:
+            least = self.samples.whole.problem.least_loss(self.samples.loss)
+            return Likelihood(self.samples.loss, self.samples.effective_size, least)
+        return next((x for x in self.likelihoods if x.noise == noise), self.likelihoods[0])
+
+    def penalties(self, trees: Sequence[Tree], losses: Numbers, likelihood: Likelihood) -> Numbers:
+        """Return the trees' lengths, given their losses under a likelihood."""
+        return self.mdl.penalties(self.mdl.structure(trees), self.gains(losses, likelihood))
+
+    def gains(self, losses: Numbers, likelihood: Likelihood) -> Numbers:
+        """Return how much shorter these losses make the data than a constant does."""
+        return np.asarray(self._baselines[1] - likelihood.nll(losses))
 
     @property
-    def quick_rows(self) -> Rows:
-        count = self.samples.size if self.objective.own else min(self.samples.size, QUICK_ROWS)
-        return self.samples.rows(count, "float64", IDENTITY)
+    def baseline(self) -> float:
+        """The length of the data given a constant."""
+        return self._baselines[0]
+
+    @cached_property
+    def _baselines(self) -> tuple[float, float]:
+        """The length of the data given a constant: by the run's loss, and by the fitted one."""
+        samples, own = self.samples, self.objective.own
+        level = float(np.average(samples.targets, weights=samples.weights))
+        outputs = np.full(
+            samples.size, math.log(level / (1 - level)) if samples.is_class else level
+        )
+
+        @np.errstate(all="ignore")
+        def nll(likelihood: Likelihood) -> float:
+            by_row = likelihood.loss.of(NUMPY, outputs, samples.targets)
+            return float(likelihood.nll(np.average(by_row, weights=samples.weights)))
+
+        fitted = np.nanmin([nll(self.likelihood(each.noise)) for each in self.likelihoods])
+        return self.likelihoods[0].nll(min(own(outputs), 1e300)) if own else fitted, fitted
+
+    def quick_rows(self, noise: str | None = None) -> Rows:
+        return self.samples.rows(QUICK_ROWS, self.likelihood(noise).loss)
 
     def tree(self, tokens: Sequence[int]) -> Tree:
         return Tree(tuple(tokens), self.fitter.vocabulary)
@@ -104,18 +140,17 @@ class CandidateScorer:
         """Refit each tree's weights and constants, leaving out trees too large to fit."""
         parts = [Sum.of(tree.tokens) for tree in trees if len(tree) <= LONGEST_REFITTED]
         sums = Sums.of([each for each in parts if len(each.terms) <= MOST_TERMS])
-        goal = FitOptions(
-            steps, 1e-4 / self.samples.effective_size, least_saving=self.objective.least / 100
-        )
+        least = min(self.likelihood(each.noise).least for each in self.likelihoods)
+        goal = FitOptions(steps, 1e-4 / self.samples.effective_size, least_saving=least / 100)
         losses = self.fitter.fit(sums, rows, goal)
         return [self.tree(sums.one(at).tokens()) for at in np.flatnonzero(losses < np.inf).tolist()]
 
-    def tidied(self, trees: Sequence[Tree]) -> list[Tree]:
+    def tidied(self, trees: Sequence[Tree], noise: str | None = None) -> list[Tree]:
         """Factor the trees and drop digits that the data do not support, until neither helps."""
         trees = self._factored(trees)
         changing = list(range(len(trees)))
         while changing:
-            rounded = self._rounded([trees[at] for at in changing])
+            rounded = self._rounded([trees[at] for at in changing], noise)
             steps, changing = zip(changing, rounded, self._factored(rounded), strict=True), []
             for at, tree, factored in steps:
                 trees[at] = min(tree, factored, key=len)
@@ -126,12 +161,13 @@ class CandidateScorer:
     def _factored(self, trees: Sequence[Tree]) -> list[Tree]:
         return [simplify_formula(tree, self.functions, factoring=True) for tree in trees]
 
-    def _rounded(self, trees: Sequence[Tree]) -> list[Tree]:
-        rows, programs = self.quick_rows, self.packed(trees)
+    def _rounded(self, trees: Sequence[Tree], noise: str | None) -> list[Tree]:
+        own, likelihood = self.objective.own, self.likelihood(noise)
+        rows = self.samples.rows() if own else self.quick_rows(noise)
+        least = 0 if own else self.objective.problem.least_loss(likelihood.loss)
+        savings = (self.likelihoods[0] if own else likelihood).savings(1.0)
         losses_of = partial(self.losses, rows=rows, heeds_time=True)
-        return round_numbers(
-            trees, programs, losses_of, self.mdl.savings(1.0), self.objective.least
-        )
+        return round_numbers(trees, self.packed(trees), losses_of, savings, least)
 
     def packed(self, trees: Sequence[Tree]) -> Programs:
         stacked = stack_trees([tree.tokens for tree in trees], np.uint64)
@@ -140,31 +176,58 @@ class CandidateScorer:
     def losses(self, programs: Programs, rows: Rows, heeds_time: bool = False) -> Numbers:
         return self.objective.losses(programs, rows, self.fitter.backend, heeds_time)
 
-    def candidates(
-        self, trees: Sequence[Tree], transform: int = 0, penalty: float | None = None
-    ) -> list[Candidate]:
-        """Score the trees that keep the run's limits and are finite."""
-        trees = [tree for tree in dict.fromkeys(trees) if self._is_allowed(tree)]
-        programs, probes = self.packed(trees), self.samples.probes("float64", IDENTITY)
-        losses = self.losses(programs, self.samples.all_rows)
-        outputs = self.fitter.backend.values(programs, probes)
-        nlls = self.mdl.nll(self.mdl.with_extrapolation_penalty(losses, outputs, probes))
-        return [
-            Candidate(tree, loss, nll, penalty or self.mdl.penalty(tree.tokens), transform)
-            for tree, loss, nll in zip(trees, losses.tolist(), nlls.tolist(), strict=True)
-            if loss < np.inf
-        ]
+    def candidates(self, trees: Sequence[Tree], transform: int = 0) -> list[Candidate]:
+        """Score the trees that keep the run's limits and are finite, each under its likeliest noise.
+
+        One that uses a function as a mere straight line is left out, unless it is exact.
+        """
+        trees = [tree for tree in dict.fromkeys(trees) if self.is_allowed(tree)]
+        if not trees:
+            return []
+        programs, structure = self.packed(trees), self.mdl.structure(trees)
+        losses = self.losses(programs, self.samples.rows())
+        noises, nlls = self._likeliest(programs, losses)
+        penalties = self.mdl.penalties(structure, self.baseline - nlls)
+        are_exact = losses <= (self.likelihoods[0] if self.objective.own else self.objective).least
+        are_kept = (losses < np.inf) & (are_exact | (structure.straight == 0))
+        columns = losses.tolist(), are_exact.tolist(), noises, nlls.tolist(), penalties.tolist()
+        found = (Candidate(*each, transform) for each in zip(trees, *columns, strict=True))
+        return [each for each, is_kept in zip(found, are_kept, strict=True) if is_kept]
+
+    def _likeliest(self, programs: Programs, losses: Numbers) -> tuple[list[str | None], Numbers]:
+        """Return each program's likeliest noise, judged on the first rows, and its length."""
+        samples, choices = self.samples, self.likelihoods
+
+        def nlls(which: Likelihood, some: Programs, most: int | None) -> Numbers:
+            return np.asarray(which.nll(self.losses(some, samples.rows(most, which.loss))))
+
+        def is_reported(which: Likelihood) -> bool:
+            return bool(self.objective.own) or which.loss == samples.loss
+
+        best, found = np.zeros(len(losses), np.intp), choices[0].nll(losses)
+        if len(choices) > 1:
+            quick = np.array([nlls(each, programs, QUICK_ROWS) for each in choices])
+            best, found = quick.argmin(axis=0), quick.min(axis=0)
+        if len(choices) == 1 or samples.size > QUICK_ROWS:
+            for at in np.unique(best).tolist():
+                rows, each = np.flatnonzero(best == at), choices[at]
+                is_known = is_reported(each)
+                found[rows] = (
+                    each.nll(losses[rows]) if is_known else nlls(each, programs.only(rows), None)
+                )
+        return [choices[at].noise for at in best.tolist()], found
 
     def plain_fits(self) -> list[Candidate]:
         """Score zero, the best constant, and linear fits."""
         zero = [self.tree([number_token(0.0)])]
-        found = self.candidates(zero + self.refitted(zero, self.samples.all_rows, 20))
-        for fit, freedom in linear_fits(self.samples):
-            penalty = self.mdl.linear_penalty(len(fit.terms), freedom)
-            found += self.candidates(self.simplified([self.tree(fit.tokens())]), penalty=penalty)
+        found = self.candidates(zero + self.refitted(zero, self.samples.rows(), 20))
+        for fit, freedom, picking in linear_fits(self.samples):
+            for each in self.candidates(self.simplified([self.tree(fit.tokens())])):
+                digits = float(self.mdl.numbers(freedom, self.baseline - each.nll))
+                found.append(each._replace(penalty=LINEAR_TERM * freedom + picking + digits))
         return found
 
-    def _is_allowed(self, tree: Tree) -> bool:
+    def is_allowed(self, tree: Tree) -> bool:
         used = {token for token in tree.tokens if token < FIRST_NUMBER}
         return used <= self._allowed and self.grammar.admits(tree)
 

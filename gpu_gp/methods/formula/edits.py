@@ -1,23 +1,20 @@
 """Changes to one term, beyond the mutations of any tree. New constants are scaled to the data."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba import types
-from numba.core import cgutils
 from numpy.typing import NDArray
 
 from gpu_gp.native.compiler import inlined
-from gpu_gp.native.elementary import scalar_library
-from gpu_gp.native.intrinsics import intrinsic, move
-from gpu_gp.native.lanes import Lanes, branches
+from gpu_gp.native.intrinsics import move
 from gpu_gp.native.streams import Stream, below, uniform
 from gpu_gp.operators.grammar import Grammar, Stack, random_primitive
 from gpu_gp.operators.mutation import splice
 from gpu_gp.operators.types import Types
-from gpu_gp.primitives import ADD, EXP, IF, MOST_OPERATIONS, MUL, OPERATIONS, POW, SUB, opcode_mask
+from gpu_gp.primitives import ADD, EXP, IF, MOST_OPERATIONS, MUL, POW, SUB, opcode_mask
 from gpu_gp.problems.features import Numbers
+from gpu_gp.programs.intervals import apply
 from gpu_gp.programs.tokens import (
     FIRST_LEAF,
     FIRST_NUMBER,
@@ -44,29 +41,13 @@ def typical(stream: Stream, examples: Numbers, tree: Tokens, stack: Numbers) -> 
             elif token >= np.uint64(FIRST_LEAF):
                 stack[top] = leaves[np.intp(token) - FIRST_LEAF]
             else:
-                stack[top] = _compute(np.intp(token), stack[top], stack[top + 1], stack[top + 2])
+                stack[top] = apply(np.intp(token), stack[top], stack[top + 1], stack[top + 2])
             top += 1
         first = first if sample else stack[0]
         spread += abs(stack[0] - first) / (SAMPLES - 1)
     if not math.isfinite(first + spread):
         return 0.0, 1.0
     return first, spread if spread > 1e-100 else max(abs(first), 1.0)
-
-
-@intrinsic
-def _compute(typing: Any, opcode: Any, a: Any, b: Any, c: Any) -> Any:
-    """A user's own primitive counts as its first argument."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        result = cgutils.alloca_once_value(builder, values[1])
-        operands = [Lanes.repeating(builder, value, 1) for value in values[1:]]
-        for code in branches(builder, values[0], len(OPERATIONS)):
-            builder.store(
-                OPERATIONS[code].compute(scalar_library(operands[0]), *operands).total(), result
-            )
-        return builder.load(result)
-
-    return types.float64(types.intp, a, b, c), emit
 
 
 SCALE_FREE = opcode_mask("neg", "inv", "square", "sqrt", "log", "log10", "abs", "plog", "psqrt")

@@ -31,7 +31,8 @@ MARGIN = 3.0  # nats that a correction must save
 
 def formula_search(problem: NumericProblem, *others: Any) -> "FormulaSearch | GapSearch":
     search = FormulaSearch(problem, *others)
-    if problem.classes or search.start_from or callable(search.settings.loss):
+    loss = search.settings.loss
+    if problem.classes or search.start_from or callable(loss) or loss.variance_power:
         return search
     gaps = {
         at: np.isnan(problem.cells[at].values)
@@ -69,9 +70,7 @@ class GapSearch:
         return self._on_all_rows(self.search.step(previous, number))
 
     def finish(self, last: Generation[FormulaState]) -> list[list[Finalist]]:
-        finalists = (
-            self._scored(self._corrected(x), loss) for x, loss in self.search.finish(last)[0]
-        )
+        finalists = map(self._corrected_finalist, self.search.finish(last)[0])
         return [[each for each in finalists if each.loss < np.inf]]
 
     def stored(self, state: FormulaState) -> Record:
@@ -83,13 +82,15 @@ class GapSearch:
     def _on_all_rows(self, generation: Generation[FormulaState]) -> Generation[FormulaState]:
         choice = generation.search_state.front.choice
         if not self._latest or self._latest[0] is not choice:
-            self._latest = choice, self._scored(self._corrected(choice.tree), choice.loss)
-        tree, loss = self._latest[1]
-        return generation._replace(best=self.search.forest(tree), loss=loss, cost=choice.loss)
+            self._latest = choice, self._corrected_finalist(Finalist(choice.tree, choice.loss))
+        tree, loss, *_ = self._latest[1]
+        return generation._replace(best=self.search.forest(tree), loss=loss)
 
-    def _scored(self, tree: Tree, complete_loss: float) -> Finalist:
-        loss = self._objective.of_tree(tree)
-        return Finalist(tree, (1 - self.share) * complete_loss + self.share * loss)
+    def _corrected_finalist(self, complete: Finalist) -> Finalist:
+        loss = self._objective.of_tree(tree := self._corrected(complete.tree))
+        return complete._replace(
+            tree=tree, loss=(1 - self.share) * complete.loss + self.share * loss
+        )
 
     @cached_property
     def _objective(self) -> Objective:

@@ -1,31 +1,34 @@
 """An island: one pool of sums that are fitted to one transform of the target."""
 
-import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.engine.loop import Statistics
 from gpu_gp.engine.stored import Stored, padded, require, unpadded
-from gpu_gp.fitting.description_length import NODE_PENALTY, DescriptionLength
+from gpu_gp.fitting.description_length import NODE_PENALTY
 from gpu_gp.fitting.fitter import FitOptions
+from gpu_gp.fitting.noise import Likelihood
 from gpu_gp.fitting.objective import OwnLoss
-from gpu_gp.fitting.samples import TargetTransform
-from gpu_gp.fitting.sums import MOST_TERMS, Sums
+from gpu_gp.fitting.sums import MOST_TERMS, Sum, Sums
 from gpu_gp.methods.formula.breeding import LONGEST_TERM, breed
 from gpu_gp.methods.formula.candidates import CandidateScorer
 from gpu_gp.methods.formula.edits import OperatorSet
 from gpu_gp.methods.formula.own_loss import with_perturbed_weights
 from gpu_gp.methods.formula.pool import Pool, as_population, own_children
+from gpu_gp.methods.formula.seeding import terms_for
+from gpu_gp.methods.formula.targets import Target, Weighting, target_of
+from gpu_gp.methods.formula.transforms import IDENTITY, TargetTransform
 from gpu_gp.native.streams import draw_key
 from gpu_gp.operators.custom import select
 from gpu_gp.operators.mutation import mutation_weights
 from gpu_gp.operators.options import TreeOptions
 from gpu_gp.operators.types import Types
 from gpu_gp.primitives import DIV, FUNCTIONS, MUL
-from gpu_gp.problems.features import Numbers, Rows
+from gpu_gp.problems.features import Numbers
 from gpu_gp.programs.tokens import FIRST_INPUT
 from gpu_gp.records import Record
 
@@ -38,6 +41,7 @@ PRUNING_PENALTY = 0.5
 SLACK_NODES = 6  # that simplifying may take off
 LARGEST = 256
 EXAMPLES = 256
+SEEDED, MOST_SEEDING_ROWS = 4, 2**13
 CLEAN = 1e-3  # a share of the variance so small that the table may have no noise
 
 
@@ -54,6 +58,7 @@ class Island:
     is_nearly_exact: bool = False
     credit: float = 0.0  # toward its next turn
     seen: frozenset[float] = frozenset()  # the losses of those that the front was last offered
+    weighting: Weighting | None = Weighting()  # that the pool was fitted under, if it is known
 
     def stored(self) -> Record:
         sums, losses, _, ranks = self.pool
@@ -66,6 +71,8 @@ class Island:
             "is_nearly_exact": self.is_nearly_exact,
             "credit": self.credit,
             "seen": sorted(self.seen),
+            "noise": self.weighting and self.weighting.noise,
+            "pilot": self.weighting and [x.tokens for x in [self.weighting.pilot] if x],
             "tokens": unpadded(sums.tokens, sums.lengths),
             "ends": sums.ends,
             "counts": sums.counts,
@@ -86,7 +93,10 @@ class Island:
         pool = Pool(sums, losses, sums.sizes, stored.array("ranks", np.intp, count, least=0))
         progress = (stored[key] for key in ("epoch", "mark", "idle", "is_nearly_exact", "credit"))
         island = cls(stored["rows"], stored["precision"], pool, *progress)
-        return replace(island, seen=frozenset(stored["seen"]))
+        weighting = stored["pilot"]
+        if weighting is not None:
+            weighting = Weighting(stored["noise"], *stored.trees("pilot"))
+        return replace(island, seen=frozenset(stored["seen"]), weighting=weighting)
 
 
 @dataclass(frozen=True)
@@ -115,42 +125,42 @@ class IslandBreeder:
             products,
             allowed(*(FUNCTIONS[name] for name in ("gt", "lt", "ge", "le"))),
             mutation_weights(mix),
-            np.ascontiguousarray(samples.all_rows.leaves[:, : min(samples.size, EXAMPLES)].T),
+            np.ascontiguousarray(samples.rows(EXAMPLES).leaves[:, : min(samples.size, EXAMPLES)].T),
             self.transform.wrapper,
         )
 
-    def rows(self, island: Island) -> Rows:
-        return self.scorer.samples.rows(island.rows, island.precision, self.transform)
-
-    def mdl(self, island: Island) -> DescriptionLength:
-        whole = self.scorer.mdl
-        least = self.resolution(island) if not self.scorer.objective.own else 0.0
-        effective_size = whole.effective_size * island.rows / self.scorer.samples.size
-        return replace(whole, effective_size=effective_size, least=least, fine=0.0)
+    @property
+    def own(self) -> OwnLoss | None:
+        """The user's own loss, if it judges this island's pool as well as the front."""
+        return self.scorer.objective.own if self.transform is IDENTITY else None
 
     @cached_property
-    def _spread(self) -> float:
-        return float(np.std(self.transform.forward(self.scorer.samples.targets)))
+    def _targets(self) -> Callable[[int, str, Weighting], Target]:
+        return lru_cache(3)(lambda *key: target_of(self.scorer.samples, self.transform, *key))
 
-    def resolution(self, island: Island) -> float:
-        """Return the least loss that this island's precision can tell."""
-        error = self._spread * (1e-6 if island.precision == "float32" else 1e-13)
-        return self.scorer.objective.built_in.of_error(error)
+    def target(self, island: Island) -> Target:
+        return self._targets(island.rows, island.precision, island.weighting or Weighting())
+
+    def likelihood(self, island: Island) -> Likelihood:
+        """Return what the pool's losses are worth."""
+        samples, target = self.scorer.samples, self.target(island)
+        size = samples.effective_size * island.rows / samples.size
+        if self.own:
+            return replace(self.scorer.likelihoods[0], size=size)
+        return Likelihood(target.loss, size, target.resolution)
 
     def unexplained(self, island: Island) -> float:
-        return self.share_of_variance(island.pool.losses.min())
-
-    def share_of_variance(self, loss: float) -> float:
-        """Return the share that a loss leaves unexplained, or 1 if the loss is no distance."""
-        if self.scorer.objective.own or self.scorer.samples.is_class:
+        """Return the share of its target's variance that the pool leaves, or 1 if it has none."""
+        if self.own or self.scorer.samples.is_class or not island.pool.sums.counts.any():
             return 1.0
-        distance = loss if self.scorer.objective.built_in.power == 1 else math.sqrt(loss)
-        return min(1.0, float(distance) / (self._spread + 1e-300)) ** 2
+        target = self.target(island)
+        return min(1.0, float(island.pool.losses.min()) / target.baseline) ** (
+            2 / target.loss.power
+        )
 
     def scores(self, island: Island) -> Numbers:
-        return np.asarray(
-            self.mdl(island).nll(island.pool.losses) + NODE_PENALTY * island.pool.sizes
-        )
+        nlls = self.likelihood(island).nll(island.pool.losses)
+        return np.asarray(nlls + NODE_PENALTY * island.pool.sizes)
 
     def largest(self, island: Island) -> int:
         """Return a limit on size, of somewhat more than the data have supported so far."""
@@ -172,10 +182,10 @@ class IslandBreeder:
         return int(2 ** min(max(for_rows, for_idling), MOST_DOUBLINGS))
 
     def advance(
-        self, island: Island, largest: int, growth: int, rng: np.random.Generator
+        self, island: Island, largest: int, growth: int, is_seeded: bool, rng: np.random.Generator
     ) -> tuple[Island, int, Statistics]:
         """Breed a generation. Returns the island, and the children's number and statistics."""
-        settings, pool, own = self.settings, island.pool, self.scorer.objective.own
+        settings, pool, own = self.settings, island.pool, self.own
         is_slow = own or callable(settings.mutation)
         affordable = max(FEWEST_CHILDREN, CHILD_ROWS // island.rows)
         usual = min(OWN_CHILDREN if is_slow else CHILDREN, affordable)
@@ -192,11 +202,16 @@ class IslandBreeder:
             children = breed(
                 pool.sums, parents, self.operator_set, draw_key(rng), self.scorer.fitter.threads
             )
+        if is_seeded and not callable(settings.mutation) and (seeds := self._seeds(island, rng)):
+            children = children.only(np.arange(max(count - len(seeds), count // 2)))
+            children = children.joined(Sums.of(seeds[: count - len(children.counts)]))
         bars = pool.bars(largest)
         losses = self._fit(children, island, None if own else bars)
         if own:
             children = children.joined(
-                with_perturbed_weights(pool.sums.only(parents[::2]), self._spread, rng)
+                with_perturbed_weights(
+                    pool.sums.only(parents[::2]), self.target(island).spread, rng
+                )
             )
             losses = self._own_losses(own, children, island)
         sizes = children.sizes
@@ -204,39 +219,54 @@ class IslandBreeder:
         island = self.admitting(island, children.only(entrants), losses[entrants], largest)
         return island, len(losses), Statistics.of(losses, sizes)
 
+    def _seeds(self, island: Island, rng: np.random.Generator) -> list[Sum]:
+        """Give some of the pool's leaders the terms that their residuals suggest."""
+        samples, rows, leaders = self.scorer.samples, self.target(island).rows, island.pool.front()
+        if samples.is_class or rows.size > MOST_SEEDING_ROWS:
+            return []
+        leaders = np.unique(rng.choice(leaders, SEEDED))
+        sums, weights = island.pool.sums.only(leaders), rows.weights[: rows.size]
+        residuals = rows.targets[0, : rows.size] - self.scorer.fitter.outputs(sums, rows)
+        seeds = []
+        for at, residual in enumerate(residuals):
+            (intercept, terms), token = sums.one(at), int(rng.choice(self.operator_set.inputs))
+            if len(terms) < MOST_TERMS and np.abs(residual).max() < 1e140:
+                x = samples.features[token - FIRST_INPUT, : rows.size]
+                pulls = weights * (residual - weights @ residual)
+                for term in terms_for(token, x, pulls, weights, self.scorer.functions):
+                    seeds.append(Sum(intercept, [*terms, (0.0, term)]))
+        return seeds
+
     def admitting(self, island: Island, sums: Sums, losses: Numbers, largest: int) -> Island:
-        """Offer sums to the pool. Only those that would stay are tried on the probes."""
-        mdl, pool = self.mdl(island), island.pool
-        losses = np.maximum(losses, mdl.least)
+        """Offer sums to the pool. While there is noise, those that would stay pay for their form."""
+        likelihood, pool = self.likelihood(island), island.pool
+        losses = np.maximum(losses, likelihood.least)
         staying = pool.staying(sums.sizes, losses, largest)[0] - len(pool.losses)
         sums, losses = sums.only(staying[staying >= 0]), losses[staying[staying >= 0]]
         if self.unexplained(island) > CLEAN:
-            probes = self.scorer.samples.probes(island.precision, self.transform)
-            outputs, threads = self.scorer.fitter.outputs(sums, probes), self.scorer.fitter.threads
-            losses = mdl.with_extrapolation_penalty(losses, outputs, probes, threads)
+            nats = self.scorer.mdl.surcharges(sums, likelihood.size, self.transform is IDENTITY)
+            losses = np.where(losses > likelihood.least, likelihood.raised(losses, nats), losses)
         return replace(island, pool=pool.admitting(sums, losses, largest))
 
     def refitted(self, island: Island, sums: Sums) -> Island:
         """Fit these sums, and put them in place of the pool."""
         losses = self._fit(sums, island, None)
-        if own := self.scorer.objective.own:
+        if own := self.own:
             losses = self._own_losses(own, sums, island)
         fresh = replace(island, pool=Pool.bare(), mark=np.inf)
         valid = np.flatnonzero(losses < np.inf)
         return self.admitting(fresh, sums.only(valid), losses[valid], LARGEST)
 
     def _own_losses(self, own: OwnLoss, sums: Sums, island: Island) -> Numbers:
-        count, rows = len(sums.counts), self.rows(island)
+        count, rows = len(sums.counts), self.target(island).rows
         batches = np.array_split(np.arange(count), min(count, count * rows.size // CHILD_ROWS + 1))
         outputs = (self.scorer.fitter.outputs(sums.only(batch), rows) for batch in batches)
         losses = own.of_batches(outputs, heeds_time=True)
         return np.pad(losses, (0, count - len(losses)), constant_values=np.inf)
 
     def _fit(self, sums: Sums, island: Island, bars: Numbers | None) -> Numbers:
-        mdl = replace(self.mdl(island), loss=self.scorer.objective.built_in)
-        share, amount = mdl.savings(PRUNING_PENALTY)
-        gain = min(0.003, 0.3 / mdl.effective_size)
-        options = FitOptions(
-            FIT_STEPS, gain, share, amount + self.resolution(island) / 10, bars, heeds_time=True
-        )
-        return self.scorer.fitter.fit(sums, self.rows(island), options)
+        target, size = self.target(island), self.likelihood(island).size
+        share, amount = Likelihood(target.loss, size, 0).savings(PRUNING_PENALTY)
+        gain, least_saving = min(0.003, 0.3 / size), amount + target.resolution / 10
+        options = FitOptions(FIT_STEPS, gain, share, least_saving, bars, heeds_time=True)
+        return self.scorer.fitter.fit(sums, target.rows, options)

@@ -10,21 +10,29 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpu_gp.engine.deadline import is_overdue, overtime
+from gpu_gp.engine.deadline import overtime
 from gpu_gp.engine.loop import NO_STATISTICS, Finalist, Generation
 from gpu_gp.engine.outputs import is_late
 from gpu_gp.engine.stored import Stored, require
 from gpu_gp.errors import InputError
 from gpu_gp.fitting.fitter import Fitter
+from gpu_gp.fitting.noise import likelihoods
 from gpu_gp.fitting.objective import Objective
-from gpu_gp.fitting.samples import IDENTITY, OTHER_TRANSFORMS, Samples
+from gpu_gp.fitting.round_numbers import are_round
+from gpu_gp.fitting.rounding import numbers_of
+from gpu_gp.fitting.samples import Samples
 from gpu_gp.fitting.sums import MOST_TERMS, Sum, Sums
 from gpu_gp.methods.base import OutputSearch
-from gpu_gp.methods.formula.candidates import Candidate, CandidateScorer, Front
-from gpu_gp.methods.formula.finishing import finish, pruned
+from gpu_gp.methods.formula.candidates import QUICK_ROWS, Candidate, CandidateScorer, Front
+from gpu_gp.methods.formula.finishing import finish
 from gpu_gp.methods.formula.island import CLEAN, Island, IslandBreeder
+from gpu_gp.methods.formula.own_loss import aimed_at_own_loss
 from gpu_gp.methods.formula.pool import PLACES, Pool
-from gpu_gp.operators.options import TreeOptions
+from gpu_gp.methods.formula.pruning import Pruner
+from gpu_gp.methods.formula.settings import FormulaSettings
+from gpu_gp.methods.formula.targets import Weighting
+from gpu_gp.methods.formula.transforms import IDENTITY, OTHER_TRANSFORMS
+from gpu_gp.primitives import MUL
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.programs.computing import compute
 from gpu_gp.programs.tokens import FIRST_LEAF, FIRST_NUMBER, number_token
@@ -32,32 +40,45 @@ from gpu_gp.programs.tree import Tree
 from gpu_gp.records import Record
 
 CANDIDATE_FIT_STEPS, EXACT_FIT_STEPS = 3, 12
+MOST_PRUNED_NODES, MOST_EXACT_NODES = 48, 128
+LASTING_SHARE = 0.4  # of a formula's length, which pruning will hardly take off
 
 
 def front_candidates(
     breeder: IslandBreeder, island: Island, choice: Candidate
 ) -> tuple[Island, list[Candidate]]:
-    """Turn the new sums on the pool's front into formulas for the target itself."""
-    scorer, transform, pool = breeder.scorer, breeder.transform, island.pool
-    leaders, first_row = pool.front(), scorer.samples.features[:, :1]
-    new = [at for at in leaders.tolist() if pool.losses[at] not in island.seen]
+    """Turn the new sums on the pool's front into formulas for the target, and prune the best."""
+    scorer, pool, leaders = breeder.scorer, island.pool, island.pool.front()
+    new = [pool.sums.one(at) for at in leaders.tolist() if pool.losses[at] not in island.seen]
+    trees = scorer.simplified(_formulas(breeder, new))
+    if breeder.transform is not IDENTITY or island.is_nearly_exact:
+        steps = EXACT_FIT_STEPS if island.is_nearly_exact else CANDIDATE_FIT_STEPS
+        noise = choice.noise if scorer.likelihood(choice.noise).loss.variance_power else None
+        trees += scorer.simplified(scorer.refitted(trees, scorer.quick_rows(noise), steps))
+    found, rows = scorer.candidates(trees, breeder.number), max(island.rows, QUICK_ROWS)
+    if oversize := [tree for tree in trees if len(tree) > scorer.grammar.max_nodes]:
+        snapped = Pruner.of(choice, scorer, rows).snapped(min(oversize, key=len))
+        found += scorer.candidates([snapped], breeder.number)
+    hopeful = min(found, key=lambda x: x.nll + LASTING_SHARE * x.penalty, default=None)
+    if hopeful and hopeful.nll + LASTING_SHARE * hopeful.penalty < choice.score:
+        pruner = Pruner.of(hopeful, scorer, rows)
+        most = MOST_EXACT_NODES if pruner.is_nearly_exact else MOST_PRUNED_NODES
+        found += pruner.pruned(hopeful, most) if len(hopeful.tree) <= 2 * most else []
+    return replace(island, seen=frozenset(pool.losses[leaders].tolist())), found
+
+
+def _formulas(breeder: IslandBreeder, sums: list[Sum]) -> list[Tree]:
+    """Undo the island's transform. Signs are judged on the row with the largest target."""
+    scorer, targets = breeder.scorer, breeder.scorer.samples.targets
+    largest = int(np.abs(targets).argmax())
 
     def is_negative(tokens: tuple[int, ...]) -> bool:
-        return bool(compute(scorer.tree(tokens), first_row, 1) < 0)
+        return bool(compute(scorer.tree(tokens), scorer.samples.features[:, [largest]], 1) < 0)
 
-    formulas = (
-        tokens for at in new for tokens in transform.formulas(pool.sums.one(at), is_negative)
-    )
-    trees = scorer.simplified([scorer.tree(tokens) for tokens in dict.fromkeys(formulas)])
-    if transform is not IDENTITY or island.is_nearly_exact:
-        steps = EXACT_FIT_STEPS if island.is_nearly_exact else CANDIDATE_FIT_STEPS
-        trees += scorer.simplified(scorer.refitted(trees, scorer.quick_rows, steps))
-    found = scorer.candidates(trees, breeder.number)
-    if island.is_nearly_exact and found:
-        best = min(found, key=lambda each: each.score)
-        if best.score < choice.score or best.loss <= scorer.objective.least:
-            found += pruned(best, scorer)
-    return replace(island, seen=frozenset(pool.losses[leaders].tolist())), found
+    found = dict.fromkeys(x for each in sums for x in breeder.transform.formulas(each, is_negative))
+    loses_sign = breeder.transform.power % 2 == 0
+    sign = (number_token(-1.0), MUL) * bool(loses_sign and targets[largest] < 0)
+    return [scorer.tree(tokens + sign) for tokens in found]
 
 
 TURN = 8  # generations
@@ -74,7 +95,7 @@ def size_limit(breeder: IslandBreeder, island: Island, is_clean: bool) -> int:
 
 def with_stagnation(breeder: IslandBreeder, island: Island, is_clean: bool, growth: int) -> Island:
     progress_measure = float(breeder.scores(island).min())
-    needed = CLEAN_HEADWAY * breeder.mdl(island).effective_size if is_clean else HEADWAY
+    needed = CLEAN_HEADWAY * breeder.likelihood(island).size if is_clean else HEADWAY
     if progress_measure < island.mark - needed:
         return replace(island, mark=progress_measure, idle=0)
     return replace(island, idle=island.idle + growth)
@@ -86,14 +107,13 @@ def renewed(breeder: IslandBreeder, island: Island, is_clean: bool, precision: s
     wants_rows = not is_clean and island.idle >= (2 if island.rows < AMPLE_ROWS else PATIENCE // 4)
     if island.rows < size and wants_rows:
         rows = size if size < 3 * island.rows else 2 * island.rows
-        moving = np.flatnonzero(island.pool.ranks <= PLACES * AMPLE_ROWS // (2 * rows))
-        return breeder.refitted(replace(island, rows=rows), island.pool.sums.only(moving))
-    is_exact = island.pool.losses.min() <= breeder.resolution(island)
+        return breeder.refitted(island := replace(island, rows=rows), _leaders(island))
+    is_exact = island.pool.losses.min() <= breeder.likelihood(island).least
     if is_exact or island.idle >= (CLEAN_PATIENCE if is_clean else PATIENCE):
         epoch = island.epoch + 1
         is_largest = CLEAN_SIZES[epoch % len(CLEAN_SIZES)] == max(CLEAN_SIZES)
         rows = min(size, island.rows * (2 if is_clean and is_largest else 1))
-        return Island(rows, precision, Pool.bare(), epoch, credit=island.credit)
+        return Island(rows, precision, Pool.bare(), epoch, credit=island.credit, weighting=None)
     return island
 
 
@@ -111,50 +131,99 @@ def next_turn(
     return tuple(replace(island, credit=credit) for island, credit in pairs), current
 
 
+def reweighted(
+    breeder: IslandBreeder, island: Island, choice: Candidate, is_clean: bool, is_opening: bool
+) -> Island:
+    """Weigh an island's rows for its next turn, and refit its pool if that changes them.
+
+    Where the errors do not look like plain noise, they may be a law that is yet to be found. Epochs
+    then take turns to weigh the rows as if there were no noise, which brings out small targets.
+    """
+    samples, is_identity = breeder.scorer.samples, breeder.transform is IDENTITY
+    is_free = len(breeder.scorer.likelihoods) > 1  # to choose the noise
+    can_transform = breeder.transform.is_finite_on(samples.targets)
+    has_weights = samples.loss.variance_power or not samples.whole.problem.has_counted_rows
+    weighting = Weighting(choice.noise or "constant", choice.tree)
+    if is_identity and (choice.noise == "constant" or not is_free):
+        weighting = Weighting()
+    elif can_transform and (is_opening or choice.noise != "constant" or samples.objective.own):
+        plain = Weighting("constant" if has_weights and not samples.loss.variance_power else None)
+        if is_clean or samples.objective.own:
+            weighting = Weighting("proportional") if island.epoch % 2 and is_free else plain
+        elif is_opening or not (is_identity or island.epoch % 2):
+            weighting = Weighting("proportional") if is_free and not is_identity else plain
+    if weighting == island.weighting:
+        return island
+    island = replace(island, weighting=weighting)
+    if not island.pool.sums.counts.any():
+        return island
+    island = breeder.refitted(island, _leaders(island))
+    return replace(island, mark=float(breeder.scores(island).min()))
+
+
+def _leaders(island: Island) -> Sums:
+    """Return as much of the pool as is worth refitting on its rows."""
+    return island.pool.sums.only(
+        np.flatnonzero(island.pool.ranks <= PLACES * AMPLE_ROWS // (2 * island.rows))
+    )
+
+
+def patience_when_exact(tree: Tree) -> int:
+    """Return how many generations to look for a shorter exact formula: few if this is neat."""
+    inputs = [token for token in tree.tokens if FIRST_LEAF <= token < FIRST_NUMBER]
+    free = int(np.count_nonzero(~are_round(numbers_of(tree))))
+    return min(TURN * (2 * (len(inputs) - len(set(inputs))) + max(free - 1, 0) ** 2), MOST_PATIENCE)
+
+
 FIRST_ROWS, FIRST_CLASS_ROWS = 256, 1024
 NEARLY_EXACT = 1e-9  # of the variance: float32 has little more to tell
 OPENING = 8 * TURN  # generations in which no island leads
-PARTING = range(2**32, 2**32 + 6 * TURN)  # generations that look for a neater exact fit
+MOST_PATIENCE = 30 * TURN
+FINISHING = 2**32  # in place of a generation's number
 
 
 class FormulaState(NamedTuple):
     islands: tuple[Island, ...]
     current: int
     front: Front
+    waited: int = 0  # generations since the choice changed
 
 
-class FormulaSearch(OutputSearch[NumericProblem, TreeOptions]):
+class FormulaSearch(OutputSearch[NumericProblem, FormulaSettings]):
     _baseline: list[Candidate] | None = None
 
     form = "formula search 1"
 
     @cached_property
     def scorer(self) -> CandidateScorer:
-        return self.scorer_of(self.problem)
+        return self.scorer_of(self.problem, self.settings.noise)
 
-    def scorer_of(self, problem: NumericProblem) -> CandidateScorer:
+    def scorer_of(self, problem: NumericProblem, noise: str | None = None) -> CandidateScorer:
         samples = Samples(Objective.of(self.settings.loss, problem, self.output))
+        choices = (
+            [aimed_at_own_loss(samples)] if samples.objective.own else likelihoods(samples, noise)
+        )
         fitter = Fitter(problem.vocabulary, self.backend, self.threads)
-        return CandidateScorer(samples, fitter, self.grammar, self.settings.function_names)
+        return CandidateScorer(samples, choices, fitter, self.grammar, self.settings.function_names)
 
     @cached_property
     def breeders(self) -> list[IslandBreeder]:
-        samples, settings = self.scorer.samples, self.settings
-        is_plain = not any(map(callable, (settings.loss, settings.selection, settings.mutation)))
-        others = OTHER_TRANSFORMS if is_plain and not samples.is_class else ()
-        transforms = [
-            IDENTITY,
-            *(
-                transform
-                for transform in others
-                if transform.suits(samples.targets, self.scorer.functions)
-            ),
-        ]
-        return [IslandBreeder(*pair, self.scorer, settings) for pair in enumerate(transforms)]
+        scorer, settings = self.scorer, self.settings
+        is_plain = not any(map(callable, (settings.selection, settings.mutation)))
+        others = OTHER_TRANSFORMS if is_plain and not scorer.samples.is_class else ()
+        suitable = [x for x in others if x.suits(scorer.samples.targets, scorer.functions)]
+        return [IslandBreeder(*pair, scorer, settings) for pair in enumerate([IDENTITY, *suitable])]
 
     @cached_property
     def _precision(self) -> str:
         return self.settings.precision or self.problem.precision
+
+    @property
+    def _new_island(self) -> Island:
+        samples = self.scorer.samples
+        rows = FIRST_CLASS_ROWS if samples.is_class else FIRST_ROWS
+        rows = samples.size if samples.objective.own else min(samples.size, rows)
+        return Island(rows, self._precision, weighting=None)
 
     def fit_baseline(self) -> list[Candidate]:
         """Fit a constant and linear models, and score the formula to start from."""
@@ -167,53 +236,47 @@ class FormulaSearch(OutputSearch[NumericProblem, TreeOptions]):
     def start(self) -> Generation[FormulaState]:
         if is_late(self.output):
             return self._unbred()
-        scorer, samples = self.scorer, self.scorer.samples
-        rows = FIRST_CLASS_ROWS if samples.is_class else FIRST_ROWS
-        rows = samples.size if scorer.objective.own else min(samples.size, rows)
-        islands = [Island(rows, self._precision)] * len(self.breeders)
-        found = self.fit_baseline()
-        if self.start_from and len((start := Sum.of(self.start_from.tokens)).terms) <= MOST_TERMS:
-            islands[0] = self.breeders[0].refitted(islands[0], Sums.of([start]))
-        if not found:
+        if not (found := self.fit_baseline()):
             raise InputError("loss is not finite for a constant or for a linear fit")
-        return self._advance(FormulaState(tuple(islands), 0, Front().admitting(found)), 0)
+        island = replace(self._new_island, weighting=Weighting())
+        if self.start_from and len((start := Sum.of(self.start_from.tokens)).terms) <= MOST_TERMS:
+            island = self.breeders[0].refitted(island, Sums.of([start]))
+        return self._advance(FormulaState((island,), 0, Front().admitting(found)), 0)
 
     def step(self, previous: Generation[FormulaState], number: int) -> Generation[FormulaState]:
         return self._advance(previous.search_state, number)
 
     def finish(self, last: Generation[FormulaState]) -> list[list[Finalist]]:
-        search_state = last.search_state
+        islands, current, front, _ = last.search_state
         with overtime():
-            if not search_state.front or is_late(self.output):
+            if not front or is_late(self.output):
                 return [[Finalist(last.best.trees[0], last.loss)]]
-        for number in PARTING if search_state.islands else ():
-            choice = search_state.front.choice
-            inputs = [token for token in choice.tree.tokens if FIRST_LEAF <= token < FIRST_NUMBER]
-            is_neat = len(set(inputs)) == len(inputs)
-            if is_neat or choice.loss > self.scorer.objective.least or is_overdue():
-                break
-            search_state = self._advance(search_state, number).search_state
-        islands, current, front = search_state
-        if islands:
-            _, found = front_candidates(self.breeders[current], islands[current], front.choice)
+        if islands and islands[current].weighting:
+            with overtime(0.3):
+                _, found = front_candidates(self.breeders[current], islands[current], front.choice)
             front = front.admitting(found)
-        return [finish(front, self.scorer, self.rng(PARTING.stop))]
+        return [finish(front, self.scorer, self.rng(FINISHING))]
 
     def stored(self, state: FormulaState) -> Record:
         return {
             "islands": [island.stored() for island in state.islands],
             "current": state.current,
             "front": [each.tree.tokens for each in state.front],
-            "front_scores": [[x.loss, x.nll, x.penalty, x.transform] for x in state.front],
+            "front_scores": [
+                [x.loss, x.is_exact, x.noise, x.nll, x.penalty, x.transform] for x in state.front
+            ],
+            "waited": state.waited,
         }
 
     def restored(self, stored: Stored) -> FormulaState:
-        islands = tuple(map(Island.restored, stored.parts("islands")))
+        islands, trees = tuple(map(Island.restored, stored.parts("islands"))), stored.trees("front")
         require(all(0 < island.rows <= self.scorer.samples.size for island in islands))
-        pairs = zip(stored.trees("front"), stored["front_scores"], strict=True)
-        return FormulaState(
-            islands, stored["current"], Front(Candidate(x, *scores) for x, scores in pairs)
-        )
+        if stored["front_scores"] is None:  # release 0.1.0 scored them by another principle
+            front = Front().admitting(self.scorer.candidates(trees) + self.fit_baseline())
+        else:
+            pairs = zip(trees, stored["front_scores"], strict=True)
+            front = Front(Candidate(tree, *scores) for tree, scores in pairs)
+        return FormulaState(islands, stored["current"], front, stored["waited"])
 
     def _unbred(self) -> Generation[FormulaState]:
         """Make do for a class that time did not reach: with its baseline, or else its log-odds."""
@@ -226,13 +289,16 @@ class FormulaSearch(OutputSearch[NumericProblem, TreeOptions]):
         return Generation(FormulaState((), 0, front), 0, self.forest(tree), loss, NO_STATISTICS)
 
     def _advance(self, search_state: FormulaState, number: int) -> Generation[FormulaState]:
-        (islands, current, front), rng = search_state, self.rng(number)
-        breeder, island = self.breeders[current], islands[current]
-        is_clean = min(map(IslandBreeder.unexplained, self.breeders, islands)) < CLEAN
-        is_clean |= self.breeders[0].share_of_variance(front.choice.loss) < CLEAN
+        (islands, current, front, waited), rng = search_state, self.rng(number)
+        islands += (self._new_island,) * (len(self.breeders) - len(islands))
+        breeder, island, choice = self.breeders[current], islands[current], front.choice
+        is_clean = self._is_clean(choice)
+        if number % TURN == 0 or island.weighting is None:
+            is_opening = not island.epoch and not island.pool.sums.counts.any()
+            island = reweighted(breeder, island, choice, is_clean, is_opening)
         largest = size_limit(breeder, island, is_clean)
-        growth = breeder.growth(island, number, is_clean)
-        island, evaluations, statistics = breeder.advance(island, largest, growth, rng)
+        growth, is_seeded = breeder.growth(island, number, is_clean), number % (TURN // 2) == 1
+        island, evaluations, statistics = breeder.advance(island, largest, growth, is_seeded, rng)
         turns_exact = breeder.unexplained(island) < NEARLY_EXACT and not island.is_nearly_exact
         if turns_exact:
             precision = self.settings.precision or "float64"
@@ -241,7 +307,7 @@ class FormulaSearch(OutputSearch[NumericProblem, TreeOptions]):
         island = with_stagnation(breeder, island, is_clean, growth)
         ends_turn = (number + 1) % TURN == 0
         if ends_turn or turns_exact or number < TURN:
-            island, found = front_candidates(breeder, island, front.choice)
+            island, found = front_candidates(breeder, island, choice)
             front = front.admitting(found)
         if ends_turn:
             island = renewed(breeder, island, is_clean, self._precision)
@@ -249,6 +315,20 @@ class FormulaSearch(OutputSearch[NumericProblem, TreeOptions]):
         if ends_turn:
             leader = None if is_clean or number < OPENING else front.choice.transform
             islands, current = next_turn(self.breeders, islands, leader)
-        best = self.forest(front.choice.tree)
-        state, loss = FormulaState(islands, current, front), front.choice.loss
-        return Generation(state, evaluations, best, loss, statistics, growth=growth)
+        waited, choice = (waited + 1) * (front.choice is choice), front.choice
+        return Generation(
+            FormulaState(islands, current, front, waited),
+            evaluations,
+            self.forest(choice.tree),
+            choice.loss,
+            statistics,
+            cost=choice.score,
+            is_done=choice.is_exact and waited >= patience_when_exact(choice.tree),
+            growth=growth,
+        )
+
+    def _is_clean(self, choice: Candidate) -> bool:
+        """Whether so little is left unexplained that the table may have no noise."""
+        samples = self.scorer.samples
+        gain = (self.scorer.baseline - choice.nll) / samples.effective_size
+        return not (samples.is_class or samples.objective.own) and gain > -np.log(CLEAN) / 2

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from gpu_gp.backends.base import Backend
 from gpu_gp.fitting.description_length import NODE_PENALTY, DescriptionLength
 from gpu_gp.fitting.fitter import FitOptions, Fitter
+from gpu_gp.fitting.noise import Likelihood
 from gpu_gp.fitting.objective import Objective, values_in_batches
-from gpu_gp.fitting.samples import IDENTITY, Samples
-from gpu_gp.fitting.sums import TERM_NODES, Sums, outputs_of_sums, pack_sums
+from gpu_gp.fitting.samples import Samples
+from gpu_gp.fitting.sums import TERM_NODES, Sums, pack_sums
 from gpu_gp.methods.gep.settings import GepSettings
 from gpu_gp.models.model import Model
 from gpu_gp.native.compiler import compiled
@@ -230,18 +231,18 @@ class Weighted(OnNumbers):
         return champion_of(Chromosome(strand, ADD, weights), self.objective, np.inf)
 
     def _fitted(self, sums: Sums, packed: PackedSums, steps: int) -> Scores:
-        samples, mdl = self._samples, self._mdl
-        rows = samples.rows(min(samples.size, MOST_ROWS), "float64", IDENTITY)
-        share, amount = mdl.savings(NODE_PENALTY)
+        likelihood, mdl = self._likelihood, self._mdl
+        rows = self._samples.rows(MOST_ROWS)
+        share, amount = likelihood.savings(NODE_PENALTY)
         options = FitOptions(steps, 1e-4, share, amount + self.objective.least / 100)
         self._fitter.fit_in_place(sums, packed, rows, options)
-        losses = self._fitter.losses(fitted := self._lowered(sums), rows)
-        is_used, probes = sums.weights[:, 1:] != 0, samples.probes("float64", IDENTITY)
+        losses = self._fitter.losses(self._lowered(sums), rows)
+        is_used = sums.weights[:, 1:] != 0
         sizes = (1 + ((np.diff(sums.ends) + TERM_NODES) * is_used).sum(axis=1)).astype(np.int32)
         numbers = 1 + ((1 + packed.free) * is_used).sum(axis=1)
-        probed = outputs_of_sums(fitted, probes, self.backend)
-        losses = mdl.with_extrapolation_penalty(losses, probed, probes)
-        costs = mdl.nll(losses) + DISCOUNT * NODE_PENALTY * sizes * mdl.crowding(numbers)
+        crowding = likelihood.size / np.maximum(likelihood.size - numbers - 1, 1)
+        costs = likelihood.nll(losses) + DISCOUNT * NODE_PENALTY * sizes * crowding
+        costs += np.where(losses > likelihood.least, mdl.surcharges(sums, likelihood.size), 0)
         costs[~np.isfinite(costs) | (sizes > (self.settings.max_nodes or np.inf))] = np.inf
         ranks = costs.argsort(kind="stable").argsort()
         return Scores(costs, (len(ranks) - ranks) * (costs < np.inf), sizes)
@@ -252,7 +253,7 @@ class Weighted(OnNumbers):
 
     def _rounded(self, best: Champion) -> Champion:
         """Round the weights and the constants to the fewest digits that fit about as well."""
-        share, amount = self._mdl.savings(0.01)
+        share, amount = self._likelihood.savings(0.01)
         bar, old = max(best.loss * (1 + share) + amount, self.objective.least), best.chromosome
         for digits in DIGITS:
             shorten = np.vectorize(lambda x, digits=digits: float(f"{x:.{digits}g}"), [float])
@@ -273,9 +274,13 @@ class Weighted(OnNumbers):
 
     @cached_property
     def _mdl(self) -> DescriptionLength:
+        return DescriptionLength.of(self._samples)
+
+    @cached_property
+    def _likelihood(self) -> Likelihood:
         samples, least = self._samples, self.objective.least
         size = samples.effective_size * min(1, MOST_ROWS / samples.size)
-        return DescriptionLength(samples.loss, size, len(samples.features), least, samples.fine)
+        return Likelihood(samples.loss, size, least)
 
     @cached_property
     def _fitter(self) -> Fitter:

@@ -8,7 +8,7 @@ import numpy as np
 from gpu_gp.backends.base import Backend
 from gpu_gp.fitting.fitter import FitOptions, Fitter
 from gpu_gp.fitting.objective import Objective
-from gpu_gp.fitting.samples import IDENTITY, Samples
+from gpu_gp.fitting.samples import Samples
 from gpu_gp.fitting.sums import Sum, Sums, pack_sums
 from gpu_gp.losses import MSE
 from gpu_gp.problems.features import Numbers, Rows
@@ -101,7 +101,7 @@ class ScaledScorer(Scorer):
 
     @cached_property
     def _rows(self) -> Rows:
-        rows = self._samples.rows(min(self._samples.size, MOST_ROWS), "float64", IDENTITY)
+        rows = self._samples.rows(MOST_ROWS)
         return rows._replace(loss=MSE.code)
 
     @cached_property

@@ -113,7 +113,8 @@ def _repeated_rows(problem: NumericProblem) -> tuple[NDArray[np.intp], Numbers, 
     weight. In a large one each class gets as many niches as it can use, so a rare one stays whole.
     """
     rows, weights = problem.distinct_rows()
-    weights = weights / (weights.sum() / problem.effective_size)
+    if not problem.has_counted_rows:  # by Kish's count, or a heavy class's luck would make rules
+        weights = weights / problem.weights.sum() / np.square(problem.shares).sum()
     if len(rows) <= MOST_NICHES:
         room = min(max(MOST_REPEATED_ROWS, problem.size), MOST_NICHES)
         copies = np.maximum(1, np.ceil(weights / max(1, weights.sum() / room) - 1e-9)).astype(

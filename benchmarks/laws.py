@@ -1,0 +1,86 @@
+"""How many laws are found from 2,000 rows on one thread: `laws.py FILE SUITE [NOISE [SECONDS [NAME ...]]]`.
+
+FILE is JSON, whose formulas are trusted and evaluated. Each of its `laws` has a `suite`, a `name`,
+a `formula` and `inputs` of the form `[uniform|log|integer, low, high, +|-|both]`. NOISE is Gaussian,
+as a share of the target's root mean square.
+
+A law is found if, with its exponents fixed and its other numbers refitted to clean rows from wider
+ranges, the formula is exact to 1e-9 on 99% of those rows, and none of its numbers vanishes.
+"""
+
+import json
+import sys
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from scipy.optimize import least_squares
+
+import gpu_gp
+from gpu_gp.fitting.rounding import numbers_of, with_numbers
+from gpu_gp.primitives import POW
+from gpu_gp.programs.computing import compute
+from gpu_gp.programs.tokens import FIRST_NUMBER
+
+ROWS, SEED = 2000, 1
+
+
+def column(kind, low, high, sign, count, is_wide, rng):
+    if kind == "log":
+        sizes = 10 ** rng.uniform(np.log10(low) - is_wide, np.log10(high) + is_wide, count)
+    else:
+        high += is_wide * (high - low)
+        sizes = rng.integers(low, high, count) if kind == "integer" else rng.uniform(low, high, count)
+    return sizes * (rng.choice([-1.0, 1.0], count) if sign == "both" else float(f"{sign}1"))
+
+
+def table(law, is_wide, rng):
+    columns = {name: column(*x, 40 * ROWS, is_wide, rng) for name, x in law["inputs"].items()}
+    y = eval(law["formula"], vars(np) | columns)
+    kept = np.flatnonzero((abs(y) > 1.18e-38) & (abs(y) < 3.4e38))[:ROWS]
+    return np.array([each[kept] for each in columns.values()]), y[kept]
+
+
+def is_found(tree, features, y):
+    numbers, tokens = numbers_of(tree), (*tree.tokens, 0)
+    free = np.array([tokens[at + 1] != POW for at, x in enumerate(tokens) if x >= FIRST_NUMBER], bool)
+
+    def errors(factors):
+        moved = numbers.copy()
+        moved[free] *= factors
+        found = compute(with_numbers(tree, moved), features, len(y)) / y - 1
+        return np.clip(np.nan_to_num(found, nan=1e3), -1e3, 1e3)
+
+    factors, tight = np.ones(free.sum()), {"xtol": 1e-15, "ftol": 1e-15, "gtol": None}
+    for scale in 0.1, 1e-3, 1e-7:
+        if free.any() and np.quantile(abs(errors(factors)), 0.99) > 1e-9:
+            robust = {"loss": "cauchy", "f_scale": scale, "max_nfev": 25}
+            factors = least_squares(errors, factors, **robust, **tight).x
+    return np.quantile(abs(errors(factors)), 0.99) <= 1e-9 and (abs(factors) > 1e-4).all()
+
+
+@np.errstate(all="ignore")
+def attempt(noise, seconds, law):
+    warnings.simplefilter("ignore")
+    features, y = table(law, False, rng := np.random.default_rng(SEED))
+    y = y + rng.normal(0, noise * np.sqrt(np.mean(y**2)), len(y))
+    problem = gpu_gp.Problem.from_arrays(features.T, y)
+    result = gpu_gp.run(problem, time_limit=seconds, threads=1, seed=SEED, backend="cpu")
+    found = is_found(result.tree, *table(law, True, rng))
+    verdict = "found" if found else "missed"
+    print(f"{law['name']:10} {verdict:6} {result.seconds:.1f} s  {result.formula}", flush=True)
+    return bool(found)
+
+
+def main(path, suite, noise=0, seconds=5, *names):
+    laws = [x for x in json.loads(Path(path).read_text())["laws"] if x["suite"] == suite]
+    laws = [law for law in laws if not names or law["name"] in names]
+    with ProcessPoolExecutor() as pool:
+        found = sum(pool.map(partial(attempt, float(noise), float(seconds)), laws))
+    print(f"{suite}, noise {noise}: {found} of {len(laws)} found, {found / len(laws):.0%}")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
