@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpu_gp.native.compiler import inlined
 from gpu_gp.problems.features import Numbers
@@ -45,7 +46,15 @@ def round_cost(number: float, table: RoundNumbers) -> float:
     return table.costs[low] if abs(table.values[low] - size) <= size * TOLERANCE else math.inf
 
 
-def are_round(numbers: Numbers) -> np.typing.NDArray[np.bool_]:
-    sizes = np.abs(numbers)
-    nearest = ROUND.values.take(ROUND.values.searchsorted(sizes * (1 - TOLERANCE)), mode="clip")
-    return np.asarray(np.abs(nearest - sizes) <= sizes * TOLERANCE)
+def are_round(numbers: Numbers) -> NDArray[np.bool_]:
+    return np.asarray(np.abs(_next_round(numbers) - numbers) <= np.abs(numbers) * TOLERANCE)
+
+
+def exactly_round(numbers: Numbers) -> Numbers:
+    """Take out of round numbers the last digit's error that arithmetic has left."""
+    return np.where(are_round(numbers), _next_round(numbers), numbers)
+
+
+def _next_round(numbers: Numbers) -> Numbers:
+    places = ROUND.values.searchsorted(np.abs(numbers) * (1 - TOLERANCE))
+    return np.copysign(ROUND.values.take(places, mode="clip"), numbers)

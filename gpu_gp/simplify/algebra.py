@@ -22,6 +22,7 @@ Polynomial = dict[Product, float]  # with weights
 EXPONENTS = {SQUARE: 2.0, SQRT: 0.5, FUNCTIONS["inv"]: -1.0}
 MOST_FACTORED_TERMS = 32
 _MIRRORED = {FUNCTIONS[name]: sign for name, sign in {"sin": -1, "tanh": -1, "cos": 1}.items()}
+_WAVES = FUNCTIONS["sin"], FUNCTIONS["cos"]  # each is a right angle ahead of the last
 MOST_NODES = 2000  # the work grows with the square
 
 
@@ -102,7 +103,7 @@ def simplify_formula(
 ) -> Tree:
     """Return an equal formula in `functions`, add and mul, if it can be written in those.
 
-    It is never larger, unless to keep to those functions. `factoring` takes what terms share out of
+    It is larger only to keep to those functions, or to lose a power. `factoring` takes what terms share out of
     their sum. With `may_lose_signs` every factor is taken to be positive, so the caller must check
     the result.
     """
@@ -112,7 +113,10 @@ def simplify_formula(
         if len(tree) <= MOST_NODES:
             tokens = algebra.write(fold(tree.tokens, algebra.leaf, algebra.node))
             strays = [_functions_in(each) - allowed - {ADD, MUL} for each in (tokens, tree.tokens)]
-            if strays[0] < strays[1] or (strays[0] == strays[1] and len(tokens) <= len(tree)):
+            room = len(tree) + tree.tokens.count(POW) - tokens.count(POW)  # for exp(k*x) from c^x
+            if strays[0] < strays[1] or (
+                strays[0] == strays[1] and len(tokens) <= max(room, len(tree))
+            ):
                 return Tree(tokens, tree.vocabulary)
     return tree
 
@@ -142,7 +146,7 @@ def _is_logarithm(product: Product) -> bool:
 class _Algebra:
     def __init__(self, tree: Tree, writer: Writer, may_lose_signs: bool) -> None:
         self.vocabulary = tree.vocabulary
-        self.write = writer.sum
+        self.write, self.allowed = writer.sum, writer.allowed
         self.may_lose_signs = may_lose_signs
 
     def leaf(self, token: int) -> Polynomial:
@@ -163,6 +167,10 @@ class _Algebra:
             return self._times(first, last if opcode == MUL else self._power(last, -1.0))
         if opcode in EXPONENTS or (opcode == POW and _is_number(last)):
             return self._power(first, EXPONENTS.get(opcode, last.get((), 0.0)))
+        if opcode == POW and _is_number(first) and first.get((), 0) > 0 and EXP in self.allowed:
+            return self.node(EXP, [_scaled(last, math.log(first[()]))])
+        if opcode in _WAVES and not _is_number(first) and (turned := self._turned(opcode, first)):
+            return turned
         if opcode == EXP and any(map(_is_logarithm, first)):
             return self._exponential(first)
         if opcode in _MIRRORED and _is_negated(first):
@@ -174,6 +182,18 @@ class _Algebra:
         if tokens[-2:] == (EXP, LOG):
             return fold(tokens[:-2], self.leaf, self.node)
         return {((tokens, 1.0),): 1.0}
+
+    def _turned(self, wave: int, angle: Polynomial) -> Polynomial | None:
+        """Return a wave with whole turns taken out of its phase, or with right angles if that is all."""
+        phase, rest = angle.get((), 0.0), {term: weight for term, weight in angle.items() if term}
+        quarters = round(phase / (math.pi / 2))
+        if quarters and abs(phase - quarters * math.pi / 2) < 1e-14 * abs(phase):
+            quarters += _WAVES.index(wave)
+            if _WAVES[quarters % 2] in self.allowed:
+                return _scaled(self.node(_WAVES[quarters % 2], [rest]), (-1) ** (quarters // 2 % 2))
+        if abs(phase) > math.pi:
+            return self.node(wave, [rest | _scaled({(): 1.0}, math.remainder(phase, math.tau))])
+        return None
 
     def _exponential(self, exponent: Polynomial) -> Polynomial:
         """Return exp of a sum, in which each logarithm becomes a factor."""
@@ -210,6 +230,12 @@ class _Algebra:
         if exponent in (0, 1):
             return base if exponent else {(): 1.0}
         product, weight = self._as_product(base)
+        if len(product) == 1 and product[0][0][-1] == EXP and weight > 0:
+            inner = _scaled(
+                fold(product[0][0][:-1], self.leaf, self.node), product[0][1] * exponent
+            )
+            if abs(exponent) != 1 or all(abs(each) != 1 for each in inner.values()):
+                return _scaled(self.node(EXP, [inner]), weight**exponent)
         is_safe = self.may_lose_signs or [power for _, power in product] in ([], [1])
         if not exponent.is_integer() and not (weight > 0 and is_safe):
             product, weight = ((self.write(base), 1.0),), 1.0

@@ -99,12 +99,14 @@ def _race(old: Record) -> Record:
 def _formulas(old: Record) -> Record:
     return {
         "islands": [
-            each | each["pool"] | each["pool"]["sums"] | {"pilot": None} for each in old["islands"]
+            each | each["pool"] | each["pool"]["sums"] | {"weighting": None}
+            for each in old["islands"]
         ],
         "current": old["current"],
         "front": [each["tree"]["tokens"] for each in old["front"]],
         "front_scores": None,
         "waited": 0,
+        "reduction": [],
     }
 
 

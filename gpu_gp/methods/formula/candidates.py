@@ -13,7 +13,8 @@ from gpu_gp.fitting.fitter import FitOptions, Fitter
 from gpu_gp.fitting.noise import Likelihood
 from gpu_gp.fitting.objective import Objective
 from gpu_gp.fitting.ridge import linear_fits
-from gpu_gp.fitting.rounding import round_numbers
+from gpu_gp.fitting.round_numbers import exactly_round
+from gpu_gp.fitting.rounding import numbers_of, round_numbers, with_numbers
 from gpu_gp.fitting.samples import Samples
 from gpu_gp.fitting.sums import MOST_TERMS, Sum, Sums
 from gpu_gp.operators.grammar import Grammar
@@ -134,7 +135,16 @@ class CandidateScorer:
         return Tree(tuple(tokens), self.fitter.vocabulary)
 
     def simplified(self, trees: Sequence[Tree]) -> list[Tree]:
-        return [simplify_formula(tree, self.functions) for tree in trees]
+        return [self.simplest(tree) for tree in trees]
+
+    def simplest(self, tree: Tree, **options: bool) -> Tree:
+        """Simplify a tree, with the options of `simplify_formula`."""
+        for _ in range(2):  # a number that is now exactly 1 takes nodes with it
+            numbers = numbers_of(tree := simplify_formula(tree, self.functions, **options))
+            if np.array_equal(rounded := exactly_round(numbers), numbers):
+                break
+            tree = with_numbers(tree, rounded)
+        return tree
 
     def refitted(self, trees: Sequence[Tree], rows: Rows, steps: int) -> list[Tree]:
         """Refit each tree's weights and constants, leaving out trees too large to fit."""
@@ -159,7 +169,7 @@ class CandidateScorer:
         return trees
 
     def _factored(self, trees: Sequence[Tree]) -> list[Tree]:
-        return [simplify_formula(tree, self.functions, factoring=True) for tree in trees]
+        return [self.simplest(tree, factoring=True) for tree in trees]
 
     def _rounded(self, trees: Sequence[Tree], noise: str | None) -> list[Tree]:
         own, likelihood = self.objective.own, self.likelihood(noise)

@@ -21,7 +21,7 @@ from gpu_gp.methods.formula.own_loss import with_perturbed_weights
 from gpu_gp.methods.formula.pool import Pool, as_population, own_children
 from gpu_gp.methods.formula.seeding import terms_for
 from gpu_gp.methods.formula.targets import Target, Weighting, target_of
-from gpu_gp.methods.formula.transforms import IDENTITY, TargetTransform
+from gpu_gp.methods.formula.transforms import TargetTransform
 from gpu_gp.native.streams import draw_key
 from gpu_gp.operators.custom import select
 from gpu_gp.operators.mutation import mutation_weights
@@ -29,10 +29,10 @@ from gpu_gp.operators.options import TreeOptions
 from gpu_gp.operators.types import Types
 from gpu_gp.primitives import DIV, FUNCTIONS, MUL
 from gpu_gp.problems.features import Numbers
-from gpu_gp.programs.tokens import FIRST_INPUT
+from gpu_gp.programs.tokens import FIRST_INPUT, FIRST_LEAF
 from gpu_gp.records import Record
 
-CHILDREN, FEWEST_CHILDREN, OWN_CHILDREN = 2000, 32, 200
+CHILDREN, FEWEST_CHILDREN, OWN_CHILDREN, REDUCED_CHILDREN = 2000, 32, 200, 500
 CHILD_ROWS = 2**21  # a first generation's work, at most, where the population adapts
 MANY_ROWS, MOST_DOUBLINGS = 2**13, 3
 DOUBLING_GENERATIONS, DOUBLING_IDLE = 24, 8
@@ -40,7 +40,6 @@ FIT_STEPS = 4
 PRUNING_PENALTY = 0.5
 SLACK_NODES = 6  # that simplifying may take off
 LARGEST = 256
-EXAMPLES = 256
 SEEDED, MOST_SEEDING_ROWS = 4, 2**13
 CLEAN = 1e-3  # a share of the variance so small that the table may have no noise
 
@@ -71,8 +70,7 @@ class Island:
             "is_nearly_exact": self.is_nearly_exact,
             "credit": self.credit,
             "seen": sorted(self.seen),
-            "noise": self.weighting and self.weighting.noise,
-            "pilot": self.weighting and [x.tokens for x in [self.weighting.pilot] if x],
+            "weighting": self.weighting and self.weighting.stored(),
             "tokens": unpadded(sums.tokens, sums.lengths),
             "ends": sums.ends,
             "counts": sums.counts,
@@ -93,9 +91,7 @@ class Island:
         pool = Pool(sums, losses, sums.sizes, stored.array("ranks", np.intp, count, least=0))
         progress = (stored[key] for key in ("epoch", "mark", "idle", "is_nearly_exact", "credit"))
         island = cls(stored["rows"], stored["precision"], pool, *progress)
-        weighting = stored["pilot"]
-        if weighting is not None:
-            weighting = Weighting(stored["noise"], *stored.trees("pilot"))
+        weighting = stored["weighting"] and Weighting.restored(stored.part("weighting"))
         return replace(island, seen=frozenset(stored["seen"]), weighting=weighting)
 
 
@@ -107,6 +103,7 @@ class IslandBreeder:
     transform: TargetTransform
     scorer: CandidateScorer
     settings: TreeOptions
+    is_reduced: bool = False  # it works on groups of inputs, when some are known
 
     @cached_property
     def operator_set(self) -> OperatorSet:
@@ -125,14 +122,14 @@ class IslandBreeder:
             products,
             allowed(*(FUNCTIONS[name] for name in ("gt", "lt", "ge", "le"))),
             mutation_weights(mix),
-            np.ascontiguousarray(samples.rows(EXAMPLES).leaves[:, : min(samples.size, EXAMPLES)].T),
+            np.empty((0, 0)),
             self.transform.wrapper,
         )
 
     @property
     def own(self) -> OwnLoss | None:
         """The user's own loss, if it judges this island's pool as well as the front."""
-        return self.scorer.objective.own if self.transform is IDENTITY else None
+        return self.scorer.objective.own if self.number == 0 else None
 
     @cached_property
     def _targets(self) -> Callable[[int, str, Weighting], Target]:
@@ -188,7 +185,8 @@ class IslandBreeder:
         settings, pool, own = self.settings, island.pool, self.own
         is_slow = own or callable(settings.mutation)
         affordable = max(FEWEST_CHILDREN, CHILD_ROWS // island.rows)
-        usual = min(OWN_CHILDREN if is_slow else CHILDREN, affordable)
+        usual = OWN_CHILDREN if is_slow else REDUCED_CHILDREN if self.is_reduced else CHILDREN
+        usual = min(usual, affordable)
         count = settings.population or growth * usual
         if settings.selection == "tournament":
             parents = pool.parents(count, settings.tournament_size, rng)
@@ -199,8 +197,9 @@ class IslandBreeder:
         if callable(settings.mutation) and len(pool.losses) > 1:
             children = own_children(settings.mutation, pool, parents, self.scorer, rng)
         else:
+            operators = self.operator_set._replace(examples=self.target(island).examples)
             children = breed(
-                pool.sums, parents, self.operator_set, draw_key(rng), self.scorer.fitter.threads
+                pool.sums, parents, operators, draw_key(rng), self.scorer.fitter.threads
             )
         if is_seeded and not callable(settings.mutation) and (seeds := self._seeds(island, rng)):
             children = children.only(np.arange(max(count - len(seeds), count // 2)))
@@ -231,7 +230,7 @@ class IslandBreeder:
         for at, residual in enumerate(residuals):
             (intercept, terms), token = sums.one(at), int(rng.choice(self.operator_set.inputs))
             if len(terms) < MOST_TERMS and np.abs(residual).max() < 1e140:
-                x = samples.features[token - FIRST_INPUT, : rows.size]
+                x = rows.leaves[token - FIRST_LEAF, : rows.size].astype(np.float64)
                 pulls = weights * (residual - weights @ residual)
                 for term in terms_for(token, x, pulls, weights, self.scorer.functions):
                     seeds.append(Sum(intercept, [*terms, (0.0, term)]))
@@ -243,8 +242,8 @@ class IslandBreeder:
         losses = np.maximum(losses, likelihood.least)
         staying = pool.staying(sums.sizes, losses, largest)[0] - len(pool.losses)
         sums, losses = sums.only(staying[staying >= 0]), losses[staying[staying >= 0]]
-        if self.unexplained(island) > CLEAN:
-            nats = self.scorer.mdl.surcharges(sums, likelihood.size, self.transform is IDENTITY)
+        if self.unexplained(island) > CLEAN and not self.is_reduced:
+            nats = self.scorer.mdl.surcharges(sums, likelihood.size, self.number == 0)
             losses = np.where(losses > likelihood.least, likelihood.raised(losses, nats), losses)
         return replace(island, pool=pool.admitting(sums, losses, largest))
 

@@ -13,7 +13,7 @@ import numpy as np
 from gpu_gp.engine.deadline import is_overdue
 from gpu_gp.fitting.least_squares import MOST_NUMBERS, Fit, LeastSquares
 from gpu_gp.fitting.noise import Likelihood
-from gpu_gp.fitting.round_numbers import ROUND, are_round
+from gpu_gp.fitting.round_numbers import ROUND, are_round, exactly_round
 from gpu_gp.fitting.rounding import numbers_of, with_numbers
 from gpu_gp.methods.formula.candidates import LEAST_GAIN, Candidate, CandidateScorer
 from gpu_gp.primitives import ADD, MUL, OPERATIONS
@@ -75,7 +75,7 @@ class Pruner:
             if not (better := next((x for x in trials if x.score < best.score - LEAST_GAIN), None)):
                 break
             best = better
-        return best.tree
+        return self.scorer.simplest(best.tree)
 
     def fitted(self, tree: Tree, rows: Rows | None = None) -> Fitted:
         """Fit the numbers of a tree that are not round."""
@@ -86,7 +86,7 @@ class Pruner:
         enough = scorer.objective.problem.least_loss(self.likelihood.loss) * 1e-7
         steps = EXACT_STEPS if self.is_nearly_exact else STEPS
         fit = fitting.fitted(numbers, steps, 0.01 / self.likelihood.size, enough)
-        tree = with_numbers(tree, fit.numbers) if fit.loss < np.inf else tree
+        tree = with_numbers(tree, exactly_round(fit.numbers)) if fit.loss < np.inf else tree
         score = float(self._scores([tree], np.array([fit.loss]), rows)[0])
         return Fitted(tree, fit, score + self._overflow(tree))
 
@@ -163,7 +163,7 @@ def _smaller(tree: Tree, scorer: CandidateScorer) -> list[Tree]:
     """Return the tree with each function in turn replaced by a number, or by an argument."""
     tokens, features = tree.tokens, scorer.samples.features[:, :EXAMPLES]
     found, places = (
-        [simplify_formula(tree, scorer.functions, may_lose_signs=True)],
+        [scorer.simplest(scorer.simplest(tree, factoring=True), may_lose_signs=True)],
         iter(range(len(tokens))),
     )
 

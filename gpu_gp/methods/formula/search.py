@@ -25,6 +25,12 @@ from gpu_gp.fitting.sums import MOST_TERMS, Sum, Sums
 from gpu_gp.methods.base import OutputSearch
 from gpu_gp.methods.formula.candidates import QUICK_ROWS, Candidate, CandidateScorer, Front
 from gpu_gp.methods.formula.finishing import finish
+from gpu_gp.methods.formula.groups import (
+    Reduction,
+    reduction_of,
+    restored_reduction,
+    stored_reduction,
+)
 from gpu_gp.methods.formula.island import CLEAN, Island, IslandBreeder
 from gpu_gp.methods.formula.own_loss import aimed_at_own_loss
 from gpu_gp.methods.formula.pool import PLACES, Pool
@@ -50,8 +56,8 @@ def front_candidates(
     """Turn the new sums on the pool's front into formulas for the target, and prune the best."""
     scorer, pool, leaders = breeder.scorer, island.pool, island.pool.front()
     new = [pool.sums.one(at) for at in leaders.tolist() if pool.losses[at] not in island.seen]
-    trees = scorer.simplified(_formulas(breeder, new))
-    if breeder.transform is not IDENTITY or island.is_nearly_exact:
+    trees = scorer.simplified(_formulas(breeder, island, new))
+    if breeder.number or island.is_nearly_exact:
         steps = EXACT_FIT_STEPS if island.is_nearly_exact else CANDIDATE_FIT_STEPS
         noise = choice.noise if scorer.likelihood(choice.noise).loss.variance_power else None
         trees += scorer.simplified(scorer.refitted(trees, scorer.quick_rows(noise), steps))
@@ -67,21 +73,24 @@ def front_candidates(
     return replace(island, seen=frozenset(pool.losses[leaders].tolist())), found
 
 
-def _formulas(breeder: IslandBreeder, sums: list[Sum]) -> list[Tree]:
-    """Undo the island's transform. Signs are judged on the row with the largest target."""
+def _formulas(breeder: IslandBreeder, island: Island, sums: list[Sum]) -> list[Tree]:
+    """Undo the island's transform and groups. Signs are judged on the row with the largest target."""
     scorer, targets = breeder.scorer, breeder.scorer.samples.targets
-    largest = int(np.abs(targets).argmax())
+    largest, reduction = np.abs(targets).argmax(), island.weighting and island.weighting.reduction
+    row, target = scorer.samples.features[:, [largest]], targets[largest]
+    if reduction:
+        row, target = reduction.features(row), target / compute(reduction.factor, row, 1)[0]
 
     def is_negative(tokens: tuple[int, ...]) -> bool:
-        return bool(compute(scorer.tree(tokens), scorer.samples.features[:, [largest]], 1) < 0)
+        return bool(compute(scorer.tree(tokens), row, 1) < 0)
 
     found = dict.fromkeys(x for each in sums for x in breeder.transform.formulas(each, is_negative))
-    loses_sign = breeder.transform.power % 2 == 0
-    sign = (number_token(-1.0), MUL) * bool(loses_sign and targets[largest] < 0)
-    return [scorer.tree(tokens + sign) for tokens in found]
+    sign = (number_token(-1.0), MUL) * bool(breeder.transform.power % 2 == 0 and target < 0)
+    return [scorer.tree(reduction.expanded(x + sign) if reduction else x + sign) for x in found]
 
 
 TURN = 8  # generations
+REDUCED_SHARE = 3.0  # of turns, which are short, against an island on all inputs
 AMPLE_ROWS = 4096  # past these, an island takes more only when it has to
 CLEAN_SIZES = 44, 64, 36, 52, 256  # by epoch: without noise, size has no bound of its own
 PATIENCE, CLEAN_PATIENCE = 40, 12  # idle generations before a restart
@@ -118,28 +127,39 @@ def renewed(breeder: IslandBreeder, island: Island, is_clean: bool, precision: s
 
 
 def next_turn(
-    breeders: Sequence[IslandBreeder], islands: Sequence[Island], leader: int | None
+    breeders: Sequence[IslandBreeder],
+    islands: Sequence[Island],
+    leader: int | None,
+    has_groups: bool,
 ) -> tuple[tuple[Island, ...], int]:
     """Credit each island with its share, and pick the richest. The first and a leader earn most."""
-    shares = np.array([breeder.transform.share for breeder in breeders])
+    shares = np.array(
+        [x.transform.share * (REDUCED_SHARE * has_groups if x.is_reduced else 1) for x in breeders]
+    )
     if leader is not None:
         shares[0] += 4
-        shares[leader] += 3
+        shares[leader] += 3 * (shares[leader] > 0)
     credits = np.array([island.credit for island in islands]) + shares / shares.sum()
-    credits[current := int(credits.argmax())] -= 1
+    credits[current := int(np.where(shares > 0, credits, -np.inf).argmax())] -= 1
     pairs = zip(islands, credits.tolist(), strict=True)
     return tuple(replace(island, credit=credit) for island, credit in pairs), current
 
 
 def reweighted(
-    breeder: IslandBreeder, island: Island, choice: Candidate, is_clean: bool, is_opening: bool
+    breeder: IslandBreeder, island: Island, state: "FormulaState", is_clean: bool
 ) -> Island:
     """Weigh an island's rows for its next turn, and refit its pool if that changes them.
 
     Where the errors do not look like plain noise, they may be a law that is yet to be found. Epochs
     then take turns to weigh the rows as if there were no noise, which brings out small targets.
     """
-    samples, is_identity = breeder.scorer.samples, breeder.transform is IDENTITY
+    samples, is_identity, choice = breeder.scorer.samples, not breeder.number, state.front.choice
+    reduction = state.reduction if breeder.is_reduced else None
+    is_opening = not (island.epoch or island.pool.sums.counts.any() or reduction)
+    if island.weighting and island.weighting.reduction != reduction:
+        island = Island(
+            island.rows, island.precision, epoch=0, credit=island.credit, weighting=None
+        )
     is_free = len(breeder.scorer.likelihoods) > 1  # to choose the noise
     can_transform = breeder.transform.is_finite_on(samples.targets)
     has_weights = samples.loss.variance_power or not samples.whole.problem.has_counted_rows
@@ -148,11 +168,12 @@ def reweighted(
         weighting = Weighting()
     elif can_transform and (is_opening or choice.noise != "constant" or samples.objective.own):
         plain = Weighting("constant" if has_weights and not samples.loss.variance_power else None)
+        plain = Weighting("proportional") if reduction and is_free else plain
         if is_clean or samples.objective.own:
             weighting = Weighting("proportional") if island.epoch % 2 and is_free else plain
         elif is_opening or not (is_identity or island.epoch % 2):
             weighting = Weighting("proportional") if is_free and not is_identity else plain
-    if weighting == island.weighting:
+    if (weighting := weighting._replace(reduction=reduction)) == island.weighting:
         return island
     island = replace(island, weighting=weighting)
     if not island.pool.sums.counts.any():
@@ -187,6 +208,7 @@ class FormulaState(NamedTuple):
     current: int
     front: Front
     waited: int = 0  # generations since the choice changed
+    reduction: Reduction | None = None  # the latest that a choice has shown
 
 
 class FormulaSearch(OutputSearch[NumericProblem, FormulaSettings]):
@@ -212,7 +234,14 @@ class FormulaSearch(OutputSearch[NumericProblem, FormulaSettings]):
         is_plain = not any(map(callable, (settings.selection, settings.mutation)))
         others = OTHER_TRANSFORMS if is_plain and not scorer.samples.is_class else ()
         suitable = [x for x in others if x.suits(scorer.samples.targets, scorer.functions)]
-        return [IslandBreeder(*pair, scorer, settings) for pair in enumerate([IDENTITY, *suitable])]
+        kinds = [(each, False) for each in (IDENTITY, *suitable)]
+        if others and "div" in scorer.functions and len(scorer.samples.useful) > 1:
+            kinds += [
+                (each, True)
+                for each in (IDENTITY, *others)
+                if set(each.needs) <= set(scorer.functions)
+            ]
+        return [IslandBreeder(at, x, scorer, settings, y) for at, (x, y) in enumerate(kinds)]
 
     @cached_property
     def _precision(self) -> str:
@@ -247,7 +276,7 @@ class FormulaSearch(OutputSearch[NumericProblem, FormulaSettings]):
         return self._advance(previous.search_state, number)
 
     def finish(self, last: Generation[FormulaState]) -> list[list[Finalist]]:
-        islands, current, front, _ = last.search_state
+        islands, current, front, *_ = last.search_state
         with overtime():
             if not front or is_late(self.output):
                 return [[Finalist(last.best.trees[0], last.loss)]]
@@ -266,6 +295,7 @@ class FormulaSearch(OutputSearch[NumericProblem, FormulaSettings]):
                 [x.loss, x.is_exact, x.noise, x.nll, x.penalty, x.transform] for x in state.front
             ],
             "waited": state.waited,
+            "reduction": stored_reduction(state.reduction),
         }
 
     def restored(self, stored: Stored) -> FormulaState:
@@ -276,7 +306,9 @@ class FormulaSearch(OutputSearch[NumericProblem, FormulaSettings]):
         else:
             pairs = zip(trees, stored["front_scores"], strict=True)
             front = Front(Candidate(tree, *scores) for tree, scores in pairs)
-        return FormulaState(islands, stored["current"], front, stored["waited"])
+        return FormulaState(
+            islands, stored["current"], front, stored["waited"], restored_reduction(stored)
+        )
 
     def _unbred(self) -> Generation[FormulaState]:
         """Make do for a class that time did not reach: with its baseline, or else its log-odds."""
@@ -289,13 +321,12 @@ class FormulaSearch(OutputSearch[NumericProblem, FormulaSettings]):
         return Generation(FormulaState((), 0, front), 0, self.forest(tree), loss, NO_STATISTICS)
 
     def _advance(self, search_state: FormulaState, number: int) -> Generation[FormulaState]:
-        (islands, current, front, waited), rng = search_state, self.rng(number)
+        (islands, current, front, waited, reduction), rng = search_state, self.rng(number)
         islands += (self._new_island,) * (len(self.breeders) - len(islands))
         breeder, island, choice = self.breeders[current], islands[current], front.choice
         is_clean = self._is_clean(choice)
         if number % TURN == 0 or island.weighting is None:
-            is_opening = not island.epoch and not island.pool.sums.counts.any()
-            island = reweighted(breeder, island, choice, is_clean, is_opening)
+            island = reweighted(breeder, island, search_state, is_clean)
         largest = size_limit(breeder, island, is_clean)
         growth, is_seeded = breeder.growth(island, number, is_clean), number % (TURN // 2) == 1
         island, evaluations, statistics = breeder.advance(island, largest, growth, is_seeded, rng)
@@ -314,10 +345,12 @@ class FormulaSearch(OutputSearch[NumericProblem, FormulaSettings]):
         islands = (*islands[:current], island, *islands[current + 1 :])
         if ends_turn:
             leader = None if is_clean or number < OPENING else front.choice.transform
-            islands, current = next_turn(self.breeders, islands, leader)
+            if self.breeders[-1].is_reduced and (waited < TURN or front.choice is not choice):
+                reduction = self._reduction(front) or reduction
+            islands, current = next_turn(self.breeders, islands, leader, bool(reduction))
         waited, choice = (waited + 1) * (front.choice is choice), front.choice
         return Generation(
-            FormulaState(islands, current, front, waited),
+            FormulaState(islands, current, front, waited, reduction),
             evaluations,
             self.forest(choice.tree),
             choice.loss,
@@ -326,6 +359,11 @@ class FormulaSearch(OutputSearch[NumericProblem, FormulaSettings]):
             is_done=choice.is_exact and waited >= patience_when_exact(choice.tree),
             growth=growth,
         )
+
+    def _reduction(self, front: Front) -> Reduction | None:
+        best, samples = front.choice, self.scorer.samples
+        error = np.sqrt(best.loss) if best.noise == "constant" and samples.loss.power == 2 else 0.0
+        return reduction_of(best.tree, samples.features, error)
 
     def _is_clean(self, choice: Candidate) -> bool:
         """Whether so little is left unexplained that the table may have no noise."""

@@ -1,0 +1,149 @@
+"""Finding that a formula is a product of powers, times a function of a few groups of inputs.
+
+A close approximation shows this as well as the law itself would. Inputs that act only through their
+sum or difference have equal slopes. Those that act through a product of powers have elasticities
+that depend linearly on each other. A search in the groups alone has far less to find.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_gp.engine.stored import Stored
+from gpu_gp.primitives import ADD, MUL, POW, SUB
+from gpu_gp.problems.features import Numbers
+from gpu_gp.programs.computing import compute
+from gpu_gp.programs.tokens import FIRST_INPUT, FIRST_NUMBER, number_token
+from gpu_gp.programs.tree import Tree
+
+TokenTuple = tuple[int, ...]
+ROWS, MOST_INPUTS, STEP = 192, 12, 1e-5
+ALIKE = 0.08  # the share by which two slopes may differ
+ROUNDING = 0.17  # how far an exponent may lie from a round one
+UNEXPLAINED, GAP = 0.1, 3.0  # of an elasticity; and how much less that is than without a group
+
+
+class Reduction(NamedTuple):
+    """The target is `factor` times some function of the `groups`."""
+
+    factor: Tree
+    groups: tuple[Tree, ...]
+
+    def features(self, features: Numbers) -> Numbers:
+        """Return as many columns as `features` has, in which the groups take turns."""
+        columns = [compute(group, features, features.shape[1]) for group in self.groups]
+        return np.array([columns[at % len(columns)] for at in range(len(features))])
+
+    def expanded(self, tokens: TokenTuple) -> TokenTuple:
+        """Put the groups in place of the inputs of a formula on those columns."""
+        found: TokenTuple = ()
+        for token in tokens:
+            is_input = FIRST_INPUT <= token < FIRST_NUMBER
+            group = self.groups[(token - FIRST_INPUT) % len(self.groups)]
+            found += group.tokens if is_input else (token,)
+        return (*found, *self.factor.tokens, MUL)
+
+
+def stored_reduction(reduction: Reduction | None) -> list[TokenTuple]:
+    return [tree.tokens for tree in (reduction.factor, *reduction.groups)] if reduction else []
+
+
+def restored_reduction(stored: Stored) -> Reduction | None:
+    trees = stored.trees("reduction")
+    return Reduction(trees[0], tuple(trees[1:])) if trees[1:] else None
+
+
+@np.errstate(all="ignore")
+def reduction_of(tree: Tree, features: Numbers, error: float) -> Reduction | None:
+    """Find groups that are fewer than a formula's inputs, given its typical `error`."""
+    inputs = sorted({x - FIRST_INPUT for x in tree.tokens if FIRST_INPUT <= x < FIRST_NUMBER})
+    if not 1 < len(inputs) <= MOST_INPUTS:
+        return None
+    x = features[:, -ROWS:]
+    moved = np.repeat(x[:, None], 1 + len(inputs), axis=1)
+    moved[inputs, 1 + np.arange(len(inputs))] *= 1 + STEP
+    outputs = compute(tree, moved.reshape(len(x), -1), moved[0].size).reshape(moved[0].shape)
+    slopes = (outputs[1:] / outputs[0] - 1) / STEP / x[inputs]  # of the logarithm
+    is_sound = np.isfinite(slopes).all(axis=0) & (np.abs(outputs[0]) > 4 * error)
+    if is_sound.sum() < 3 * len(inputs):
+        return None
+    atoms, values, slopes = _differences(inputs, x[inputs][:, is_sound], slopes[:, is_sound])
+    exponents = _exponents(slopes * values)
+    if exponents is None or not 0 < len(exponents) - 1 < len(inputs):
+        return None
+    factor, *groups = (Tree(_product(atoms, row), tree.vocabulary) for row in exponents)
+    sizes = np.abs([compute(each, features, features.shape[1]) for each in (factor, *groups)])
+    return (
+        Reduction(factor, tuple(groups))
+        if sizes.max() < 1e100 and sizes[0].min() > 1e-100
+        else None
+    )
+
+
+def _differences(
+    inputs: list[int], values: Numbers, slopes: Numbers
+) -> tuple[list[TokenTuple], Numbers, Numbers]:
+    """Join each input to an earlier one whose slopes are the same, or the opposite."""
+    atoms: dict[int, TokenTuple] = {}
+    for at, each in enumerate(inputs):
+        pairs = ((other, sign) for other in atoms for sign in (1, -1))
+        for other, sign in pairs:
+            if np.median(np.abs(sign * slopes[at] / slopes[other] - 1)) < ALIKE:
+                atoms[other] += FIRST_INPUT + each, ADD if sign > 0 else SUB
+                values[other] += sign * values[at]
+                break
+        else:
+            atoms[at] = (FIRST_INPUT + each,)
+    return list(atoms.values()), values[list(atoms)], slopes[list(atoms)]
+
+
+def _exponents(elasticities: Numbers) -> Numbers | None:
+    """Return the exponents of the factor, then those of each group, if they are round."""
+    weights = 1 / (1 + np.abs(elasticities).max(axis=0) / 3)  # they are wild near a root
+    columns, pivots, errors = elasticities * weights, list[int](), [np.inf]
+    while True:
+        basis = np.vstack([weights, columns[pivots]])
+        found = _robust_fit(basis, columns)
+        left = np.sqrt(np.mean(np.square(columns - found.T @ basis), axis=1)) / weights.mean()
+        errors.append(left.max())
+        if left.max() < UNEXPLAINED and (errors[-2] > GAP * errors[-1]) and pivots:
+            if (rounded := _rounded(found, elasticities[pivots])) is not None:
+                return rounded
+        if len(pivots) == len(columns) or left.max() < 1e-4:
+            return None
+        pivots.append(int(left.argmax()))
+
+
+def _robust_fit(basis: Numbers, columns: Numbers) -> Numbers:
+    found = np.linalg.lstsq(basis.T, columns.T)[0]
+    misses = np.abs(columns - found.T @ basis).max(axis=0)
+    is_usual = misses <= np.quantile(misses, 0.8)
+    return np.asarray(np.linalg.lstsq(basis.T[is_usual], columns.T[is_usual])[0])
+
+
+def _rounded(found: Numbers, of_pivots: Numbers) -> Numbers | None:
+    """Make each group's exponents whole, and leave the function of it flat where it is flattest."""
+    factor, groups = found[0].copy(), []
+    for exponents, elasticity in zip(found[1:], of_pivots, strict=True):
+        multiples = (times * exponents for times in (1, 2, 3, 4))
+        if (whole := next((x for x in multiples if _is_near(x, 1)), None)) is None:
+            return None
+        times, group = whole.max() / exponents.max(), np.rint(whole)
+        ends = np.quantile(elasticity, [0.1, 0.5, 0.9]) / times
+        flat = ends[0] if ends[1] - ends[0] < ends[2] - ends[1] else ends[2]
+        # Around the middle of the data, the rounding of the group moves the factor least.
+        factor += (whole - group) * ends[1] + group * np.rint(flat)
+        groups.append(group * (1 if ends[1] - ends[0] < ends[2] - ends[1] else -1))
+    return np.vstack([np.rint(2 * factor) / 2, *groups]) if _is_near(factor, 2) else None
+
+
+def _is_near(numbers: Numbers, parts: int) -> bool:
+    return bool(np.abs(numbers - np.rint(parts * numbers) / parts).max() < ROUNDING)
+
+
+def _product(atoms: list[TokenTuple], exponents: NDArray[np.float64]) -> TokenTuple:
+    tokens: TokenTuple = (number_token(1.0),)
+    for atom, exponent in zip(atoms, exponents.tolist(), strict=True):
+        tokens += (*atom, number_token(exponent), POW, MUL) if exponent else ()
+    return tokens
