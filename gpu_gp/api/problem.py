@@ -35,7 +35,13 @@ class Problem(ABC):  # noqa: B024 (every kind of problem counts as an instance)
 
     @staticmethod
     def from_arrays(
-        X: Any, y: Any, weights: Any = None, task: str | None = None, **options: Any
+        X: Any,
+        y: Any,
+        weights: Any = None,
+        task: str | None = None,
+        *,
+        sigma: Any = None,
+        **options: Any,
     ) -> AnyProblem:
         """Make a problem of arrays or DataFrames that have a row for each case.
 
@@ -44,6 +50,7 @@ class Problem(ABC):  # noqa: B024 (every kind of problem counts as an instance)
             y: The target. A Boolean target may have several columns.
             weights: How much each row counts.
             task: `boolean`, `regression` or `classification`. By default the cells decide.
+            sigma: Each target's error bar, as one standard deviation, in place of `weights`.
             **options: `inputs`, `ignore`, `categorical`, `missing`, `decimal`, `dates` and
                 `merge_case`, as for a file.
 
@@ -54,7 +61,7 @@ class Problem(ABC):  # noqa: B024 (every kind of problem counts as an instance)
             InputError: The arrays differ in length, or hold cells that cannot be used.
         """
         refuse_strays(options, FOR_ARRAYS)
-        return sources.from_arrays(X, y, weights, Roles.checked(options | {"task": task}))
+        return sources.from_arrays(X, y, weights, sigma, Roles.checked(options | {"task": task}))
 
 
 Problem.register(BaseProblem)  # type: ignore[type-abstract]

@@ -179,6 +179,9 @@ def _score_lines(fit: Evaluation) -> list[str]:
     name = str(fit.loss_name)
     lines = [f"On {_scores(vars(fit), name, 'row')}"]
     lines += [f"On {_scores(fit.test, name, 'test row')}"] if fit.test else []
+    if fit.chi_square is not None and math.isfinite(fit.chi_square):
+        freedom = counted(fit.degrees_of_freedom or 0, "degree")
+        lines.append(f"Chi-square {figure(fit.chi_square)} on {freedom} of freedom.")
     lines += [f"Fitness: {fit.fitness:.8g}."] if fit.fitness is not None else []
     if fit.dropped_rows:
         lines.append(f"Dropped {counted(fit.dropped_rows, 'row')} with no target.")
@@ -188,11 +191,31 @@ def _score_lines(fit: Evaluation) -> list[str]:
 def _formula_lines(fit: Evaluation) -> list[str]:
     lines = []
     if fit.front and len(fit.front) > 1 and len(fit.model.forest.trees) == 1:
-        lines += ["", _front(fit.front, str(fit.loss_name))]
+        lines += [
+            "",
+            _front(fit.front, str(fit.loss_name)),
+            *_reason_for_choice(fit.front, fit.noise),
+        ]
     what = "The log-odds of a class against the rest" if fit.classes else "The formula"
     pairs = zip(fit.model.forest.outputs, fit.model.forest.trees, strict=True)
     formulas = [f"{spell(name)} = {infix(tree)}" for name, tree in pairs]
     return [*lines, "", f"{what}, {counted(fit.model.forest.size, 'node')}:", *formulas]
+
+
+def _reason_for_choice(front: list[dict[str, Any]], noise: str | None) -> list[str]:
+    others = [each for each in front if "description_length" in each and not each["chosen"]]
+    if not others:
+        return []
+    second = min(others, key=lambda each: each["description_length"])
+    assumed = (
+        f", with {'the noise of counts' if noise == 'counts' else f'{noise} noise'}"
+        if noise
+        else ""
+    )
+    return [
+        f"* has the shortest description of itself and its errors{assumed}: "
+        f"{second['description_length']:,.1f} nats less than the one of {counted(second['size'], 'node')}."
+    ]
 
 
 def _scores(scores: dict[str, Any], loss_name: str, noun: str) -> str:

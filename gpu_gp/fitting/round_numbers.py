@@ -10,7 +10,7 @@ from gpu_gp.native.compiler import inlined
 from gpu_gp.problems.features import Numbers
 
 TOLERANCE = 1e-14  # what simplifying can leave of arithmetic on round numbers
-PI = 3.0  # nats, beyond those of its multiple
+PI = 4.0  # nats, beyond those of its multiple
 
 
 class RoundNumbers(NamedTuple):

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.backends.cpu import CpuBackend
-from gpu_gp.errors import InputError, unknown, warn
+from gpu_gp.errors import InputError, brief, unknown, warn
 from gpu_gp.models import FORMATS
 from gpu_gp.native.machine import usable_cores
 from gpu_gp.problems.boolean import Labels
@@ -291,17 +291,31 @@ class FormulaModel(Model):
         target: The name of the column that it predicts.
         classes: The labels, in order. Each output is then a class's log-odds.
         notation: How the training table wrote the target.
+        ranges: The least and the greatest training value of each input that the formula uses as a
+            number. Rules have none, as they hold beyond their thresholds.
     """
 
     target: str
     classes: tuple[Label, ...] = ()
     notation: Notation = field(default=Notation(), kw_only=True, repr=False)
+    ranges: dict[str, tuple[float, float]] = field(
+        default_factory=dict, kw_only=True, repr=False, hash=False
+    )
 
     @classmethod
     def of(cls, problem: NumericProblem, trees: Iterable[Tree], **parts: Any) -> Self:
         """Make a model for this problem from a tree for each of its outputs."""
         forest = Forest(problem.outputs, tuple(trees))
-        return cls(forest, problem.target, problem.classes, notation=problem.notation, **parts)
+        tokens = () if parts.get("rulebook") else {x for tree in forest.trees for x in tree.tokens}
+        used = filter(None, map(forest.vocabulary.feature_of, sorted(tokens)))
+        ranges = {
+            problem.inputs[x.input]: problem.cells[x.input].ends() for x in used if not x.test
+        }
+        parts |= {
+            "notation": problem.notation,
+            "ranges": {k: x for k, x in ranges.items() if x[0] <= x[1]},
+        }
+        return cls(forest, problem.target, problem.classes, **parts)
 
     @property
     def task(self) -> str:
@@ -315,6 +329,7 @@ class FormulaModel(Model):
 
     def _record(self) -> Record:
         record = super()._record() | {"target": self.target, "classes": self.classes}
+        record |= {"ranges": self.ranges} if self.ranges else {}
         return record | vocabulary_record(self.forest.vocabulary) | notation_record(self.notation)
 
     @property
@@ -342,6 +357,19 @@ class FormulaModel(Model):
             raise InputError("a regression has no probabilities")
         return probabilities(self._outputs(X, layout)).T
 
+    def decision_function(self, X: Any, **layout: Any) -> Numbers:
+        """Return each class's log-odds against the rest, given the arguments of `predict`.
+
+        The shape is (rows, classes); of two classes it is (rows,), and is about the second.
+
+        Raises:
+            InputError: The model is a regression, or `X` cannot be used.
+        """
+        if not self.classes:
+            raise InputError("a regression has no log-odds")
+        outputs = self._outputs(X, layout)
+        return np.asarray(outputs[0] if len(outputs) == 1 else outputs.T)
+
     def answers(self, X: Any, **layout: Any) -> dict[str, list[Any]]:
         if not self.classes:
             return {self.target: self.predict(X, **layout).tolist()}
@@ -368,4 +396,11 @@ class FormulaModel(Model):
         vocabulary = self.forest.vocabulary
         inputs = cells_under(table, columns, vocabulary)
         warn_of_unknown(table.source, inputs, vocabulary)
+        for name, (low, high) in self.ranges.items():
+            values = inputs[self.inputs.index(name)].values
+            if count := np.count_nonzero((values < low) | (values > high)):
+                warn(
+                    f"{table.source}, column {brief(name)}: some rows ({count:,}) are outside the "
+                    f"training range, {low:g} to {high:g}, where the formula may not hold"
+                )
         return Features.of(vocabulary, inputs)

@@ -76,9 +76,18 @@ def _formula_model(record: Record) -> FormulaModel:
         field_of(record, "target", str),
         tuple(classes),
         notation=_notation(record),
+        ranges=_ranges(record, vocabulary),
         rulebook=rulebook,
         genomes=_genomes(record),
     )
+
+
+def _ranges(record: Record, vocabulary: Vocabulary) -> dict[str, tuple[float, float]]:
+    ranges = field_of(record, "ranges", dict) if "ranges" in record else {}
+    ends = {name: list_of(ranges, name, int | float) for name in ranges}
+    if not set(ends) <= set(vocabulary.inputs) or any(len(pair) != 2 for pair in ends.values()):
+        raise InputError("each of its ranges needs an input and two ends")
+    return {name: (float(low), float(high)) for name, (low, high) in ends.items()}
 
 
 def read_vocabulary(record: Record, is_numeric: bool) -> Vocabulary:

@@ -78,6 +78,10 @@ class Cells(NamedTuple):
     def take(self, rows: NDArray[np.intp] | slice) -> "Cells":
         return self._replace(values=self.values[rows])
 
+    def ends(self) -> tuple[float, float]:
+        """Return the least and the greatest value, which are NaN if all cells are empty."""
+        return float(np.fmin.reduce(self.values)), float(np.fmax.reduce(self.values))
+
     def encoding(self) -> Encoding:
         is_empty = np.isnan(self.values)
         has_gaps = bool(is_empty.any())

@@ -151,9 +151,8 @@ class NumericProblem(BaseProblem):
     @cached_property
     def precision(self) -> str:
         """The type to search in: float32, unless it would blur or overflow some column."""
-        columns = [cells.values for cells in self.cells if cells.categories is None]
-        for column in [*columns, self.answers]:
-            low, high = np.fmin.reduce(column), np.fmax.reduce(column)
+        for cells in [*(x for x in self.cells if x.categories is None), Cells(self.answers)]:
+            low, high = cells.ends()
             size = max(-low, high)
             if size > 0 and not FLOAT32_SIZES[0] <= size <= FLOAT32_SIZES[1]:
                 return "float64"

@@ -1,11 +1,12 @@
 """Write a numeric tree in infix, so that it parses back to a tree that computes the same."""
 
+import math
 from collections import Counter
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
-from gpu_gp.primitives import FUNCTIONS, MUL, POW, SQUARE
+from gpu_gp.primitives import ADD, FUNCTIONS, MUL, POW, SQUARE, SUB
 from gpu_gp.programs.parsing import ATOM, COMPARISON, OPERATORS, POWER, PRODUCT, SIGN, SUM
 from gpu_gp.programs.tokens import ARITIES, FIRST_LEAF, FIRST_NUMBER, number_token, token_number
 from gpu_gp.programs.tree import Tree, fold
@@ -65,6 +66,13 @@ class Phrase:
 
 
 SIGNS = {name: (sign, binding) for sign, (name, binding) in OPERATORS.items()}
+_TIMES = 2, 3, 4, 8
+_WITH_PI = {"pi": math.pi, "1/pi": 1 / math.pi} | {f"{x}*pi": x * math.pi for x in _TIMES}
+_WITH_PI |= {f"pi/{x}": math.pi / x for x in _TIMES} | {
+    f"1/({x}*pi)": 1 / (x * math.pi) for x in _TIMES
+}
+_PI_MULTIPLES = {number_token(x): text for text, x in _WITH_PI.items()}
+_PI_MULTIPLES |= {number_token(-x): f"-{text}" for text, x in _WITH_PI.items()}
 
 
 def number_text(value: float) -> str:
@@ -76,6 +84,9 @@ def infix(tree: Tree) -> str:
     vocabulary = tree.vocabulary
 
     def leaf(token: int) -> Phrase:
+        if token in _PI_MULTIPLES and "pi" not in vocabulary.inputs:
+            text = _PI_MULTIPLES[token]
+            return Phrase(text, {"pi": ATOM, "-pi": SIGN}.get(text, PRODUCT))
         if token >= FIRST_NUMBER:
             text = number_text(token_number(token))
             return Phrase(text, SIGN if text[0] == "-" else ATOM)
@@ -95,6 +106,8 @@ def infix(tree: Tree) -> str:
         sign, binding = SIGNS[name]
         left = first.within(binding + (binding in (POWER, COMPARISON)))
         right = last.within(binding + 1)
+        if name == "add" and isinstance(right, str) and right.startswith("-"):
+            sign, right = "-", right[1:]
         if binding in (SUM, PRODUCT) and right.startswith("-"):
             right = filled("(@)", right)
         space = " " if binding < PRODUCT else ""
@@ -104,13 +117,15 @@ def infix(tree: Tree) -> str:
 
 
 def respelled(tree: Tree, functions: Container[str]) -> Tree:
-    """Read `-a` as `-1*a` and `a^2` as `pow(a, 2)`, where only that keeps to `functions`.
+    """Write `-a`, `a - b` and `a^2` with `mul`, `add` and `pow`, if only that keeps to `functions`.
 
-    Both of a pair are printed alike, and the parser takes them for `neg` and `square`.
+    Both forms are printed alike, and the parser takes them for `neg`, `sub` and `square`.
     """
     swaps = {} if "neg" in functions else {FUNCTIONS["neg"]: [MUL]}
     if "pow" in functions and "square" not in functions:
         swaps[SQUARE] = [number_token(2), POW]
+    if "sub" not in functions:
+        swaps[SUB] = [number_token(-1), MUL, ADD]
     starts: list[int] = []  # of the subtrees that wait for a parent
     minus_ones = Counter[int]()  # by the position that they go in front of
     for at, token in enumerate(tree.tokens):

@@ -14,7 +14,7 @@ from gpu_gp.programs.computing import LARGEST_CELL, are_whole
 from gpu_gp.programs.vocabulary import Encoding, Notation, Vocabulary
 from gpu_gp.readers.files import FileName
 from gpu_gp.readers.numerals import SECONDS_IN, parse_time
-from gpu_gp.readers.numeric_table import Target, labels_of, numeric_problem, weights_of
+from gpu_gp.readers.numeric_table import Target, labels_of, numeric_problem, weights_in
 from gpu_gp.readers.settings import Roles
 from gpu_gp.readers.table import Table, cell_text
 from gpu_gp.readers.table_file import read_table
@@ -68,7 +68,7 @@ def read_like(
     names, texts = [*vocabulary.inputs, target], categorical_inputs(vocabulary)
     table = read_table(path, replace(roles, categorical=None), names, texts)
     *inputs, at = table.columns(names)
-    weights = weights_of(table, table.columns([roles.weights])[0]) if roles.weights else None
+    weights = weights_in(table)
     if classes:
         answers = labels_like(table, at, classes, notation)
     else:

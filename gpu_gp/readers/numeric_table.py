@@ -27,24 +27,43 @@ class Target(NamedTuple):
     notation: Notation
 
 
-def weights_of(table: Table, at: int) -> Numbers:
-    weights = numbers_of(table, at, Notation()).values
-    table.refuse_first(at, ~(weights >= 0), "is no weight; weights are numbers of at least 0")
-    if not weights.any():
+class Weights(NamedTuple):
+    values: Numbers
+    are_error_bars: bool  # then each is 1 over a variance
+
+
+def weights_of(table: Table, at: int, is_sigma: bool) -> Weights:
+    numbers = numbers_of(table, at, Notation()).values
+    if is_sigma:
+        is_usable = (numbers >= TARGET_SIZES[0]) & (numbers <= TARGET_SIZES[1])
+        table.refuse_first(at, ~is_usable, "is no error bar; those are numbers above 0")
+        return Weights(numbers**-2.0, True)
+    table.refuse_first(at, ~(numbers >= 0), "is no weight; weights are numbers of at least 0")
+    if not numbers.any():
         raise InputError(f"{table.source}: all weights are zero")
-    return weights
+    return Weights(numbers, False)
+
+
+def weights_in(table: Table) -> Weights | None:
+    """Read the column that the table's options name as weights or as sigma."""
+    columns = table.columns(table.options.weighing)
+    return weights_of(table, columns[0], bool(table.options.sigma)) if columns else None
 
 
 def numeric_problem(
     name: str,
     cells: dict[str, Cells],
     target: Target,
-    weights: Numbers | None,
+    given: Weights | None,
     left_out: dict[str, str],
 ) -> NumericProblem:
     """Make a problem of read columns, dropping the rows with no target or no weight."""
     answers, classes = target.answers, target.classes
-    weights = np.ones(len(answers)) if weights is None else weights
+    weights, has_error_bars = given or (np.ones(len(answers)), False)
+    if classes and has_error_bars:
+        raise InputError(
+            f"{name}: sigma is for a regression, and the target holds classes; see task"
+        )
     is_kept = ~np.isnan(answers) & (weights > 0)
     if not is_kept.any():
         raise InputError(f"{name}: the target {brief(target.name)} has no values")
@@ -66,14 +85,16 @@ def numeric_problem(
         notation=target.notation,
         left_out=left_out,
         dropped_rows=dropped,
+        has_error_bars=has_error_bars,
     )
 
 
 def target_of(
-    y: Table, at: int, task: str | None, weights: Numbers | None, most_classes: int = 2
+    y: Table, at: int, task: str | None, weights: Weights | None, most_classes: int = 2
 ) -> Target:
     """Read the target. With no `task`, up to `most_classes` different numbers are classes."""
-    counts = np.True_ if weights is None else weights > 0
+    counts = weights.values > 0 if weights else np.True_
+    task = task or ("regression" if weights and weights.are_error_bars else None)
     called, marks = f"{y.source}: the target {brief(y.names[at])}", Notation()
     if task == "regression" or (task is None and holds_numbers(y, at)):
         numbers, _, marks = numbers_of(y, at)
@@ -105,7 +126,8 @@ def with_classes(problem: NumericProblem) -> NumericProblem:
         return problem
     target = labels_of(table_of(problem.answers, "y"), 0)._replace(name=problem.target)
     cells = dict(zip(problem.inputs, problem.cells, strict=True))
-    found = numeric_problem(problem.name, cells, target, problem.weights, problem.left_out)
+    weights = Weights(problem.weights, problem.has_error_bars)
+    found = numeric_problem(problem.name, cells, target, weights, problem.left_out)
     return replace(found, dropped_rows=problem.dropped_rows)
 
 

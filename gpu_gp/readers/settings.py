@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from gpu_gp.errors import InputError
 from gpu_gp.options import COLUMNS, SWITCH, Kind, Options, choice, instance, option, refusal, whole
 
 TASKS = "boolean", "regression", "classification"
@@ -83,3 +84,15 @@ class Roles(Layout):
     weights: str | None = option(
         None, instance("COLUMN", "a column's name", str), "How much each row counts."
     )
+    sigma: str | None = option(
+        None,
+        instance("COLUMN", "a column's name", str),
+        "Each target's error bar: one standard deviation.",
+    )
+
+    @property
+    def weighing(self) -> list[str]:
+        """The name of the column that weighs the rows, if there is one."""
+        if self.weights and self.sigma:
+            raise InputError("give weights or sigma, not both")
+        return [name for name in (self.weights, self.sigma) if name]

@@ -14,15 +14,17 @@ from gpu_gp.errors import InputError, brief, unknown, warn
 from gpu_gp.names import repeated
 from gpu_gp.problems.boolean import BooleanProblem
 from gpu_gp.problems.builtin import BUILT_IN
-from gpu_gp.problems.features import Cells, Numbers
+from gpu_gp.problems.features import Cells
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.problem import BaseProblem, check_input_count
 from gpu_gp.problems.splits import AnyProblem
 from gpu_gp.readers.files import FileName, is_pla
 from gpu_gp.readers.numeric_table import (
     FEW_CLASSES,
+    Weights,
     numeric_problem,
     target_of,
+    weights_in,
     weights_of,
     with_classes,
 )
@@ -74,7 +76,7 @@ def from_file(
         return _as_it_is(read_pla(path), roles, f"{path} is a PLA file")
     table = read_table(path, roles)
     needed = table.names if roles.inputs else needed
-    if roles.task in (None, "boolean") and not roles.weights:
+    if roles.task in (None, "boolean") and not roles.weighing:
         bits = with_buses(table)
         if bits.buses or bits.first_output:  # these mean something only in a truth table
             inputs, targets = assign_roles(bits, may_be_several=True)
@@ -82,16 +84,19 @@ def from_file(
             if roles.task or is_boolean(bits, inputs[1:], bits, targets):
                 return _problem(str(path), bits, inputs, bits, targets, None, needed)
     inputs, targets = assign_roles(table)
-    weights = weights_of(table, table.columns([roles.weights])[0]) if roles.weights else None
+    weights = weights_in(table)
     most_classes = FEW_CLASSES if prefers_classes else 2
     return _problem(str(path), table, inputs, table, targets, weights, needed, most_classes)
 
 
-def from_arrays(inputs: Any, targets: Any, weights: Any, roles: Roles) -> AnyProblem:
+def from_arrays(inputs: Any, targets: Any, weights: Any, sigma: Any, roles: Roles) -> AnyProblem:
     """Make a problem of arrays or DataFrames."""
     x = table_of(inputs, "X", roles)
     y = table_of(targets, "y", replace(roles, categorical=None))
-    weighing = None if weights is None else table_of(weights, "weights")
+    if weights is not None and sigma is not None:
+        raise InputError("give weights or sigma, not both")
+    given = {"weights": weights, "sigma": sigma}
+    weighing = next((table_of(x, name) for name, x in given.items() if x is not None), None)
     for other in y, weighing:
         if other is not None and len(other) != len(x):
             raise InputError(f"X has {len(x):,} rows, but {other.source} has {len(other):,}")
@@ -99,8 +104,8 @@ def from_arrays(inputs: Any, targets: Any, weights: Any, roles: Roles) -> AnyPro
         names = ["y"] if len(y.names) == 1 else [f"y{i}" for i in range(len(y.names))]
         y = replace(y, names=tuple(names))
     if weighing is not None and len(weighing.names) > 1:
-        raise InputError("weights must have one number for each row")
-    numbers = None if weighing is None else weights_of(weighing, 0)
+        raise InputError(f"{weighing.source} must have one number for each row")
+    numbers = None if weighing is None else weights_of(weighing, 0, sigma is not None)
     ignored, named = x.named(roles.ignore), x.named(roles.inputs)
     ins = named or [at for at in range(len(x.names)) if at not in ignored]
     # Columns with no names may be matched by position, so all must stay.
@@ -115,14 +120,16 @@ def _problem(
     inputs: list[int],
     y: Table,
     targets: list[int],
-    weights: Numbers | None,
+    weights: Weights | None,
     needed: Container[str],
     most_classes: int = 2,
 ) -> AnyProblem:
     """Make a Boolean or a numeric problem of these columns, without those that tell nothing."""
     check_input_count(len(inputs))
     if (task := x.options.task) == "boolean" and weights is not None:
-        raise InputError("weights are for regression and classification")
+        raise InputError(
+            "weights are for regression and classification, and sigma is for regression"
+        )
     may_be_boolean = task is None and weights is None
     if task == "boolean" or (may_be_boolean and is_boolean(x, inputs, y, targets)):
         return truth_table(name, x, inputs, y, targets)
@@ -185,9 +192,11 @@ def assign_roles(table: Table, may_be_several: bool = False) -> tuple[list[int],
     """
     roles = table.options
     targets, inputs, ignored = map(table.named, (roles.target, roles.inputs, roles.ignore))
-    given = targets + inputs + ignored + table.columns([roles.weights] if roles.weights else [])
+    given = targets + inputs + ignored + table.columns(roles.weighing)
     if (twice := repeated(table.names[at] for at in given)) is not None:
-        raise InputError(f"column {brief(twice)} is in two of target, inputs, ignore and weights")
+        raise InputError(
+            f"column {brief(twice)} is in two of target, inputs, ignore and weights or sigma"
+        )
     free = sorted(set(range(len(table.names))).difference(given))
     if not targets:
         if not free:

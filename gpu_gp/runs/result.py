@@ -117,7 +117,7 @@ class Result(Evaluation):
 
 
 def with_infinities(scores: dict[str, Any]) -> dict[str, Any]:
-    worst = {"loss": math.inf, "r2": -math.inf}
+    worst = {"loss": math.inf, "r2": -math.inf, "chi_square": math.inf}
     return {key: worst.get(key) if value is None else value for key, value in scores.items()}
 
 

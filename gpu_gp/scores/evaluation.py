@@ -11,6 +11,8 @@ import numpy as np
 from gpu_gp.backends.base import Backend
 from gpu_gp.engine.loop import Finalist
 from gpu_gp.fitting.objective import Objective
+from gpu_gp.fitting.round_numbers import are_round
+from gpu_gp.fitting.rounding import numbers_of
 from gpu_gp.losses import MSE
 from gpu_gp.models.model import BooleanModel, FormulaModel, Model
 from gpu_gp.problems.boolean import BooleanProblem
@@ -30,8 +32,8 @@ RECORD_KEYS = {
     ),
     "numbers": (
         *("problem", "backend", "task", "program", "formula", "size", "depth", "loss", "loss_name"),
-        *("solved", "r2", "fitness", "accuracy", "classes", "cases", "dropped_rows", "columns"),
-        "front",
+        *("solved", "r2", "chi_square", "degrees_of_freedom", "fitness", "accuracy", "classes"),
+        *("cases", "dropped_rows", "columns", "noise", "front"),
     ),
 }
 
@@ -64,6 +66,9 @@ class Evaluation:
         outputs: The figures of each output, if a Boolean problem has several.
         loss_name: The name of the loss.
         r2: The R-square of a regression.
+        chi_square: The sum of the squared errors, each over its error bar, if `sigma` gave those.
+        degrees_of_freedom: The rows, less the formula's numbers that are not round.
+        noise: The kind of noise that the choice of formula assumed.
         accuracy: The share of a classification's rows that are right.
         fitness: Ferreira's fitness, if GEP had a `fitness_range`.
         dropped_rows: The number of rows that had no target.
@@ -84,6 +89,9 @@ class Evaluation:
     outputs: list[dict[str, Any]] | None = None
     loss_name: str | None = None
     r2: float | None = None
+    chi_square: float | None = None
+    degrees_of_freedom: int | None = None
+    noise: str | None = None
     accuracy: float | None = None
     fitness: float | None = None
     dropped_rows: int | None = None
@@ -224,6 +232,7 @@ def on_numbers(
     figures = _measure(model, problem, loss)
     is_exact = figures["loss"] <= problem.least_loss(loss)
     front = [entry for at, x in enumerate(finalists) for entry in _front(problem, loss, at, x)]
+    free = int(np.count_nonzero(~are_round(numbers_of(model.forest.trees[0]))))
     test = test and in_terms_of(test, problem.vocabulary, problem.classes, problem.notation)
     return Evaluation(
         problem=problem.name,
@@ -236,6 +245,8 @@ def on_numbers(
         columns=problem.treatment(),
         dropped_rows=problem.dropped_rows,
         front=front or None,
+        noise=finalists[0][0].noise if finalists else None,
+        degrees_of_freedom=problem.size - free if problem.has_error_bars else None,
         **figures,
     )
 
@@ -249,7 +260,10 @@ def _measure(model: FormulaModel, problem: NumericProblem, loss: Any) -> dict[st
         value = sum(map(Objective.of_outputs, objectives, outputs))
     if not model.classes:
         error = value if loss == MSE else Objective.of(MSE, problem, 0).of_outputs(outputs[0])
-        return {"loss": value, "r2": _r_square(error, problem), "cases": problem.size}
+        figures = {"loss": value, "r2": _r_square(error, problem), "cases": problem.size}
+        return figures | (
+            {"chi_square": error * float(weights.sum())} if problem.has_error_bars else {}
+        )
     chances, truth = probabilities(outputs), problem.answers.astype(np.intp)
     if not callable(loss):
         hits = np.where(truth < 0, 0, chances[truth, np.arange(problem.size)])
@@ -271,19 +285,17 @@ def _r_square(squared_error: float, problem: NumericProblem) -> float:
 def _front(
     problem: NumericProblem, loss: Any, output: int, finalists: list[Finalist]
 ) -> list[dict[str, Any]]:
-    """List one output's Pareto front by size, with falling loss.
-
-    The first finalist is the chosen one. A finalist that is both smaller and more accurate lost on
-    another criterion, and is left out so that it does not hide the choice.
-    """
+    """List one output's Pareto front by size. The first finalist is chosen, and takes its size."""
     entries, lowest, choice = [], math.inf, finalists[0]
-    for each in sorted(finalists, key=lambda each: len(each.tree)):
-        is_passed_over = len(each.tree) < len(choice.tree) and each.loss <= choice.loss
-        if each is choice or (each.loss < lowest and not is_passed_over):
-            lowest = each.loss
+    others = (each for each in finalists if len(each.tree) != len(choice.tree))
+    for each in sorted([choice, *others], key=lambda each: (len(each.tree), each.loss)):
+        if each is choice or each.loss < lowest:
+            lowest, length = min(lowest, each.loss), each.description_length
+            surplus = None if length is None else length - (choice.description_length or 0)
             entries.append(
                 {"output": problem.outputs[output], "size": len(each.tree), "loss": each.loss}
                 | ({"r2": _r_square(each.loss, problem)} if loss == MSE else {})
+                | ({} if surplus is None else {"description_length": surplus})
                 | {"chosen": each is choice}
                 | {"program": str(each.tree), "formula": infix(each.tree)}
             )

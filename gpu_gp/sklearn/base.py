@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_array, check_random_state, column_or_1d
+from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -98,8 +99,14 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return self.model_.program
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     """Fitting and predicting for the estimators whose target is a class."""
+
+    class_weight: Any = None
+
+    def _run_options(self) -> dict[str, Any]:
+        return {name: x for name, x in super()._run_options().items() if name != "class_weight"}
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Search for a model that predicts the class `y` from `X`.
@@ -107,7 +114,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         Args:
             X: An array or a DataFrame with a row for each sample. It may hold text and NaN.
             y: The class of each row.
-            sample_weight: How much each row counts.
+            sample_weight: How much each row counts, before `class_weight` scales it.
 
         Returns:
             The estimator, fitted.
@@ -118,6 +125,8 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         """
         check_classification_targets(labels := self._targets(y))
         self.classes_, places = np.unique(labels, return_inverse=True)
+        if self.class_weight is not None:
+            sample_weight = self._by_class(weights_for(sample_weight, len(labels)), labels, places)
         # Positions stand in for labels that the table reader would change or take for empty cells.
         texts = [str(label) for label in self.classes_]
         is_plain = all(x and x == x.strip() and x not in CATEGORY_MARKS for x in texts)
@@ -127,6 +136,35 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         self._names = names
         self._columns = [names.index(str(label)) for label in self.model_.classes]
         return self
+
+    def _by_class(self, weights: NDArray[np.float64], labels: Any, places: Any) -> Any:
+        if self.class_weight == "balanced":
+            totals = np.bincount(places, weights)
+            by_class = np.divide(1, totals, out=np.zeros(len(totals)), where=totals > 0)
+        else:
+            by_class = compute_class_weight(self.class_weight, classes=self.classes_, y=labels)
+        # Whole weights would count as repeated rows, and so as more evidence.
+        return weights * by_class[places] / (by_class.max() or 1)
+
+    def decision_function(self, X: Any) -> NDArray[np.float64]:
+        """Return each class's log-odds against the rest.
+
+        Args:
+            X: An array or a DataFrame with the columns that `fit` had.
+
+        Returns:
+            An array of shape (rows, classes), in the order of `classes_`. For two classes its shape
+                is (rows,), and it is about the second.
+
+        Raises:
+            ValueError: The estimator is not fitted, or the columns differ from those of `fit`.
+        """
+        found = np.nan_to_num(self.model_.decision_function(self._table(X, reset=False)))
+        scores = np.full(
+            (len(found), len(self.classes_)), -np.inf
+        )  # a class may have had no weight
+        scores[:, self._columns] = np.column_stack([-found, found]) if found.ndim == 1 else found
+        return scores[:, 1] if len(self.classes_) == 2 else scores
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """Return each class's probability for each row.

@@ -6,12 +6,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import RegressorMixin
-from sklearn.utils.class_weight import compute_class_weight
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from gpu_gp.models.rules import RuleModel
-from gpu_gp.sklearn.base import Classifier, Estimator, weights_for
+from gpu_gp.sklearn.base import Classifier, Estimator
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -101,6 +99,7 @@ class SymbolicRegressor(RegressorMixin, _Symbolic):  # type: ignore[misc]
         return self.model_.predict(self._table(X, reset=False)).astype(np.float64, copy=False)
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class SymbolicClassifier(_Symbolic, Classifier):
     """Symbolic classification: finds a short formula for the log-odds of each class.
 
@@ -123,6 +122,7 @@ class SymbolicClassifier(_Symbolic, Classifier):
         functions: The functions that a formula may use: names, or `gpu_gp.Primitive`s.
         loss: A function of a class's probabilities and its targets. By default `log_loss`.
         preset: A published setting such as `koza`, or `auto`.
+        class_weight: `balanced`, or a weight for each class, as elsewhere in scikit-learn.
 
     Attributes:
         classes_: The labels, in the order of `predict_proba`.
@@ -168,39 +168,9 @@ class RuleClassifier(Classifier):
     max_conditions: int | None = None
     attribute_weights: Any = None
     pruning: float | None = None
-    class_weight: Any = None
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Search for rules that predict the class `y` from `X`.
-
-        Args:
-            X: An array or a DataFrame with a row for each sample. It may hold text and NaN.
-            y: The class of each row.
-            sample_weight: How much each row counts, before `class_weight` scales it.
-
-        Returns:
-            The estimator, fitted.
-
-        Raises:
-            ValueError: The data or a parameter cannot be used.
-            KeyboardInterrupt: Ctrl-C ended the search. `result_` then holds the best rules so far.
-        """
-        if self.class_weight is not None:
-            check_classification_targets(labels := self._targets(y))
-            given = weights_for(sample_weight, len(labels))
-            classes, places = np.unique(labels, return_inverse=True)
-            if self.class_weight == "balanced":
-                totals = np.bincount(places, given)
-                by_class = np.divide(1, totals, out=np.zeros(len(totals)), where=totals > 0)
-            else:
-                by_class = compute_class_weight(self.class_weight, classes=classes, y=labels)
-            # Whole weights would count as repeated rows, and so as more evidence.
-            sample_weight = given * by_class[places] / (by_class.max() or 1)
-        return super().fit(X, y, sample_weight)
 
     def _run_options(self) -> dict[str, Any]:
         options = super()._run_options() | {"method": "rules"}
-        del options["class_weight"]
         weights, names = self.attribute_weights, getattr(self, "feature_names_in_", None)
         if names is not None and not hasattr(weights, "items") and np.shape(weights) == names.shape:
             options["attribute_weights"] = dict(zip(names, weights, strict=True))

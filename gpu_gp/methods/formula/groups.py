@@ -21,6 +21,7 @@ TokenTuple = tuple[int, ...]
 ROWS, MOST_INPUTS, STEP = 192, 12, 1e-5
 ALIKE = 0.08  # the share by which two slopes may differ
 ROUNDING = 0.17  # how far an exponent may lie from a round one
+FLAT = 0.3  # an elasticity that changes less than this has reached a power law
 UNEXPLAINED, GAP = 0.1, 3.0  # of an elasticity; and how much less that is than without a group
 
 
@@ -130,11 +131,11 @@ def _rounded(found: Numbers, of_pivots: Numbers) -> Numbers | None:
         if (whole := next((x for x in multiples if _is_near(x, 1)), None)) is None:
             return None
         times, group = whole.max() / exponents.max(), np.rint(whole)
-        ends = np.quantile(elasticity, [0.1, 0.5, 0.9]) / times
-        flat = ends[0] if ends[1] - ends[0] < ends[2] - ends[1] else ends[2]
+        low, lower, middle, higher, high = np.quantile(elasticity, [0.05, 0.3, 0.5, 0.7, 0.95]) / times
+        spread, flat, sign = min((lower - low, low, 1), (high - higher, high, -1))
         # Around the middle of the data, the rounding of the group moves the factor least.
-        factor += (whole - group) * ends[1] + group * np.rint(flat)
-        groups.append(group * (1 if ends[1] - ends[0] < ends[2] - ends[1] else -1))
+        factor += (whole - group) * middle + group * np.rint(flat) * (spread < FLAT)
+        groups.append(group * (sign if np.count_nonzero(group) > 1 else 1))
     return np.vstack([np.rint(2 * factor) / 2, *groups]) if _is_near(factor, 2) else None
 
 

@@ -26,6 +26,7 @@ from gpu_gp.simplify.algebra import simplify_formula
 STEPS, EXACT_STEPS = 4, 12
 MOVES_TRIED = 3  # of the roundings that promise most
 FOR_NOTHING = 3.0  # nats: about what goes with a number that becomes 0
+VAGUE = 1.5
 ROUNDS, TREES_TRIED, LEEWAY = 24, 2, 3.0
 TRIAL_ROWS, EXACT_TRIAL_ROWS, EXAMPLES = 512, 128, 48
 NEARLY_EXACT = 9.0  # nats a row, by which a formula beats a constant
@@ -118,14 +119,17 @@ class Pruner:
             losses = fit.loss + (losses - fit.loss) / 8
         gain = self.scorer.gains(np.array(fit.loss), likelihood)
         digits = np.diff(self.scorer.mdl.numbers(np.array([len(free) - 1, len(free)]), gain))
-        savings = digits - ROUND.costs + (FOR_NOTHING + self._overflow(tree)) * (ROUND.values == 0)
         share = self._share(self._rows(self.most_rows))
-        savings = savings - (likelihood.nll(losses) - likelihood.nll(fit.loss)) * share
+        nats = (likelihood.nll(losses) - likelihood.nll(fit.loss)) * share
+        # A vague number is near some round one by chance, so it saves only the digits that it has.
+        savings = np.minimum(digits, np.log(1 + 2 * nats[:, :1]) / 2 + VAGUE) - ROUND.costs
+        savings[:, :1] = digits + FOR_NOTHING + self._overflow(tree)
+        savings -= nats
         # Far from a number its curvature says little, so of equal moves the nearest comes first.
-        savings = np.nan_to_num(savings - 4 * np.abs(moves / now), nan=-np.inf)
+        savings = np.where(savings > 0, savings - np.abs(moves / now), -np.inf)
         for flat in np.argsort(-savings, axis=None)[:MOVES_TRIED]:
             which, value = np.unravel_index(flat, savings.shape)
-            if savings[which, value] > -4:
+            if savings[which, value] > -np.inf:
                 numbers = fit.numbers.copy()
                 numbers[free] += inverse[which] / inverse[which, which] * moves[which, value]
                 numbers[free[which]] = np.sign(now[which, 0]) * ROUND.values[value]
