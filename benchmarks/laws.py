@@ -32,7 +32,9 @@ def column(kind, low, high, sign, count, is_wide, rng):
         sizes = 10 ** rng.uniform(np.log10(low) - is_wide, np.log10(high) + is_wide, count)
     else:
         high += is_wide * (high - low)
-        sizes = rng.integers(low, high, count) if kind == "integer" else rng.uniform(low, high, count)
+        sizes = (
+            rng.integers(low, high, count) if kind == "integer" else rng.uniform(low, high, count)
+        )
     return sizes * (rng.choice([-1.0, 1.0], count) if sign == "both" else float(f"{sign}1"))
 
 
@@ -45,7 +47,9 @@ def table(law, is_wide, rng):
 
 def is_found(tree, features, y):
     numbers, tokens = numbers_of(tree), (*tree.tokens, 0)
-    free = np.array([tokens[at + 1] != POW for at, x in enumerate(tokens) if x >= FIRST_NUMBER], bool)
+    free = np.array(
+        [tokens[at + 1] != POW for at, x in enumerate(tokens) if x >= FIRST_NUMBER], bool
+    )
 
     def errors(factors):
         moved = numbers.copy()

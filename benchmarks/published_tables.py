@@ -39,7 +39,10 @@ def scores(method, is_regression, path, seed):
     ours, peer = SymbolicRegressor(time_limit=4, **ON_ONE_CORE), LinearRegression()
     if not is_regression:
         kind = RuleClassifier if method == "rules" else SymbolicClassifier
-        ours, peer = kind(time_limit=6, **ON_ONE_CORE), HistGradientBoostingClassifier(random_state=1)
+        ours, peer = (
+            kind(time_limit=6, **ON_ONE_CORE),
+            HistGradientBoostingClassifier(random_state=1),
+        )
     with threadpool_limits(1):
         found = [each.fit(X, y).score(X_test, y_test) for each in (ours, peer)]
     return found[0], ours.result_.size, found[1]
@@ -48,7 +51,9 @@ def scores(method, is_regression, path, seed):
 def main(folder, method, splits=10, *words):
     published = Path(folder, "published.csv")
     published = pandas.read_csv(published, index_col=0) if published.exists() else None
-    paths = sorted(x for x in Path(folder).glob("*.[ct]sv*") if not words or any(y in x.name for y in words))
+    paths = sorted(
+        x for x in Path(folder).glob("*.[ct]sv*") if not words or any(y in x.name for y in words)
+    )
     names = {path: path.name.split(".")[0] for path in paths if "_raw" not in path.name}
     names = {k: x for k, x in names.items() if published is None or x in published.index}
     jobs, rows = [(path, seed) for path in names for seed in SEEDS[: int(splits)]], {}
@@ -60,7 +65,9 @@ def main(folder, method, splits=10, *words):
             row = {"ours": average(ours), "peer": average(peers), "nodes": np.median(sizes)}
             rows[path.name[:40]] = row | {"worst gap": (ours - peers).min()}
             if published is not None:
-                rows[path.name[:40]] |= published.loc[names[path], ["best_symbolic", "operon_size"]].to_dict()
+                rows[path.name[:40]] |= published.loc[
+                    names[path], ["best_symbolic", "operon_size"]
+                ].to_dict()
     table = pandas.DataFrame(rows).T
     print(pandas.concat([table, table.mean().to_frame("mean").T]).round(3).to_string())
 

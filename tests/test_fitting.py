@@ -128,7 +128,7 @@ def test_a_large_offset_costs_no_accuracy_and_an_undefined_term_has_no_fit():
 def ridge_fits(table):
     """By their numbers of terms."""
     samples = Samples(Objective.of(table.checked_loss(None), table, 0))
-    return {len(found.terms): (found, freedom) for found, freedom in linear_fits(samples)}
+    return {len(found.terms): (found, freedom) for found, freedom, _ in linear_fits(samples)}
 
 
 def test_the_ridge_shrinks_as_the_evidence_says():

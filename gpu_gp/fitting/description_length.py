@@ -9,6 +9,7 @@ reaching far past the targets there.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +30,7 @@ INPUT, NUMBER, ARITHMETIC, ALGEBRAIC, TRANSCENDENTAL = 0.3, 0.3, 0.7, 1.5, 2.5
 NESTING = 3.0  # for each transcendental function within another
 REACH = 3.0  # for each factor of e by which a formula's range exceeds the targets'
 LEAST_POLE = 20.0
+MARGIN = 2.0  # over the root of the rows: the share of an input's range by which new rows exceed it
 LOG_ODDS_RANGE = 30.0
 STRAIGHT = 0.02  # over an argument's range so narrow, a function is a line in disguise
 _SMOOTH = opcode_mask("exp", "exp10", "sin", "cos", "tan", "atan", "erf", "tanh")
@@ -44,6 +46,7 @@ class Structure(NamedTuple):
     width: Numbers  # of its range; infinite if it may have a pole or a gap
     depth: Numbers  # of transcendental functions within each other
     straight: Numbers  # how many of them are lines in disguise
+    outer_width: Numbers  # of its range on inputs a little past the training rows'
 
 
 @dataclass(frozen=True)
@@ -61,11 +64,21 @@ class DescriptionLength:
         box = np.vstack([[0.0, 0.0], [1.0, 1.0], ends])
         return cls(samples.effective_size, box, span, len(samples.useful), samples.is_class)
 
+    @cached_property
+    def _outer_box(self) -> Numbers:
+        """The box with a margin, which goes at most half of the way to zero."""
+        (low, high), share = self.box.T, min(MARGIN / math.sqrt(self.size), 0.25)
+        lower, higher = low - share * (high - low), high + share * (high - low)
+        lower = np.where(low >= 0, np.maximum(lower, low / 2), lower)
+        higher = np.where(high <= 0, np.minimum(higher, high / 2), higher)
+        return np.column_stack([lower, higher])
+
     def structure(self, trees: Sequence[Tree]) -> Structure:
         found = self._of_rows([tree.tokens for tree in trees])
         if trees and trees[0].vocabulary.macros:
             whole = [x.expand(lambda t: (t,), lambda t, y: (*sum(y, ()), t)) for x in trees]
-            return found._replace(width=self._of_rows(whole).width)
+            expanded = self._of_rows(whole)
+            return found._replace(width=expanded.width, outer_width=expanded.outer_width)
         return found
 
     def penalties(self, structure: Structure, gains: Numbers) -> Numbers:
@@ -74,7 +87,9 @@ class DescriptionLength:
         # What cannot be trusted or read has to halve the errors.
         is_wild = np.isinf(structure.width) | self.is_class & (structure.depth > 1)
         wild = max(self.size * math.log(2), LEAST_POLE)
-        return np.asarray(nats + np.where(is_wild, wild, self._reach(structure.width, wild)))
+        outer = self._reach(structure.outer_width, LEAST_POLE / 2)
+        reach = np.maximum(self._reach(structure.width, wild), outer)
+        return np.asarray(nats + np.where(is_wild, wild, reach))
 
     def numbers(self, count: Any, gains: Any) -> Any:
         """Return the length of so many free numbers: their digits, and the rows that they use up."""
@@ -94,7 +109,8 @@ class DescriptionLength:
         is_used = np.arange(most := sums.counts.max(initial=0)) < sums.counts[:, None]
         which, term = np.nonzero(is_used & (sums.weights[:, 1 : most + 1] != 0))
         starts, stops = sums.ends[which, term], sums.ends[which, term + 1]
-        found, count = self._of_parts(sums.tokens, which, starts, stops), len(sums.counts)
+        found = self._of_parts(sums.tokens, which, starts, stops, self.box)
+        count = len(sums.counts)
         is_odd = (found.straight > 0) | self.is_class & (found.depth > 1)
         wild = LEAST_POLE / 2 + rows / 30
         nats = np.maximum(found.nats - NODE_PENALTY * (stops - starts), 0) + wild * is_odd
@@ -108,14 +124,16 @@ class DescriptionLength:
 
     def _of_rows(self, rows: Sequence[Sequence[int]]) -> Structure:
         tokens, sizes = stack_trees(rows, np.uint64)
-        return self._of_parts(tokens, np.arange(len(sizes)), np.zeros_like(sizes), sizes)
+        parts = tokens, np.arange(len(sizes)), np.zeros_like(sizes), sizes
+        outer = self._of_parts(*parts, self._outer_box)
+        return self._of_parts(*parts, self.box)._replace(outer_width=outer.width)
 
     def _of_parts(
-        self, tokens: Tokens, rows: Any, starts: NDArray[np.int32], stops: NDArray[np.int32]
+        self, tokens: Tokens, rows: Any, starts: Any, stops: Any, box: Numbers
     ) -> Structure:
-        found, stack = np.zeros((5, len(rows))), np.zeros((tokens.shape[1] + 2, 4))
+        found, stack = np.zeros((6, len(rows))), np.zeros((tokens.shape[1] + 2, 4))
         parts = np.column_stack([rows, starts, stops])
-        _describe(tokens, parts, self.box, INPUT + math.log(self.inputs or 1), ROUND, stack, found)
+        _describe(tokens, parts, box, INPUT + math.log(self.inputs or 1), ROUND, stack, found)
         return Structure(*found)
 
 

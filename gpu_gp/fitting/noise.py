@@ -12,9 +12,11 @@ import numpy as np
 
 from gpu_gp.fitting.samples import Samples
 from gpu_gp.losses import LOSSES, MSE, Loss
+from gpu_gp.problems.features import Numbers
 
 NOISES = {"constant": "mse", "proportional": "gamma", "counts": "poisson", "heavy-tailed": "mae"}
 UNUSUAL_NOISE = 4.0  # the nats that it takes to name any but the first
+MOST_OUTLIERS, OUTLIER_SCALE = 0.05, 2.0  # a share of the rows; the nats that their own scale takes
 FEWEST_ROWS = 8  # from which the kind of noise can be told
 FINEST_SHARE = 1e-9  # of a row's own target: where sums cancel, float64 gives no more
 
@@ -29,6 +31,7 @@ class Likelihood:
     noise: str | None = None  # among NOISES
     offset: float = 0.0
     variance: float = 0.0  # what error bars promise; larger errors scale them up
+    has_outliers: bool = False
 
     def nll(self, losses: Any) -> Any:
         """Return the negative log-likelihood, in nats."""
@@ -37,6 +40,26 @@ class Likelihood:
         scales = np.maximum(losses, max(self.least, self.variance) + 1e-300)
         shortfall = np.minimum(losses / self.variance, 1) if self.variance else 0
         return self.size / self.loss.power * (np.log(scales) + shortfall) + self.offset
+
+    @np.errstate(all="ignore")
+    def saved_by_outliers(self, errors: Numbers, weights: Numbers) -> Numbers:
+        """Return the nats saved by listing the largest of (formulas, rows) errors apart.
+
+        An outlier then costs only the logarithm of its error, so a term that learns it cannot pay.
+        """
+        shares, count = weights / weights.sum(), int(MOST_OUTLIERS * len(weights)) or 1
+        order = np.argsort(-errors, axis=1)
+        parts = np.take_along_axis(errors, order, axis=1) * shares[order]
+        share, apart = shares[order[:, :count]].cumsum(axis=1), parts[:, :count].cumsum(axis=1)
+        rest = parts[:, ::-1].cumsum(axis=1)[:, ::-1][:, 1 : count + 1]
+        nats = sum(
+            part * np.log(np.maximum(total / part, self.least + 1e-300) / part)
+            for part, total in ((share, apart), (1 - share, rest))
+        )
+        whole = np.log(np.maximum(parts.sum(axis=1, keepdims=True), self.least + 1e-300))
+        is_few = share <= max(MOST_OUTLIERS, 1.001 / self.size)
+        saved = self.size * (whole - nats) - OUTLIER_SCALE
+        return np.asarray(saved.max(axis=1, where=is_few & np.isfinite(saved), initial=0))
 
     def savings(self, nats: float) -> tuple[float, float]:
         """Return what is worth that much: a share of the loss, or an amount of it."""
@@ -77,4 +100,12 @@ def _likelihood(samples: Samples, noise: str) -> Likelihood:
         logs = float(np.average(np.log(sizes), weights=samples.weights))
         per_row += loss.variance_power / 2 * logs
         least = FINEST_SHARE**2 * float(np.mean(sizes ** (2 - loss.variance_power)))
-    return Likelihood(loss, size, least, noise, size * per_row + UNUSUAL_NOISE * (loss != MSE))
+    offset = size * per_row + UNUSUAL_NOISE * (loss != MSE)
+    # Where most targets are equal, the others are what there is to explain.
+    has_outliers = loss.power == 1 and not _is_mostly_constant(samples)
+    return Likelihood(loss, size, least, noise, offset, has_outliers=has_outliers)
+
+
+def _is_mostly_constant(samples: Samples) -> bool:
+    places = np.unique(samples.targets, return_inverse=True)[1]
+    return bool(np.bincount(places, samples.weights).max() > samples.weights.sum() / 2)

@@ -11,7 +11,7 @@ import numpy as np
 from gpu_gp.fitting.description_length import DescriptionLength
 from gpu_gp.fitting.fitter import FitOptions, Fitter
 from gpu_gp.fitting.noise import Likelihood
-from gpu_gp.fitting.objective import Objective
+from gpu_gp.fitting.objective import Objective, values_in_batches
 from gpu_gp.fitting.ridge import linear_fits
 from gpu_gp.fitting.round_numbers import exactly_round
 from gpu_gp.fitting.rounding import numbers_of, round_numbers, with_numbers
@@ -209,7 +209,12 @@ class CandidateScorer:
         samples, choices = self.samples, self.likelihoods
 
         def nlls(which: Likelihood, some: Programs, most: int | None) -> Numbers:
-            return np.asarray(which.nll(self.losses(some, samples.rows(most, which.loss))))
+            found = np.asarray(which.nll(self.losses(some, rows := samples.rows(most, which.loss))))
+            if not which.has_outliers:
+                return found
+            targets, weights = samples.targets[: rows.size], samples.weights[: rows.size]
+            errors = (abs(x - targets) for x in values_in_batches(some, rows, self.fitter.backend))
+            return found - np.concatenate([which.saved_by_outliers(x, weights) for x in errors])
 
         def is_reported(which: Likelihood) -> bool:
             return bool(self.objective.own) or which.loss == samples.loss

@@ -131,7 +131,9 @@ def _rounded(found: Numbers, of_pivots: Numbers) -> Numbers | None:
         if (whole := next((x for x in multiples if _is_near(x, 1)), None)) is None:
             return None
         times, group = whole.max() / exponents.max(), np.rint(whole)
-        low, lower, middle, higher, high = np.quantile(elasticity, [0.05, 0.3, 0.5, 0.7, 0.95]) / times
+        low, lower, middle, higher, high = (
+            np.quantile(elasticity, [0.05, 0.3, 0.5, 0.7, 0.95]) / times
+        )
         spread, flat, sign = min((lower - low, low, 1), (high - higher, high, -1))
         # Around the middle of the data, the rounding of the group moves the factor least.
         factor += (whole - group) * middle + group * np.rint(flat) * (spread < FLAT)

@@ -73,7 +73,7 @@ class ScaledScorer(Scorer):
         vocabulary = self.objective.problem.vocabulary
         sums = Sums.of([Sum(0, [(0, unfold(listing, vocabulary).tokens)])])
         packed = pack_sums(sums, vocabulary, 1).frozen()
-        self._fitter.fit_in_place(sums, packed, self._samples.all_rows, FitOptions(LAST_STEPS))
+        self._fitter.fit_in_place(sums, packed, self._samples.rows(), FitOptions(LAST_STEPS))
         intercept, slope = np.nan_to_num(sums.weights[0, :2], nan=0, posinf=0, neginf=0).tolist()
         exact = Scorer.with_formula(self, listing._replace(scaling=(slope, intercept)))
         for digits in DIGITS if exact[2] <= 1e6 * self.objective.least else ():
