@@ -1,8 +1,10 @@
-"""How many laws are found from 2,000 rows on one thread: `laws.py FILE SUITE [NOISE [SECONDS [NAME ...]]]`.
+"""How many laws are found: `laws.py FILE SUITE [NOISE [SECONDS [NAME ...]]]`.
+
+Each gets 2,000 rows and one thread.
 
 FILE is JSON, whose formulas are trusted and evaluated. Each of its `laws` has a `suite`, a `name`,
-a `formula` and `inputs` of the form `[uniform|log|integer, low, high, +|-|both]`. NOISE is Gaussian,
-as a share of the target's root mean square.
+a `formula` and `inputs` of the form `[uniform|log|integer, low, high, +|-|both]`. NOISE is
+Gaussian, as a share of the target's root mean square.
 
 A law is found if, with its exponents fixed and its other numbers refitted to clean rows from wider
 ranges, the formula is exact to 1e-9 on 99% of those rows, and none of its numbers vanishes.

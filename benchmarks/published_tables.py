@@ -1,4 +1,4 @@
-"""Test scores on public tables, on one thread: `published_tables.py FOLDER METHOD [SPLITS [WORD ...]]`.
+"""Test scores on one thread: `published_tables.py FOLDER METHOD [SPLITS [WORD ...]]`.
 
 The splits are SRBench's, with a quarter of the rows held out. FOLDER holds tables whose target is
 called `target`, or is last; those with a WORD in their name are run. If it has a `published.csv`,

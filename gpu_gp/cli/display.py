@@ -214,7 +214,8 @@ def _reason_for_choice(front: list[dict[str, Any]], noise: str | None) -> list[s
     )
     return [
         f"* has the shortest description of itself and its errors{assumed}: "
-        f"{second['description_length']:,.1f} nats less than the one of {counted(second['size'], 'node')}."
+        f"{second['description_length']:,.1f} nats less than the one of "
+        f"{counted(second['size'], 'node')}."
     ]
 
 

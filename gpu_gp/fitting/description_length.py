@@ -82,7 +82,7 @@ class DescriptionLength:
         return found
 
     def penalties(self, structure: Structure, gains: Numbers) -> Numbers:
-        """Return the lengths of formulas that make the data `gains` shorter than a constant does."""
+        """Return the lengths of formulas that shorten the data by `gains` against a constant."""
         nats = structure.nats + self.numbers(structure.free, gains)
         # What cannot be trusted or read has to halve the errors.
         is_wild = np.isinf(structure.width) | self.is_class & (structure.depth > 1)
@@ -92,7 +92,7 @@ class DescriptionLength:
         return np.asarray(nats + np.where(is_wild, wild, reach))
 
     def numbers(self, count: Any, gains: Any) -> Any:
-        """Return the length of so many free numbers: their digits, and the rows that they use up."""
+        """Return the length of so many free numbers: their digits, and the rows they use up."""
         spare, gains = np.maximum(self.size - count, 0.5), np.maximum(gains, 0)
         signal = 2 * gains / self.size
         signal = signal if self.is_class else np.expm1(np.minimum(signal, 500))
@@ -164,7 +164,7 @@ def _describe(
                 leaf = box[np.intp(token) - FIRST_LEAF]
                 own[LOW], own[HIGH], own[DEPTH], own[TERMS] = leaf[0], leaf[1], 0, 1
             else:
-                opcode = np.intp(token)
+                opcode: Any = np.intp(token)
                 found[4, at] += _is_among(opcode, _SMOOTH) and 0 < own[HIGH] - own[LOW] < STRAIGHT
                 found[0, at] += _function_cost(opcode, stack[top:], table)
                 own[LOW], own[HIGH] = interval_of(opcode, stack[top:])
@@ -186,7 +186,7 @@ _PDIV = FUNCTIONS["pdiv"]
 def _function_cost(opcode: int, operands: Numbers, table: RoundNumbers) -> float:
     """Return a function's cost, and put its depth and its terms in place of its first operand's."""
     first, last = operands[0], operands[arity(opcode) - 1]
-    terms, depth = 1.0, max(first[DEPTH], last[DEPTH])
+    terms, depth = 1.0, float(max(first[DEPTH], last[DEPTH]))
     if opcode in (ADD, SUB):  # in any order, so the second term has half the choices, and so on
         terms = max(first[TERMS] + last[TERMS], 1.0)
         cost = (ARITHMETIC - math.log(terms)) * (first[TERMS] * last[TERMS] > 0)
@@ -204,4 +204,4 @@ def _function_cost(opcode: int, operands: Numbers, table: RoundNumbers) -> float
     else:
         cost = ALGEBRAIC
     first[DEPTH], first[TERMS] = depth, terms
-    return cost
+    return float(cost)

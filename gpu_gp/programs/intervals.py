@@ -1,7 +1,7 @@
 """Any operation on single numbers and on intervals, for compiled code.
 
-Every operation is monotonic between its operands' ends, zero, and multiples of a right angle. So its
-values at those points bound it, and a new operation needs no rule of its own.
+Every operation is monotonic between its operands' ends, zero, and multiples of a right angle. So
+its values at those points bound it, and a new operation needs no rule of its own.
 """
 
 import math

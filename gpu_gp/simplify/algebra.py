@@ -103,9 +103,9 @@ def simplify_formula(
 ) -> Tree:
     """Return an equal formula in `functions`, add and mul, if it can be written in those.
 
-    It is larger only to keep to those functions, or to lose a power. `factoring` takes what terms share out of
-    their sum. With `may_lose_signs` every factor is taken to be positive, so the caller must check
-    the result.
+    It is larger only to keep to those functions, or to lose a power. `factoring` takes what terms
+    share out of their sum. With `may_lose_signs` every factor is taken to be positive, so the
+    caller must check the result.
     """
     allowed = {token for name, token in tree.vocabulary.functions.items() if name in functions}
     algebra = _Algebra(tree, Writer(allowed, factoring), may_lose_signs)
@@ -184,7 +184,7 @@ class _Algebra:
         return {((tokens, 1.0),): 1.0}
 
     def _turned(self, wave: int, angle: Polynomial) -> Polynomial | None:
-        """Return a wave with whole turns taken out of its phase, or with right angles if that is all."""
+        """Take whole turns out of a wave's phase, or right angles if they are all that it has."""
         phase, rest = angle.get((), 0.0), {term: weight for term, weight in angle.items() if term}
         quarters = round(phase / (math.pi / 2))
         if quarters and abs(phase - quarters * math.pi / 2) < 1e-14 * abs(phase):

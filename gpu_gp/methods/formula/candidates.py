@@ -187,7 +187,7 @@ class CandidateScorer:
         return self.objective.losses(programs, rows, self.fitter.backend, heeds_time)
 
     def candidates(self, trees: Sequence[Tree], transform: int = 0) -> list[Candidate]:
-        """Score the trees that keep the run's limits and are finite, each under its likeliest noise.
+        """Score the finite trees that keep the run's limits, each under its likeliest noise.
 
         One that uses a function as a mere straight line is left out, unless it is exact.
         """
@@ -201,7 +201,7 @@ class CandidateScorer:
         are_exact = losses <= (self.likelihoods[0] if self.objective.own else self.objective).least
         are_kept = (losses < np.inf) & (are_exact | (structure.straight == 0))
         columns = losses.tolist(), are_exact.tolist(), noises, nlls.tolist(), penalties.tolist()
-        found = (Candidate(*each, transform) for each in zip(trees, *columns, strict=True))
+        found = map(Candidate, trees, *columns, [transform] * len(trees))
         return [each for each, is_kept in zip(found, are_kept, strict=True) if is_kept]
 
     def _likeliest(self, programs: Programs, losses: Numbers) -> tuple[list[str | None], Numbers]:
@@ -214,7 +214,8 @@ class CandidateScorer:
                 return found
             targets, weights = samples.targets[: rows.size], samples.weights[: rows.size]
             errors = (abs(x - targets) for x in values_in_batches(some, rows, self.fitter.backend))
-            return found - np.concatenate([which.saved_by_outliers(x, weights) for x in errors])
+            saved = np.concatenate([which.saved_by_outliers(x, weights) for x in errors])
+            return np.asarray(found - saved)
 
         def is_reported(which: Likelihood) -> bool:
             return bool(self.objective.own) or which.loss == samples.loss

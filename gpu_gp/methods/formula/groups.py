@@ -108,9 +108,9 @@ def _exponents(elasticities: Numbers) -> Numbers | None:
         found = _robust_fit(basis, columns)
         left = np.sqrt(np.mean(np.square(columns - found.T @ basis), axis=1)) / weights.mean()
         errors.append(left.max())
-        if left.max() < UNEXPLAINED and (errors[-2] > GAP * errors[-1]) and pivots:
-            if (rounded := _rounded(found, elasticities[pivots])) is not None:
-                return rounded
+        is_explained = pivots and left.max() < UNEXPLAINED and errors[-2] > GAP * errors[-1]
+        if is_explained and (rounded := _rounded(found, elasticities[pivots])) is not None:
+            return rounded
         if len(pivots) == len(columns) or left.max() < 1e-4:
             return None
         pivots.append(int(left.argmax()))

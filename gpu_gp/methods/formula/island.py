@@ -151,9 +151,8 @@ class IslandBreeder:
         if self.own or self.scorer.samples.is_class or not island.pool.sums.counts.any():
             return 1.0
         target = self.target(island)
-        return min(1.0, float(island.pool.losses.min()) / target.baseline) ** (
-            2 / target.loss.power
-        )
+        share = min(1.0, island.pool.losses.min() / target.baseline)
+        return float(share ** (2 / target.loss.power))
 
     def scores(self, island: Island) -> Numbers:
         nlls = self.likelihood(island).nll(island.pool.losses)
@@ -237,7 +236,7 @@ class IslandBreeder:
         return seeds
 
     def admitting(self, island: Island, sums: Sums, losses: Numbers, largest: int) -> Island:
-        """Offer sums to the pool. While there is noise, those that would stay pay for their form."""
+        """Offer sums to the pool. Under noise, those that would stay pay for their form."""
         likelihood, pool = self.likelihood(island), island.pool
         losses = np.maximum(losses, likelihood.least)
         staying = pool.staying(sums.sizes, losses, largest)[0] - len(pool.losses)

@@ -35,7 +35,7 @@ class FormulaMethod(TreeBasedMethod[FormulaSettings]):
         return cls.of(problem, preset, start_from, given, settings, defaults)
 
     def target_loss(self, training: AnyProblem, wanted: float | None) -> float | None:
-        """An exact fit is no target, since a shorter one may exist. The search says when to stop."""
+        """An exact fit is no target, as a shorter one may exist. The search says when to stop."""
         return wanted and super().target_loss(training, wanted)
 
     def summary(self) -> str:

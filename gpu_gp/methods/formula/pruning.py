@@ -72,7 +72,7 @@ class Pruner:
             return tree
         best = self.fitted(tree)
         while best.score < np.inf and not is_overdue():
-            trials = (self.fitted(*self.scorer.simplified([x])) for x in self._roundings(best))
+            trials = (self.fitted(self.scorer.simplest(x)) for x in self._roundings(best))
             if not (better := next((x for x in trials if x.score < best.score - LEAST_GAIN), None)):
                 break
             best = better
@@ -182,7 +182,9 @@ def _smaller(tree: Tree, scorer: CandidateScorer) -> list[Tree]:
         if opcode < len(OPERATIONS):
             values = OPERATIONS[opcode].compute(NUMPY, *(each.values for each in operands))
         varying = [each for each in operands if np.ptp(each.values) > 0]
-        options = [(number_token(float(values.mean())),)] * bool(np.isfinite(values.mean()))
+        options: list[tuple[int, ...]] = []
+        if np.isfinite(values.mean()):
+            options.append((number_token(float(values.mean())),))
         for each in varying:
             argument, centred = tokens[each.start : each.stop], each.values - each.values.mean()
             options.append(argument)

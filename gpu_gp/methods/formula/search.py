@@ -74,7 +74,7 @@ def front_candidates(
 
 
 def _formulas(breeder: IslandBreeder, island: Island, sums: list[Sum]) -> list[Tree]:
-    """Undo the island's transform and groups. Signs are judged on the row with the largest target."""
+    """Undo the island's transform and groups. Signs are judged at the largest target."""
     scorer, targets = breeder.scorer, breeder.scorer.samples.targets
     largest, reduction = np.abs(targets).argmax(), island.weighting and island.weighting.reduction
     row, target = scorer.samples.features[:, [largest]], targets[largest]

@@ -70,7 +70,7 @@ def target_of(
     baseline, resolution = (loss.of_error(spread * x, size) for x in (1, share))
     features = reduction.features(features) if reduction else features
     if reduction and not (
-        1e-6 < np.abs(features).max(axis=1).min() and np.abs(features).max() < 1e6
+        np.abs(features).max(axis=1).min() > 1e-6 and np.abs(features).max() < 1e6
     ):
         precision = "float64"
     rows = rows_of(features, z[None], weights, loss, precision)
