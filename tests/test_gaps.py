@@ -20,7 +20,7 @@ def test_a_few_empty_cells_leave_the_formula_of_the_clean_table(loss):
     result = gpu_gp.run(gpu_gp.Problem.from_arrays(X, y), loss=loss, **QUICK)
     errors = result.model.predict(X) - y
     expected = np.mean(errors**2 if loss == "mse" else abs(errors))
-    assert (result.formula, result.solved, result.stop_reason) == ("x0*x1^2", False, "generations")
+    assert (result.formula, result.solved, result.stop_reason) == ("x0*x1^2", False, "target")
     assert result.loss == pytest.approx(expected) == result.history[-1].loss
     assert [each["loss"] for each in result.front if each["chosen"]] == [pytest.approx(expected)]
 

@@ -102,7 +102,7 @@ def clock(monkeypatch):
 def classes(count):
     y = np.arange(5 * count) % count
     X = np.column_stack([y, np.zeros(len(y))]) + np.random.default_rng(0).random((len(y), 2))
-    return gpu_gp.Problem.from_arrays(X, [f"k{each}" for each in y])
+    return gpu_gp.Problem.from_arrays(X, [f"k{each:02}" for each in y])
 
 
 def noisy_line():

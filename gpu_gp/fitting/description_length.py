@@ -28,14 +28,16 @@ from gpu_gp.programs.tree import Tree
 NODE_PENALTY = 1.3  # of an average node, where the tree itself is not at hand
 INPUT, NUMBER, ARITHMETIC, ALGEBRAIC, TRANSCENDENTAL = 0.3, 0.3, 0.7, 1.5, 2.5
 NESTING = 3.0  # for each transcendental function within another
+PART_OF_A_WAVE = 8.0  # for a fitted wave of under half a cycle, which is no evidence of one
 REACH = 3.0  # for each factor of e by which a formula's range exceeds the targets'
 LEAST_POLE = 20.0
 MARGIN = 2.0  # over the root of the rows: the share of an input's range by which new rows exceed it
 LOG_ODDS_RANGE = 30.0
 STRAIGHT = 0.02  # over an argument's range so narrow, a function is a line in disguise
 _SMOOTH = opcode_mask("exp", "exp10", "sin", "cos", "tan", "atan", "erf", "tanh")
+_WAVES = opcode_mask("sin", "cos")
 _LOGARITHMS = opcode_mask("log", "log10", "plog")
-LOW, HIGH, DEPTH, TERMS = range(4)  # of a subtree; a lone number has no terms
+LOW, HIGH, DEPTH, TERMS, FREE = range(5)  # of a subtree; a lone number has no terms
 
 
 class Structure(NamedTuple):
@@ -131,7 +133,7 @@ class DescriptionLength:
     def _of_parts(
         self, tokens: Tokens, rows: Any, starts: Any, stops: Any, box: Numbers
     ) -> Structure:
-        found, stack = np.zeros((6, len(rows))), np.zeros((tokens.shape[1] + 2, 4))
+        found, stack = np.zeros((6, len(rows))), np.zeros((tokens.shape[1] + 2, 5))
         parts = np.column_stack([rows, starts, stops])
         _describe(tokens, parts, box, INPUT + math.log(self.inputs or 1), ROUND, stack, found)
         return Structure(*found)
@@ -158,11 +160,12 @@ def _describe(
                 found[0, at] += NUMBER + (cost if cost < math.inf else 0)
                 found[1, at] += cost == math.inf
                 own[LOW] = own[HIGH] = to_number(token)
-                own[DEPTH] = own[TERMS] = 0
+                own[DEPTH], own[TERMS], own[FREE] = 0, 0, cost == math.inf
             elif token >= np.uint64(FIRST_LEAF):
                 found[0, at] += input_cost
                 leaf = box[np.intp(token) - FIRST_LEAF]
-                own[LOW], own[HIGH], own[DEPTH], own[TERMS] = leaf[0], leaf[1], 0, 1
+                own[LOW], own[HIGH] = leaf[0], leaf[1]
+                own[DEPTH], own[TERMS], own[FREE] = 0, 1, False
             else:
                 opcode: Any = np.intp(token)
                 found[4, at] += _is_among(opcode, _SMOOTH) and 0 < own[HIGH] - own[LOW] < STRAIGHT
@@ -201,7 +204,9 @@ def _function_cost(opcode: int, operands: Numbers, table: RoundNumbers) -> float
     elif _is_among(opcode, _SMOOTH):  # a fast wave or a steep step needs that many more digits
         steepness = math.log(1 + min(first[HIGH] - first[LOW], 1e6) / math.pi)
         cost, depth = TRANSCENDENTAL + NESTING * depth + steepness, depth + 1
+        if _is_among(opcode, _WAVES) and first[FREE] and first[HIGH] - first[LOW] < math.pi:
+            cost += PART_OF_A_WAVE
     else:
         cost = ALGEBRAIC
-    first[DEPTH], first[TERMS] = depth, terms
+    first[DEPTH], first[TERMS], first[FREE] = depth, terms, max(first[FREE], last[FREE])
     return float(cost)

@@ -45,6 +45,7 @@ class LeastSquares:
     rows: Rows
     backend: Backend
 
+    @np.errstate(all="ignore")
     def fitted(self, numbers: Numbers, steps: int, gain: float, enough: float) -> Fit:
         """Take up to so many steps, while each promises `gain` of a loss that is over `enough`."""
         fit, damping = self.at(numbers), LEAST_DAMPING

@@ -13,11 +13,16 @@ import numpy as np
 from gpu_gp.fitting.samples import Samples
 from gpu_gp.losses import LOSSES, MSE, Loss
 from gpu_gp.problems.features import Numbers
+from gpu_gp.problems.numeric import NumericProblem
+from gpu_gp.programs.computing import compute
+from gpu_gp.programs.tree import Tree
 
 NOISES = {"constant": "mse", "proportional": "gamma", "counts": "poisson", "heavy-tailed": "mae"}
 UNUSUAL_NOISE = 4.0  # the nats that it takes to name any but the first
 MOST_OUTLIERS, OUTLIER_SCALE = 0.05, 2.0  # a share of the rows; the nats that their own scale takes
 FEWEST_ROWS = 8  # from which the kind of noise can be told
+SERIES_ROWS, FEWEST_INDEPENDENT = 8192, 40  # that correlation is judged on; that it always leaves
+CHANCE_CORRELATION = 4.0  # in standard errors
 FINEST_SHARE = 1e-9  # of a row's own target: where sums cancel, float64 gives no more
 
 
@@ -88,6 +93,28 @@ def likelihoods(samples: Samples, noise: str | None) -> list[Likelihood]:
         return [_likelihood(samples, "constant")]
     suitable = (x for x in NOISES if not LOSSES[NOISES[x]].fault_in(problem.answers))
     return [_likelihood(samples, name) for name in suitable]
+
+
+@np.errstate(all="ignore")
+def independent_rows(problem: NumericProblem, tree: Tree) -> float:
+    """Return how many rows a table is worth, if each of a formula's errors is like the one before.
+
+    That is n(1 - r)/(1 + r) for a correlation of r (Bartlett, 1935). Repeated rows, and an order
+    that comes from sorting the target, say nothing of the noise.
+    """
+    size, series = problem.effective_size, problem.part(np.arange(min(problem.size, SERIES_ROWS)))
+    errors, steps = (
+        series.answers - compute(tree, series.features, series.size),
+        np.diff(series.answers),
+    )
+    errors = errors[np.append(True, np.diff(errors) != 0)]
+    if len(errors) <= FEWEST_INDEPENDENT or (steps >= 0).all() or (steps <= 0).all():
+        return size
+    ranks = errors.argsort().argsort() - (len(errors) - 1) / 2
+    correlation = float(ranks[1:] @ ranks[:-1] / (ranks @ ranks))
+    if correlation * math.sqrt(len(errors)) < CHANCE_CORRELATION:
+        return size
+    return min(size, max(size * (1 - correlation) / (1 + correlation), FEWEST_INDEPENDENT))
 
 
 def _likelihood(samples: Samples, noise: str) -> Likelihood:

@@ -1,7 +1,9 @@
 """The rows that a search on numbers works on."""
 
 from collections.abc import Callable
+from copy import copy
 from functools import cached_property, lru_cache
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,6 +38,12 @@ class Samples:
         if self.is_class:  # as Platt does, which keeps the weights of a perfect split finite
             self.targets = (self.targets * self.effective_size + 0.5) / (self.effective_size + 1)
         self._rows = lru_cache(12)(self._laid_out)
+
+    def worth(self, effective_size: float) -> Self:
+        """Return the same rows, as so many rows of evidence."""
+        other = copy(self)
+        other.effective_size = effective_size
+        return other
 
     @cached_property
     def useful(self) -> NDArray[np.intp]:

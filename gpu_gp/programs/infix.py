@@ -6,6 +6,8 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
+import numpy as np
+
 from gpu_gp.primitives import ADD, FUNCTIONS, MUL, POW, SQUARE, SUB
 from gpu_gp.programs.parsing import ATOM, COMPARISON, OPERATORS, POWER, PRODUCT, SIGN, SUM
 from gpu_gp.programs.tokens import ARITIES, FIRST_LEAF, FIRST_NUMBER, number_token, token_number
@@ -67,12 +69,16 @@ class Phrase:
 
 SIGNS = {name: (sign, binding) for sign, (name, binding) in OPERATORS.items()}
 _TIMES = 2, 3, 4, 8
-_WITH_PI = {"pi": math.pi, "1/pi": 1 / math.pi} | {f"{x}*pi": x * math.pi for x in _TIMES}
-_WITH_PI |= {f"pi/{x}": math.pi / x for x in _TIMES} | {
-    f"1/({x}*pi)": 1 / (x * math.pi) for x in _TIMES
+_EXACT = {
+    "pi": math.pi,
+    "1/pi": 1 / math.pi,
+    **{f"{x}*pi": x * math.pi for x in _TIMES},
+    **{f"pi/{x}": math.pi / x for x in _TIMES},
+    **{f"1/({x}*pi)": 1 / (x * math.pi) for x in _TIMES},
+    **{f"{x}/3": x / 3 for x in (1, 2, 4)},
 }
-_PI_MULTIPLES = {number_token(x): text for text, x in _WITH_PI.items()}
-_PI_MULTIPLES |= {number_token(-x): f"-{text}" for text, x in _WITH_PI.items()}
+_SPELLINGS = {number_token(x): text for text, x in _EXACT.items()}
+_SPELLINGS |= {number_token(-x): f"-{text}" for text, x in _EXACT.items()}
 
 
 def number_text(value: float) -> str:
@@ -84,11 +90,14 @@ def infix(tree: Tree) -> str:
     vocabulary = tree.vocabulary
 
     def leaf(token: int) -> Phrase:
-        if token in _PI_MULTIPLES and "pi" not in vocabulary.inputs:
-            text = _PI_MULTIPLES[token]
+        if token in _SPELLINGS and "pi" not in vocabulary.inputs:
+            text = _SPELLINGS[token]
             return Phrase(text, {"pi": ATOM, "-pi": SIGN}.get(text, PRODUCT))
         if token >= FIRST_NUMBER:
             text = number_text(token_number(token))
+            if text.endswith("0" * 6) and not vocabulary.is_integer:
+                text = np.format_float_scientific(token_number(token), trim="-").replace("+", "")
+                text = text.replace("e0", "e")
             return Phrase(text, SIGN if text[0] == "-" else ATOM)
         if (each := vocabulary.feature_of(token)) and each.test == "is":
             name = spell(vocabulary.inputs[each.input])

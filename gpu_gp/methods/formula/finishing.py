@@ -50,7 +50,11 @@ def _fitted(front: Front, scorer: CandidateScorer, rng: np.random.Generator) -> 
     found = []
     for each in contenders:
         if not is_overdue():
-            found += Pruner.of(each, scorer, None).pruned(each, MOST_PRUNED_NODES)
+            found += (pruner := Pruner.of(each, scorer, None)).pruned(each, MOST_PRUNED_NODES)
+            if not each.is_exact and 0 < len(numbers_of(each.tree)) <= MOST_NUMBERS:
+                # A number that was round in a larger formula may not be in this one.
+                freed = pruner.snapped(pruner.fitted(each.tree, frees_all=True).tree)
+                found += scorer.candidates([freed])
     fitted = front if rows.size * len(front) < FIT_ROWS / 8 else contenders
     steps = min(FIT_STEPS, FIT_ROWS // (rows.size * len(fitted)))
     trees = scorer.refitted([each.tree for each in fitted], rows, steps)

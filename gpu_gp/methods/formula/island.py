@@ -233,6 +233,9 @@ class IslandBreeder:
                 pulls = weights * (residual - weights @ residual)
                 for term in terms_for(token, x, pulls, weights, self.scorer.functions):
                     seeds.append(Sum(intercept, [*terms, (0.0, term)]))
+                    if terms:  # one of them may be standing in for the new term
+                        old = int(rng.integers(len(terms)))
+                        seeds.append(Sum(intercept, [*terms[:old], (0.0, term), *terms[old + 1 :]]))
         return seeds
 
     def admitting(self, island: Island, sums: Sums, losses: Numbers, largest: int) -> Island:

@@ -4,7 +4,7 @@ A function may give way to one of its arguments, and a number to a round one or 
 each such move the other numbers are fitted again, so that they can make up for it.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -78,11 +78,11 @@ class Pruner:
             best = better
         return self.scorer.simplest(best.tree)
 
-    def fitted(self, tree: Tree, rows: Rows | None = None) -> Fitted:
-        """Fit the numbers of a tree that are not round."""
+    def fitted(self, tree: Tree, rows: Rows | None = None, frees_all: bool = False) -> Fitted:
+        """Fit the numbers of a tree that are not round, or all of them."""
         scorer, numbers, rows = self.scorer, numbers_of(tree), rows or self._rows(self.most_rows)
         fitting = LeastSquares(
-            scorer.packed([tree]), ~are_round(numbers), rows, scorer.fitter.backend
+            scorer.packed([tree]), frees_all | ~are_round(numbers), rows, scorer.fitter.backend
         )
         enough = scorer.objective.problem.least_loss(self.likelihood.loss) * 1e-7
         steps = EXACT_STEPS if self.is_nearly_exact else STEPS
@@ -106,12 +106,12 @@ class Pruner:
         return 100 * self.likelihood.size * max(len(tree) - self.scorer.grammar.max_nodes, 0)
 
     @np.errstate(all="ignore")
-    def _roundings(self, fitted: Fitted) -> Iterator[Tree]:
-        """Yield trees with one more round number, from the most promising by Wald's test down."""
+    def _roundings(self, fitted: Fitted) -> list[Tree]:
+        """Return trees with one more round number, from the most promising by Wald's test down."""
         tree, fit, _ = fitted
         free, likelihood = np.flatnonzero(~are_round(fit.numbers)), self.likelihood
         if len(free) != len(fit.pull) or not len(free):
-            return
+            return []
         inverse, now = fit.inverse(), fit.numbers[free, None]
         moves = np.sign(now) * ROUND.values - now
         losses = fit.loss + moves**2 / inverse.diagonal()[:, None]
@@ -127,6 +127,7 @@ class Pruner:
         savings -= nats
         # Far from a number its curvature says little, so of equal moves the nearest comes first.
         savings = np.where(savings > 0, savings - np.abs(moves / now), -np.inf)
+        found = []
         for flat in np.argsort(-savings, axis=None)[:MOVES_TRIED]:
             which, value = np.unravel_index(flat, savings.shape)
             if savings[which, value] > -np.inf:
@@ -134,7 +135,8 @@ class Pruner:
                 numbers[free] += inverse[which] / inverse[which, which] * moves[which, value]
                 numbers[free[which]] = np.sign(now[which, 0]) * ROUND.values[value]
                 if np.isfinite(numbers).all():
-                    yield with_numbers(tree, numbers)
+                    found.append(with_numbers(tree, numbers))
+        return found
 
     def _best_smaller(self, tree: Tree) -> list[Tree]:
         """Refit the tree with each function taken out, and return the few that do as well."""

@@ -16,7 +16,7 @@ from gpu_gp.engine.outputs import is_late
 from gpu_gp.engine.stored import Stored, require
 from gpu_gp.errors import InputError
 from gpu_gp.fitting.fitter import Fitter
-from gpu_gp.fitting.noise import likelihoods
+from gpu_gp.fitting.noise import independent_rows, likelihoods
 from gpu_gp.fitting.objective import Objective
 from gpu_gp.fitting.round_numbers import are_round
 from gpu_gp.fitting.rounding import numbers_of
@@ -284,7 +284,16 @@ class FormulaSearch(OutputSearch[NumericProblem, FormulaSettings]):
             with overtime(0.3):
                 _, found = front_candidates(self.breeders[current], islands[current], front.choice)
             front = front.admitting(found)
-        return [finish(front, self.scorer, self.rng(FINISHING))]
+        scorer, rng = self.scorer, self.rng(FINISHING)
+        is_series = self.settings.noise == "auto" and not front.choice.is_exact
+        rows = independent_rows(self.problem, front.choice.tree) if is_series else np.inf
+        if rows >= scorer.samples.effective_size:
+            return [finish(front, scorer, rng)]
+        samples = scorer.samples.worth(rows)
+        scorer = replace(scorer, samples=samples, likelihoods=likelihoods(samples, "auto"))
+        found = scorer.candidates([each.tree for each in front]) + scorer.plain_fits()
+        finalists = finish(Front().admitting(found), scorer, rng)
+        return [[each._replace(noise="correlated") for each in finalists]]
 
     def stored(self, state: FormulaState) -> Record:
         return {
