@@ -11,7 +11,7 @@ from gpu_gp.fitting.least_squares import MOST_NUMBERS
 from gpu_gp.fitting.rounding import numbers_of
 from gpu_gp.methods.formula.candidates import Candidate, CandidateScorer, Front
 from gpu_gp.methods.formula.own_loss import polished
-from gpu_gp.methods.formula.pruning import Pruner
+from gpu_gp.methods.formula.pruning import ROUNDS, Pruner
 from gpu_gp.problems.features import Numbers, Rows, rows_of
 
 FIT_STEPS, FIT_ROWS = 30, 2**20  # the second bounds steps times rows times formulas
@@ -50,7 +50,9 @@ def _fitted(front: Front, scorer: CandidateScorer, rng: np.random.Generator) -> 
     found = []
     for each in contenders:
         if not is_overdue():
-            found += (pruner := Pruner.of(each, scorer, None)).pruned(each, MOST_PRUNED_NODES)
+            found += (pruner := Pruner.of(each, scorer, None)).pruned(
+                each, ROUNDS * (len(each.tree) <= MOST_PRUNED_NODES)
+            )
             if not each.is_exact and 0 < len(numbers_of(each.tree)) <= MOST_NUMBERS:
                 # A number that was round in a larger formula may not be in this one.
                 freed = pruner.snapped(pruner.fitted(each.tree, frees_all=True).tree)

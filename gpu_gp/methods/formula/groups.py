@@ -2,23 +2,32 @@
 
 A close approximation shows this as well as the law itself would. Inputs that act only through their
 sum or difference have equal slopes. Those that act through a product of powers have elasticities
-that depend linearly on each other. A search in the groups alone has far less to find.
+that depend linearly on each other. A search in the groups alone has far less to find. Terms and
+factors whose numbers have come out round are taken as settled, and left out of that search too.
 """
 
+from dataclasses import replace
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.engine.stored import Stored
-from gpu_gp.primitives import ADD, MUL, POW, SUB
+from gpu_gp.fitting.round_numbers import are_round
+from gpu_gp.fitting.rounding import numbers_of
+from gpu_gp.fitting.sums import Sum
+from gpu_gp.methods.formula.transforms import factors_of
+from gpu_gp.primitives import ADD, DIV, FUNCTIONS, MUL, POW, SQRT, SQUARE, SUB
 from gpu_gp.problems.features import Numbers
 from gpu_gp.programs.computing import compute
-from gpu_gp.programs.tokens import FIRST_INPUT, FIRST_NUMBER, number_token
+from gpu_gp.programs.tokens import FIRST_INPUT, FIRST_NUMBER, number_token, token_number
 from gpu_gp.programs.tree import Tree
 
 TokenTuple = tuple[int, ...]
 ROWS, MOST_INPUTS, STEP = 192, 12, 1e-5
+SETTLED, MOST_SETTLED_NODES = 0.01, 7  # the share by which a number may miss a round one
+WAVES = FUNCTIONS["sin"], FUNCTIONS["cos"]
 ALIKE = 0.08  # the share by which two slopes may differ
 ROUNDING = 0.17  # how far an exponent may lie from a round one
 FLAT = 0.3  # an elasticity that changes less than this has reached a power law
@@ -26,10 +35,18 @@ UNEXPLAINED, GAP = 0.1, 3.0  # of an elasticity; and how much less that is than 
 
 
 class Reduction(NamedTuple):
-    """The target is `factor` times some function of the `groups`."""
+    """The target is `offset`, plus `factor` times some function of the `groups`."""
 
+    offset: Tree
     factor: Tree
     groups: tuple[Tree, ...]
+
+    def parts(self, features: Numbers) -> tuple[Numbers, Numbers]:
+        """Return the offset and the factor on each row."""
+        offsets, factors = (
+            compute(x, features, features.shape[1]) for x in (self.offset, self.factor)
+        )
+        return offsets, factors
 
     def features(self, features: Numbers) -> Numbers:
         """Return as many columns as `features` has, in which the groups take turns."""
@@ -43,24 +60,64 @@ class Reduction(NamedTuple):
             is_input = FIRST_INPUT <= token < FIRST_NUMBER
             group = self.groups[(token - FIRST_INPUT) % len(self.groups)]
             found += group.tokens if is_input else (token,)
-        return (*found, *self.factor.tokens, MUL)
+        return (*found, *self.factor.tokens, MUL, *self.offset.tokens, ADD)
 
 
 def stored_reduction(reduction: Reduction | None) -> list[TokenTuple]:
-    return [tree.tokens for tree in (reduction.factor, *reduction.groups)] if reduction else []
+    trees = (reduction.offset, reduction.factor, *reduction.groups) if reduction else ()
+    return [tree.tokens for tree in trees]
 
 
 def restored_reduction(stored: Stored) -> Reduction | None:
     trees = stored.trees("reduction")
-    return Reduction(trees[0], tuple(trees[1:])) if trees[1:] else None
+    return Reduction(trees[0], trees[1], tuple(trees[2:])) if trees[2:] else None
 
 
 @np.errstate(all="ignore")
 def reduction_of(tree: Tree, features: Numbers, error: float) -> Reduction | None:
-    """Find groups that are fewer than a formula's inputs, given its typical `error`."""
-    inputs = sorted({x - FIRST_INPUT for x in tree.tokens if FIRST_INPUT <= x < FIRST_NUMBER})
-    if not 1 < len(inputs) <= MOST_INPUTS:
+    """Take out of a formula what looks settled, and find groups in the rest, given its `error`."""
+    one, whole = (number_token(1.0),), Sum.of(tree.tokens)
+    if len(tree) > MOST_SETTLED_NODES and are_round(numbers_of(tree)).all():  # a law's leading part
+        inputs = (replace(tree, tokens=(FIRST_INPUT + at,)) for at in range(len(features)))
+        return Reduction(tree, replace(tree, tokens=one), tuple(inputs))
+    settled = [x for x in whole.terms if _is_settled(x[1], x[0])]
+    settled = settled if len(settled) < len(whole.terms) else []
+    rest = Sum(whole.intercept, [x for x in whole.terms if x not in settled])
+    known, unknown = one, rest.tokens()
+    if len(rest.terms) == 1:
+        for power, base in factors_of(rest.terms[0][1]):
+            if ADD in base or SUB in base or base[-1] in WAVES:
+                known += (*base, number_token(power), POW, MUL) * _is_settled(base, power)
+        unknown += (*known, DIV)
+    offset, factor = Sum(0.0, settled).tokens(), known
+    inputs = _inputs(unknown)
+    found = _groups(replace(tree, tokens=unknown), inputs, features, error * (known == one))
+    if found:
+        factor += (*found[0], MUL)
+    elif not (settled or known != one):
         return None
+    groups = found[1:] if found else [(FIRST_INPUT + at,) for at in inputs]
+    trees = [replace(tree, tokens=each) for each in (offset, factor, *groups)]
+    sizes = np.abs([compute(each, features, features.shape[1]) for each in trees])
+    is_sound = groups and sizes.max() < 1e100 and sizes[1].min() > 1e-100
+    return Reduction(trees[0], trees[1], tuple(trees[2:])) if is_sound else None
+
+
+def _is_settled(tokens: TokenTuple, number: float) -> bool:
+    """Whether a small part of a formula, and its weight or its power, has only round numbers."""
+    numbers = np.array([number, *(token_number(x) for x in tokens if x >= FIRST_NUMBER)])
+    is_round = np.abs(numbers - np.rint(2 * numbers) / 2) < SETTLED * np.abs(numbers)
+    return len(tokens) <= MOST_SETTLED_NODES and bool(is_round.all())
+
+
+def _inputs(tokens: TokenTuple) -> list[int]:
+    return sorted({x - FIRST_INPUT for x in tokens if FIRST_INPUT <= x < FIRST_NUMBER})
+
+
+def _groups(tree: Tree, inputs: list[int], features: Numbers, error: float) -> list[TokenTuple]:
+    """Return a product of powers, then groups that are fewer than the inputs, if there are such."""
+    if not 1 < len(inputs) <= MOST_INPUTS:
+        return []
     x = features[:, -ROWS:]
     moved = np.repeat(x[:, None], 1 + len(inputs), axis=1)
     moved[inputs, 1 + np.arange(len(inputs))] *= 1 + STEP
@@ -68,18 +125,18 @@ def reduction_of(tree: Tree, features: Numbers, error: float) -> Reduction | Non
     slopes = (outputs[1:] / outputs[0] - 1) / STEP / x[inputs]  # of the logarithm
     is_sound = np.isfinite(slopes).all(axis=0) & (np.abs(outputs[0]) > 4 * error)
     if is_sound.sum() < 3 * len(inputs):
-        return None
+        return []
     atoms, values, slopes = _differences(inputs, x[inputs][:, is_sound], slopes[:, is_sound])
     exponents = _exponents(slopes * values)
     if exponents is None or not 0 < len(exponents) - 1 < len(inputs):
-        return None
-    factor, *groups = (Tree(_product(atoms, row), tree.vocabulary) for row in exponents)
-    sizes = np.abs([compute(each, features, features.shape[1]) for each in (factor, *groups)])
-    return (
-        Reduction(factor, tuple(groups))
-        if sizes.max() < 1e100 and sizes[0].min() > 1e-100
-        else None
-    )
+        return []
+    # Of an input with both signs, the factor may hold only the size. That should leave one sign.
+    mixed = np.flatnonzero((exponents[0] % 2 != 0) & (np.ptp(np.sign(values), axis=1) > 1))
+    choices = (list(x) for count in range(len(mixed) + 1) for x in combinations(mixed, count))
+    signs = np.sign(outputs[0, is_sound])
+    signed = max(choices, key=lambda x: abs(signs @ np.sign(values[x]).prod(axis=0)))
+    sizes = [x + (SQUARE, SQRT) * (at in mixed and at not in signed) for at, x in enumerate(atoms)]
+    return [_product(sizes, exponents[0]), *(_product(atoms, row) for row in exponents[1:])]
 
 
 def _differences(

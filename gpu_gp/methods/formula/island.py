@@ -19,7 +19,7 @@ from gpu_gp.methods.formula.candidates import CandidateScorer
 from gpu_gp.methods.formula.edits import OperatorSet
 from gpu_gp.methods.formula.own_loss import with_perturbed_weights
 from gpu_gp.methods.formula.pool import Pool, as_population, own_children
-from gpu_gp.methods.formula.seeding import terms_for
+from gpu_gp.methods.formula.seeding import closed_series, terms_for
 from gpu_gp.methods.formula.targets import Target, Weighting, target_of
 from gpu_gp.methods.formula.transforms import TargetTransform
 from gpu_gp.native.streams import draw_key
@@ -228,6 +228,7 @@ class IslandBreeder:
         seeds = []
         for at, residual in enumerate(residuals):
             (intercept, terms), token = sums.one(at), int(rng.choice(self.operator_set.inputs))
+            seeds += [] if self.transform.power else closed_series(Sum(intercept, terms))
             if len(terms) < MOST_TERMS and np.abs(residual).max() < 1e140:
                 x = rows.leaves[token - FIRST_LEAF, : rows.size].astype(np.float64)
                 pulls = weights * (residual - weights @ residual)

@@ -27,7 +27,7 @@ STEPS, EXACT_STEPS = 4, 12
 MOVES_TRIED = 3  # of the roundings that promise most
 FOR_NOTHING = 3.0  # nats: about what goes with a number that becomes 0
 VAGUE = 1.5
-ROUNDS, TREES_TRIED, LEEWAY = 24, 2, 3.0
+ROUNDS, MOST_NODES, TREES_TRIED, LEEWAY = 24, 128, 2, 3.0
 TRIAL_ROWS, EXACT_TRIAL_ROWS, EXAMPLES = 512, 128, 48
 NEARLY_EXACT = 9.0  # nats a row, by which a formula beats a constant
 
@@ -51,17 +51,18 @@ class Pruner:
         gain = scorer.baseline - start.nll
         return cls(scorer, likelihood, most_rows, gain > NEARLY_EXACT * likelihood.size / 2)
 
-    def pruned(self, start: Candidate, most_nodes: int) -> list[Candidate]:
-        """Return the formulas met on the way down. Only one of `most_nodes` loses functions."""
+    def pruned(self, start: Candidate, rounds: int) -> list[Candidate]:
+        """Return the formulas met on the way down, in which up to so many functions are lost."""
         scorer = self.scorer
         found = scorer.candidates([self.snapped(start.tree)], start.transform)
         best = min([*found, start], key=lambda each: each.score)
-        for _ in range(ROUNDS if len(best.tree) <= most_nodes else 0):
+        for _ in range(rounds if len(best.tree) <= MOST_NODES else 0):
             if is_overdue():
                 break
             trees = scorer.simplified(self._best_smaller(best.tree))
             found += (new := scorer.candidates(list(map(self.snapped, trees)), start.transform))
-            if not (better := [each for each in new if _rank(each) < _rank(best)]):
+            simpler = (x for x in new if x.penalty < best.penalty or len(x.tree) < len(best.tree))
+            if not (better := [each for each in simpler if _rank(each) < _rank(best)]):
                 break
             best = min(better, key=_rank)
         return found

@@ -34,7 +34,7 @@ from gpu_gp.methods.formula.groups import (
 from gpu_gp.methods.formula.island import CLEAN, Island, IslandBreeder
 from gpu_gp.methods.formula.own_loss import aimed_at_own_loss
 from gpu_gp.methods.formula.pool import PLACES, Pool
-from gpu_gp.methods.formula.pruning import Pruner
+from gpu_gp.methods.formula.pruning import ROUNDS, Pruner
 from gpu_gp.methods.formula.settings import FormulaSettings
 from gpu_gp.methods.formula.targets import Weighting
 from gpu_gp.methods.formula.transforms import IDENTITY, OTHER_TRANSFORMS
@@ -46,7 +46,8 @@ from gpu_gp.programs.tree import Tree
 from gpu_gp.records import Record
 
 CANDIDATE_FIT_STEPS, EXACT_FIT_STEPS = 3, 12
-MOST_PRUNED_NODES, MOST_EXACT_NODES = 48, 128
+MOST_PRUNED_NODES, MOST_SNAPPED_NODES, FEW_ROUNDS = 40, 56, 5  # of a formula that is not exact
+PRECISE = 6.0  # nats a row, by which a formula beats a constant: few rows then tell enough
 LASTING_SHARE = 0.4  # of a formula's length, which pruning will hardly take off
 
 
@@ -67,9 +68,11 @@ def front_candidates(
         found += scorer.candidates([snapped], breeder.number)
     hopeful = min(found, key=lambda x: x.nll + LASTING_SHARE * x.penalty, default=None)
     if hopeful and hopeful.nll + LASTING_SHARE * hopeful.penalty < choice.score:
-        pruner = Pruner.of(hopeful, scorer, rows)
-        most = MOST_EXACT_NODES if pruner.is_nearly_exact else MOST_PRUNED_NODES
-        found += pruner.pruned(hopeful, most) if len(hopeful.tree) <= 2 * most else []
+        is_precise = scorer.baseline - hopeful.nll > PRECISE * scorer.samples.effective_size
+        pruner = Pruner.of(hopeful, scorer, island.rows if is_precise else rows)
+        size, is_exact = len(hopeful.tree), island.is_nearly_exact
+        rounds = ROUNDS if is_exact else FEW_ROUNDS * (size <= MOST_PRUNED_NODES)
+        found += pruner.pruned(hopeful, rounds) if is_exact or size <= MOST_SNAPPED_NODES else []
     return replace(island, seen=frozenset(pool.losses[leaders].tolist())), found
 
 
@@ -79,7 +82,8 @@ def _formulas(breeder: IslandBreeder, island: Island, sums: list[Sum]) -> list[T
     largest, reduction = np.abs(targets).argmax(), island.weighting and island.weighting.reduction
     row, target = scorer.samples.features[:, [largest]], targets[largest]
     if reduction:
-        row, target = reduction.features(row), target / compute(reduction.factor, row, 1)[0]
+        offsets, factors = reduction.parts(row)
+        row, target = reduction.features(row), (target - offsets[0]) / factors[0]
 
     def is_negative(tokens: tuple[int, ...]) -> bool:
         return bool(compute(scorer.tree(tokens), row, 1) < 0)
@@ -196,7 +200,7 @@ def patience_when_exact(tree: Tree) -> int:
     return min(TURN * (2 * (len(inputs) - len(set(inputs))) + max(free - 1, 0) ** 2), MOST_PATIENCE)
 
 
-FIRST_ROWS, FIRST_CLASS_ROWS = 256, 1024
+FIRST_ROWS, FIRST_CLASS_ROWS = 128, 1024
 NEARLY_EXACT = 1e-9  # of the variance: float32 has little more to tell
 OPENING = 8 * TURN  # generations in which no island leads
 MOST_PATIENCE = 30 * TURN

@@ -6,6 +6,8 @@ from functools import cache
 
 import numpy as np
 
+from gpu_gp.fitting.sums import Sum
+from gpu_gp.methods.formula.transforms import LOGARITHM
 from gpu_gp.primitives import ADD, DIV, EXP, FUNCTIONS, MUL, SQUARE
 from gpu_gp.problems.features import Numbers
 from gpu_gp.programs.tokens import number_token
@@ -41,6 +43,16 @@ def terms_for(
         yield number_token(1.0), *distance, *number((span * width) ** 2, ADD), DIV
     if "exp" in functions and abs(low) < span:
         yield from ((token, *number(-lengths / span, MUL), EXP) for lengths in DECAYS)
+
+
+def closed_series(logs: Sum) -> list[Sum]:
+    """Take each plain term of a sum of logarithms for the first in the series of k*log(1 + t/k)."""
+    found = []
+    for at, (weight, tree) in enumerate(logs.terms):
+        for k in (-1, 1) if tree[-1] != LOGARITHM else ():
+            term = *tree, number_token(weight / k), MUL, number_token(1.0), ADD, LOGARITHM
+            found.append(Sum(logs.intercept, [*logs.terms[:at], (k, term), *logs.terms[at + 1 :]]))
+    return found
 
 
 def _waves(shares: Numbers, pulls: Numbers) -> Iterator[tuple[float, float]]:

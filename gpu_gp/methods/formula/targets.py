@@ -54,11 +54,13 @@ def target_of(
 ) -> Target:
     features, y = samples.features[:, :count], samples.targets[:count]
     (noise, pilot, reduction), weights, loss = weighting, samples.weights[:count], samples.loss
-    factors = compute(reduction.factor, features, count) if reduction else 1.0
-    z = transform.forward(y / factors)
+    offsets, factors = reduction.parts(features) if reduction else (0.0, 1.0)
+    z = transform.forward((y - offsets) / factors)
     if noise:
         fitted = compute(pilot, features, count) if pilot else y
-        z, precisions = _linearised(y, fitted, factors, transform, LOSSES[NOISES[noise]])
+        z, precisions = _linearised(
+            y - offsets, fitted - offsets, factors, transform, LOSSES[NOISES[noise]]
+        )
         is_sound = np.isfinite(precisions) & (np.abs(z) < 1e140)
         z, precisions = np.where(is_sound, z, 0), np.where(is_sound, precisions, 0)
         weights = weights * (precisions / precisions.max() if precisions.any() else 1)

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpu_gp.fitting.sums import Sum
+from gpu_gp.fitting.sums import Sum, Term
 from gpu_gp.primitives import DIV, EXP, FUNCTIONS, MUL, POW, SQRT
 from gpu_gp.problems.features import Numbers
-from gpu_gp.programs.tokens import number_token
+from gpu_gp.programs.tokens import FIRST_NUMBER, number_token, span, token_number
+from gpu_gp.simplify.algebra import EXPONENTS
 
 TokenTuple = tuple[int, ...]
 IsNegative = Callable[[TokenTuple], bool]
@@ -54,6 +55,23 @@ class TargetTransform(NamedTuple):
             return [_product(found, is_negative, reach) for reach in (0, NEAR_PER_HALF)]
         tokens = found.tokens() + (SQRT,) * (abs(self.power) == 2)
         return [(number_token(1.0), *tokens, DIV) if self.power < 0 else tokens]
+
+
+def factors_of(tokens: TokenTuple) -> list[Term]:
+    """Split a tree at its outermost products into powers and their bases, leaving out numbers."""
+    found, waiting = [], [(1.0, tokens)]
+    while waiting:
+        power, tree = waiting.pop()
+        if tree[-1] in (MUL, DIV):
+            middle, sign = span(tree, -2).start, -1 if tree[-1] == DIV else 1
+            waiting += [(sign * power, tree[middle:-1]), (power, tree[:middle])]
+        elif tree[-1] in EXPONENTS:
+            waiting.append((power * EXPONENTS[tree[-1]], tree[:-1]))
+        elif tree[-1] == POW and tree[-2] >= FIRST_NUMBER:
+            waiting.append((power * token_number(tree[-2]), tree[:-2]))
+        elif tree[-1] < FIRST_NUMBER:
+            found.append((power, tree))
+    return found
 
 
 def _product(logs: Sum, is_negative: IsNegative, reach: float) -> TokenTuple:
