@@ -43,12 +43,8 @@ def functions(result):
 def test_ten_rows_with_error_bars_give_their_law(record, file, role):
     x = np.geomspace(1, 10, 10)
     bars = 0.02 * 3 * x**2
-    columns = {
-        "x": x,
-        "y": 3 * x**2 + bars * normal(10),
-        "w": bars ** (1 if role == "sigma" else -2),
-    }
-    path = file("bars.csv", csv_text(columns))
+    columns = np.c_[x, 3 * x**2 + bars * normal(10), bars ** (1 if role == "sigma" else -2)]
+    path = file("bars.csv", csv_text("xyw", columns))
     result = record(
         "run", path, "--target", "y", f"--{role}", "w", "--seed", 1, "--generations", 30
     )
@@ -158,14 +154,14 @@ def test_formulas_are_written_as_a_person_would(text, written):
     tree = simplify_formula(Tree.read(text, table.vocabulary), table.default_functions("auto"))
     assert infix(tree).startswith(written)
     again = Tree.read(infix(tree), table.vocabulary)
-    assert compute(again, [[1.5]], 1) == pytest.approx(compute(tree, [[1.5]], 1))
+    assert compute(again, table.features, 8) == pytest.approx(compute(tree, table.features, 8))
 
 
 def test_the_run_says_why_its_formula_won(cli, file):
     x = sample(40, 1)[:, 0]
-    path = file("t.csv", csv_text({"x": x, "y": 2 * x + 0.1 * normal(40)}))
+    path = file("t.csv", csv_text("xy", np.c_[x, 2 * x + 0.1 * normal(40)]))
     shown = cli("run", path, "--seed", 1, "--generations", 10)
-    assert re.search(r"shortest description .* constant noise: [\d.]+ nats less", str(shown))
+    assert re.search(r"shortest description .* constant noise: [\d.]+ nats less", shown.stdout)
 
 
 def test_order_from_sorting_the_target_or_from_repeats_is_no_correlation():

@@ -22,7 +22,7 @@ from gpu_gp.wording import counted, duration, figure, percent
 
 MOST_NAMED_REGISTERS = 24
 FRONT_ROWS = 12
-FRONT_WIDTH = 64  # a longer formula is cut short; --json has it whole
+FRONT_WIDTH = 64  # on a terminal, a longer formula is cut short
 MOST_COLUMN_LINES = 30
 MOST_RULES_ON_TERMINAL, MOST_INPUTS = 40, 12
 _ROW = "{:>10}  {:<11}  {:>11}  {:>13}  {:>11}  {:>6}  {:>8}"
@@ -202,11 +202,14 @@ def _formula_lines(fit: Evaluation) -> list[str]:
     return [*lines, "", f"{what}, {counted(fit.model.forest.size, 'node')}:", *formulas]
 
 
-def _reason_for_choice(front: list[dict[str, Any]], noise: str | None) -> list[str]:
+def _runner_up(front: list[dict[str, Any]]) -> dict[str, Any] | None:
     others = [each for each in front if "description_length" in each and not each["chosen"]]
-    if not others:
+    return min(others, key=lambda each: each["description_length"], default=None)
+
+
+def _reason_for_choice(front: list[dict[str, Any]], noise: str | None) -> list[str]:
+    if not (second := _runner_up(front)):
         return []
-    second = min(others, key=lambda each: each["description_length"])
     assumed = (
         f", with {'the noise of counts' if noise == 'counts' else f'{noise} noise'}"
         if noise
@@ -230,14 +233,15 @@ def _scores(scores: dict[str, Any], loss_name: str, noun: str) -> str:
 
 
 def _front(front: list[dict[str, Any]], loss_name: str) -> str:
-    """Tabulate the Pareto front, evenly thinned, with a star at the chosen formula."""
-    step = -(-len(front) // FRONT_ROWS)
+    """Tabulate the Pareto front, with a star at the chosen formula. A terminal gets a part."""
+    is_terminal, second = sys.stdout.isatty(), _runner_up(front)
+    step = -(-len(front) // FRONT_ROWS) if is_terminal else 1
     titles = {"size": "nodes", "loss": loss_name} | ({"r2": "R-square"} if "r2" in front[0] else {})
     rows = [["", *titles.values(), "formula"]]
     for at, each in enumerate(front):
-        if at % step == 0 or each["chosen"] or each is front[-1]:
+        if at % step == 0 or each["chosen"] or each in (front[-1], second):
             text = each["formula"]
-            if len(text) > FRONT_WIDTH:
+            if is_terminal and len(text) > FRONT_WIDTH:
                 text = text[: max(text.rfind(" ", 0, FRONT_WIDTH - 3), 0)] + " ..."
             rows.append(["*" if each["chosen"] else "", *(figure(each[x]) for x in titles), text])
     return table(rows)

@@ -102,11 +102,10 @@ class DescriptionLength:
         interpolates = count > max(self.size - 1.5, 2.5)
         return count * (digits + 100 * interpolates) + self.size / 2 * np.log(self.size / spare)
 
-    def surcharges(self, sums: Sums, rows: float, is_output: bool = True) -> Numbers:
-        """Return what sums cost beyond their nodes, in a search on so many rows.
+    def surcharges(self, sums: Sums, rows: float) -> tuple[Numbers, Numbers]:
+        """Return what sums cost beyond their nodes, on so many rows: for form, and for range.
 
-        A pole costs little here, since it may be a step toward a formula that is worth it. Range
-        counts only if a sum `is_output`, and no transform of it.
+        A pole costs little here, since it may be a step toward a formula that is worth it.
         """
         is_used = np.arange(most := sums.counts.max(initial=0)) < sums.counts[:, None]
         which, term = np.nonzero(is_used & (sums.weights[:, 1 : most + 1] != 0))
@@ -118,7 +117,7 @@ class DescriptionLength:
         nats = np.maximum(found.nats - NODE_PENALTY * (stops - starts), 0) + wild * is_odd
         with np.errstate(all="ignore"):
             widths = np.bincount(which, np.abs(sums.weights[which, term + 1]) * found.width, count)
-        return np.asarray(np.bincount(which, nats, count) + is_output * self._reach(widths, wild))
+        return np.asarray(np.bincount(which, nats, count), float), self._reach(widths, wild)
 
     @np.errstate(all="ignore")
     def _reach(self, widths: Numbers, most: float) -> Numbers:

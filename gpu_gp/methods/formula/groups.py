@@ -76,10 +76,11 @@ def restored_reduction(stored: Stored) -> Reduction | None:
 @np.errstate(all="ignore")
 def reduction_of(tree: Tree, features: Numbers, error: float) -> Reduction | None:
     """Take out of a formula what looks settled, and find groups in the rest, given its `error`."""
-    one, whole = (number_token(1.0),), Sum.of(tree.tokens)
+    one: TokenTuple = (number_token(1.0),)
+    whole = Sum.of(tree.tokens)
     if len(tree) > MOST_SETTLED_NODES and are_round(numbers_of(tree)).all():  # a law's leading part
-        inputs = (replace(tree, tokens=(FIRST_INPUT + at,)) for at in range(len(features)))
-        return Reduction(tree, replace(tree, tokens=one), tuple(inputs))
+        each_input = (replace(tree, tokens=(FIRST_INPUT + at,)) for at in range(len(features)))
+        return Reduction(tree, replace(tree, tokens=one), tuple(each_input))
     settled = [x for x in whole.terms if _is_settled(x[1], x[0])]
     settled = settled if len(settled) < len(whole.terms) else []
     rest = Sum(whole.intercept, [x for x in whole.terms if x not in settled])

@@ -246,7 +246,8 @@ class IslandBreeder:
         staying = pool.staying(sums.sizes, losses, largest)[0] - len(pool.losses)
         sums, losses = sums.only(staying[staying >= 0]), losses[staying[staying >= 0]]
         if self.unexplained(island) > CLEAN and not self.is_reduced:
-            nats = self.scorer.mdl.surcharges(sums, likelihood.size, self.number == 0)
+            for_form, for_range = self.scorer.mdl.surcharges(sums, likelihood.size)
+            nats = for_form + for_range * (self.number == 0)  # a transform's range says little
             losses = np.where(losses > likelihood.least, likelihood.raised(losses, nats), losses)
         return replace(island, pool=pool.admitting(sums, losses, largest))
 

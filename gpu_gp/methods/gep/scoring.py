@@ -1,7 +1,7 @@
 """Score chromosomes: on bits, on numbers, or as weighted sums of their genes."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -242,7 +242,7 @@ class Weighted(OnNumbers):
         numbers = 1 + ((1 + packed.free) * is_used).sum(axis=1)
         crowding = likelihood.size / np.maximum(likelihood.size - numbers - 1, 1)
         costs = likelihood.nll(losses) + DISCOUNT * NODE_PENALTY * sizes * crowding
-        costs += np.where(losses > likelihood.least, mdl.surcharges(sums, likelihood.size), 0)
+        costs += np.where(losses > likelihood.least, mdl.surcharges(sums, likelihood.size)[1], 0)
         costs[~np.isfinite(costs) | (sizes > (self.settings.max_nodes or np.inf))] = np.inf
         ranks = costs.argsort(kind="stable").argsort()
         return Scores(costs, (len(ranks) - ranks) * (costs < np.inf), sizes)
@@ -274,7 +274,8 @@ class Weighted(OnNumbers):
 
     @cached_property
     def _mdl(self) -> DescriptionLength:
-        return DescriptionLength.of(self._samples)
+        """Prices poles, but no finite range: a gene cannot be pruned back into it."""
+        return replace(DescriptionLength.of(self._samples), span=np.inf)
 
     @cached_property
     def _likelihood(self) -> Likelihood:
