@@ -1,6 +1,7 @@
 """How many laws are found: `laws.py FILE SUITE [NOISE [SECONDS [NAME ...]]]`.
 
-Each gets 2,000 rows and one thread.
+Each gets 2,000 rows and one thread. A SUITE that ends in `+units` is told the `units` of the inputs
+and of the `target`, which the file gives as powers of m, s, kg, K and V.
 
 FILE is JSON, whose formulas are trusted and evaluated. Each of its `laws` has a `suite`, a `name`,
 a `formula` and `inputs` of the form `[uniform|log|integer, low, high, +|-|both]`. NOISE is
@@ -27,6 +28,7 @@ from gpu_gp.programs.computing import compute
 from gpu_gp.programs.tokens import FIRST_NUMBER
 
 ROWS, SEED = 2000, 1
+BASE_UNITS = "m", "s", "kg", "K", "V"
 
 
 def column(kind, low, high, sign, count, is_wide, rng):
@@ -67,13 +69,29 @@ def is_found(tree, features, y):
     return np.quantile(abs(errors(factors)), 0.99) <= 1e-9 and (abs(factors) > 1e-4).all()
 
 
+def units(law):
+    names = {name: f"x{at}" for at, name in enumerate(law["inputs"])} | {law["target"]: "y"}
+    powers = {
+        column: zip(BASE_UNITS, law["units"][name], strict=True) for name, column in names.items()
+    }
+    return {
+        name: "*".join(f"{x}^{y:g}" for x, y in each if y) or "1" for name, each in powers.items()
+    }
+
+
 @np.errstate(all="ignore")
-def attempt(noise, seconds, law):
+def attempt(noise, seconds, law, has_units=False):
     warnings.simplefilter("ignore")
     features, y = table(law, False, rng := np.random.default_rng(SEED))
     y = y + rng.normal(0, noise * np.sqrt(np.mean(y**2)), len(y))
     problem = gpu_gp.Problem.from_arrays(features.T, y)
-    result = gpu_gp.run(problem, time_limit=seconds, threads=1, seed=SEED, backend="cpu")
+    options = {
+        "threads": 1,
+        "seed": SEED,
+        "backend": "cpu",
+        "units": (has_units and units(law)) or None,
+    }
+    result = gpu_gp.run(problem, time_limit=seconds, **options)
     found = is_found(result.tree, *table(law, True, rng))
     verdict = "found" if found else "missed"
     print(f"{law['name']:10} {verdict:6} {result.seconds:.1f} s  {result.formula}", flush=True)
@@ -81,10 +99,13 @@ def attempt(noise, seconds, law):
 
 
 def main(path, suite, noise=0, seconds=5, *names):
-    laws = [x for x in json.loads(Path(path).read_text())["laws"] if x["suite"] == suite]
+    name, has_units, _ = suite.partition("+units")
+    laws = [x for x in json.loads(Path(path).read_text())["laws"] if x["suite"] == name]
     laws = [law for law in laws if not names or law["name"] in names]
     with ProcessPoolExecutor() as pool:
-        found = sum(pool.map(partial(attempt, float(noise), float(seconds)), laws))
+        found = sum(
+            pool.map(partial(attempt, float(noise), float(seconds), has_units=has_units), laws)
+        )
     print(f"{suite}, noise {noise}: {found} of {len(laws)} found, {found / len(laws):.0%}")
 
 

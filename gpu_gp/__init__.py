@@ -13,6 +13,7 @@ from gpu_gp.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from gpu_gp.api.evaluator import Evaluator as Evaluator
+    from gpu_gp.api.fitting import fit as fit
     from gpu_gp.api.problem import Problem as Problem
     from gpu_gp.api.reporting import write_report as write_report
     from gpu_gp.api.running import resume as resume
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
 
 _EXPORTS = {
     "api.evaluator": ["Evaluator"],
+    "api.fitting": ["fit"],
     "api.problem": ["Problem"],
     "api.reporting": ["write_report"],
     "api.running": ["resume", "run", "run_many"],

@@ -130,6 +130,20 @@ def weights(*known: str) -> Kind:
     return Kind("NAME=WEIGHT,...", convert)
 
 
+def by_name(metavar: str, kind: Kind) -> Kind:
+    """Return the kind of a value for each of some names: a mapping, or text such as `a=3,b=1`."""
+
+    def convert(name: str, value: Any) -> dict[str, Any]:
+        if not isinstance(value, Mapping):
+            parts = [part.rpartition("=") for part in NAMES.convert(name, value)]
+            if not all(key.strip() for key, _, _ in parts):
+                raise refusal(name, f"like {metavar}", value)
+            value = {key.strip(): each.strip() for key, _, each in parts}
+        return {str(key): kind.convert(f"{name} of {key}", each) for key, each in value.items()}
+
+    return Kind(metavar, convert)
+
+
 def instance(metavar: str, expected: str, *kinds: type) -> Kind:
     """Return the kind of a value of one of these types, other than empty text."""
 

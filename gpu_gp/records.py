@@ -46,6 +46,15 @@ def number_of(record: Record, key: str) -> float:
     return float(number)
 
 
+def finite(value: Any) -> Any:
+    """Return the value with None for each number that JSON cannot hold."""
+    if isinstance(value, dict):
+        return {key: finite(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [finite(each) for each in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
 def write_whole(path: Path, content: str | bytes) -> None:
     """Write a file atomically: a reader finds the old or the new one, even after a power cut."""
     partial = path.with_name(f".{path.name}.partial")

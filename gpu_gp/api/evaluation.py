@@ -48,13 +48,17 @@ def evaluate_program(
     """
     hardware, roles = Hardware.checked(Hardware.among(options)), Roles.checked(Roles.among(options))
     given = read_program(program)
+    if options.get("pick") is not None:
+        if isinstance(given, str):
+            raise InputError("pick is for a run folder or a saved model")
+        given = given.pick(options["pick"])
     if isinstance(given, FormulaModel) and not registers:
         vocabulary, target = given.forest.vocabulary, (roles.target or given.outputs)[0]
         learnt = given.classes, given.notation
         if source in PUBLISHED:
             rows = PUBLISHED[source]()
         else:
-            rows = read_like(source, roles, vocabulary, target, *learnt)
+            rows = read_like(source, roles, vocabulary, target, *learnt, given.outputs[1:])
         check_test(rows, vocabulary, *learnt)
         return _on_numbers(given, in_terms_of(rows, vocabulary, *learnt), loss, hardware)
     problem = as_problem(source, roles, names_in(given))
@@ -87,7 +91,9 @@ def _on_numbers(
         from gpu_gp.methods.gep.scoring import fitness_of_model
 
         fitness = fitness_of_model(model, problem, limit, 0)
-    return on_numbers(Solution(model, chosen, fitness=fitness), problem, None, "numpy")
+    return on_numbers(
+        Solution(replace(model, uncertainty=None), chosen, fitness=fitness), problem, None, "numpy"
+    )
 
 
 def _on_bits(

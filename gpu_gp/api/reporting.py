@@ -7,12 +7,11 @@ from gpu_gp.engine.history import History
 from gpu_gp.errors import InputError, reading
 from gpu_gp.models.model_file import load
 from gpu_gp.readers.files import FileName
-from gpu_gp.records import Record
+from gpu_gp.records import Record, finite
 from gpu_gp.report.charts import ReportedRun, RunCurve
 from gpu_gp.report.pages import page
 from gpu_gp.runs.manifest import read_manifest
 from gpu_gp.runs.result import Result, Results
-from gpu_gp.scores.evaluation import finite
 from gpu_gp.storage.checkpoint import read_archive
 from gpu_gp.storage.run_folder import RESULT_FILE, SAMPLE_FILE, RunFolder
 

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import fields
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 
 import click
@@ -15,6 +16,7 @@ from gpu_gp.backends.options import Hardware
 from gpu_gp.engine.stop import StopRules
 from gpu_gp.errors import InputError
 from gpu_gp.losses import LOSS
+from gpu_gp.methods.formula.settings import FitOptions
 from gpu_gp.models import FORMATS
 from gpu_gp.options import SWITCH, Options
 from gpu_gp.readers.settings import Layout, Roles
@@ -23,6 +25,7 @@ from gpu_gp.version import __version__
 
 TRACKING_HELP = "Print how much each input explains the row instead."
 JSON = click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else.")
+PICK = click.option("--pick", metavar="SIZE", help="Use the front's formula of this many nodes.")
 
 
 class GroupedOption(click.Option):
@@ -114,6 +117,7 @@ def resume(folder: str, problem: str | None, as_json: bool, **options: Any) -> i
 @click.option("--functions", metavar="A,B,...", help="To simplify with, or your own NAME=FORMULA.")
 @click.option("--loss", metavar=LOSS.metavar, help="On numbers, as for run.")
 @click.option("--registers", metavar="integer|real", help="For a listing, as for run.")
+@PICK
 @JSON
 def evaluate(problem: str, program: str, as_json: bool, **options: Any) -> None:
     """Score PROGRAM on PROBLEM. If that is Boolean, prove it or show a case that it gets wrong.
@@ -129,28 +133,66 @@ def evaluate(problem: str, program: str, as_json: bool, **options: Any) -> None:
     click.echo(json.dumps(scored.as_dict()) if as_json else display.evaluation(scored))
 
 
+@declare({"Parameters": FitOptions, "Tables": Roles, "Hardware": Hardware})
+@click.command(cls=GroupedCommand, context_settings={"ignore_unknown_options": True})
+@click.argument("table")
+@click.argument("formula")
+@click.option("--out", metavar="FILE", help="Save the fitted model in this JSON file.")
+@JSON
+def fit(table: str, formula: str, out: str | None, as_json: bool, **options: Any) -> None:
+    """Fit FORMULA to TABLE by least squares, and give each parameter's standard error.
+
+    In a FORMULA such as 'b1*(1 - exp(-b2*x))', each name that is no column is a parameter. It needs
+    no starting values.
+    """
+    from gpu_gp.api.fitting import fit
+    from gpu_gp.cli import display
+
+    if out and Path(out).exists():
+        raise InputError(f"{out} exists already; name another file")
+    fitted = fit(table, formula, **options)
+    if out:
+        fitted.model.save(out)
+    click.echo(json.dumps(fitted.as_dict()) if as_json else display.evaluation(fitted))
+
+
+def _model(given: str, pick: Any) -> Any:
+    from gpu_gp.models.model_file import load
+
+    return load(given) if pick is None else load(given).pick(pick)
+
+
 @declare({"Tables": Layout})
 @click.command(cls=GroupedCommand)
 @click.argument("model")
 @click.argument("file")
 @click.option("--probabilities", is_flag=True, help="Print each class's probability instead.")
 @click.option("--tracking", is_flag=True, help=TRACKING_HELP)
-def predict(model: str, file: str, probabilities: bool, tracking: bool, **layout: Any) -> None:
+@click.option("--interval", is_flag=True, help="Add 95% bands for a new measurement and the curve.")
+@PICK
+def predict(model: str, file: str, pick: str | None, **layout: Any) -> None:
     """Print MODEL's answer to each row of the table FILE, as CSV.
 
-    MODEL is a run folder or its model.json. Columns are matched by name.
+    MODEL is a run folder, a model.json or a formula. Columns are matched by name.
     """
     from gpu_gp.models.export.csv import write_columns
-    from gpu_gp.models.model_file import load
+    from gpu_gp.models.model import FormulaModel
     from gpu_gp.models.rules import RuleModel
 
-    if probabilities and tracking:
-        raise InputError("give probabilities or tracking, not both")
-    loaded = load(model)
+    probabilities, tracking, interval = map(layout.pop, ("probabilities", "tracking", "interval"))
+    if probabilities + tracking + interval > 1:
+        raise InputError("give probabilities or tracking or interval, not both")
+    loaded = _model(model, pick)
     if probabilities:
         chances = loaded.predict_proba(file, **layout)
         by_class = chances.reshape(len(chances), -1).T.tolist()
         columns = dict(zip(loaded.outcomes, by_class, strict=True))
+    elif interval:
+        if not isinstance(loaded, FormulaModel):
+            raise InputError("interval is for a regression")
+        bands, target = loaded.predict_interval(file, **layout), loaded.target
+        columns = {target: bands.pop("value").tolist()}
+        columns |= {f"{target}_{name}": each.tolist() for name, each in bands.items()}
     elif not tracking:
         columns = loaded.answers(file, **layout)
     elif isinstance(loaded, RuleModel):
@@ -167,14 +209,14 @@ def predict(model: str, file: str, probabilities: bool, tracking: bool, **layout
 @click.argument("model")
 @click.option("--format", "format_name", metavar="|".join(FORMATS), default="expr")
 @click.option("--allow-inexact", is_flag=True, help="Export a circuit that is known to be wrong.")
-def export(model: str, format_name: str, allow_inexact: bool) -> None:
+@PICK
+def export(model: str, format_name: str, allow_inexact: bool, pick: str | None) -> None:
     """Print MODEL as text, source code, mathematics, a drawing, a table of rules or a netlist.
 
-    MODEL is a run folder or its model.json.
+    MODEL is a run folder, a model.json or a formula.
     """
-    from gpu_gp.models.model_file import load
-
-    click.echo(load(model).export(format_name, allow_inexact=allow_inexact).encode(), nl=False)
+    text = _model(model, pick).export(format_name, allow_inexact=allow_inexact)
+    click.echo(text.encode(), nl=False)
 
 
 @click.command()

@@ -196,10 +196,33 @@ def _formula_lines(fit: Evaluation) -> list[str]:
             _front(fit.front, str(fit.loss_name)),
             *_reason_for_choice(fit.front, fit.noise),
         ]
+    elif fit.front and len(fit.model.outputs) > 1:
+        for name in fit.model.outputs:
+            own = [each for each in fit.front if each["output"] == name]
+            lines += ["", f"{spell(name)}:", _front(own, str(fit.loss_name))]
     what = "The log-odds of a class against the rest" if fit.classes else "The formula"
     pairs = zip(fit.model.forest.outputs, fit.model.forest.trees, strict=True)
     formulas = [f"{spell(name)} = {infix(tree)}" for name, tree in pairs]
+    lines += _parameter_lines(fit)
     return [*lines, "", f"{what}, {counted(fit.model.forest.size, 'node')}:", *formulas]
+
+
+def _parameter_lines(fit: Evaluation) -> list[str]:
+    """Tabulate the fitted numbers. With groups, each has a row and each parameter a column."""
+    if not (parameters := fit.parameters) or (fit.solved and fit.front):
+        return []
+    if not (group := getattr(fit.model, "assumptions", {}).get("group")):
+        rows = [["parameter", "value", "standard error", "95% interval"]]
+        for name, each in parameters.items():
+            interval = " to ".join(map(figure, each["interval"]))
+            rows.append([printable(name), f"{each['value']:.8g}", f"{each['error']:.4g}", interval])
+        return ["", table(rows)]
+    by_label: dict[str, dict[str, str]] = {}
+    for key, each in parameters.items():
+        name, _, label = printable(key).removesuffix("]").partition("[")
+        by_label.setdefault(label, {})[name] = f"{each['value']:.6g} +- {each['error']:.2g}"
+    header = [spell(group), *next(iter(by_label.values()))]
+    return ["", table([header, *([label, *x.values()] for label, x in by_label.items())])]
 
 
 def _runner_up(front: list[dict[str, Any]]) -> dict[str, Any] | None:
@@ -237,13 +260,16 @@ def _front(front: list[dict[str, Any]], loss_name: str) -> str:
     is_terminal, second = sys.stdout.isatty(), _runner_up(front)
     step = -(-len(front) // FRONT_ROWS) if is_terminal else 1
     titles = {"size": "nodes", "loss": loss_name} | ({"r2": "R-square"} if "r2" in front[0] else {})
-    rows = [["", *titles.values(), "formula"]]
+    tested = [key for key in ("r2", "loss") if key in front[0].get("test", ())][:1]
+    rows = [["", *titles.values(), *(f"test {titles[key]}" for key in tested), "formula"]]
     for at, each in enumerate(front):
         if at % step == 0 or each["chosen"] or each in (front[-1], second):
             text = each["formula"]
             if is_terminal and len(text) > FRONT_WIDTH:
                 text = text[: max(text.rfind(" ", 0, FRONT_WIDTH - 3), 0)] + " ..."
-            rows.append(["*" if each["chosen"] else "", *(figure(each[x]) for x in titles), text])
+            figures = [*(each[key] for key in titles), *(each["test"][key] for key in tested)]
+            cells = ("undefined" if x is None else figure(x) for x in figures)
+            rows.append(["*" if each["chosen"] else "", *cells, text])
     return table(rows)
 
 

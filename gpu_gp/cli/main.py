@@ -16,7 +16,7 @@ from typing import Any
 
 import click
 
-from gpu_gp.cli.commands import evaluate, export, info, predict, problems, report, resume, run
+from gpu_gp.cli.commands import evaluate, export, fit, info, predict, problems, report, resume, run
 from gpu_gp.errors import DataWarning, InputError
 from gpu_gp.version import __version__
 
@@ -52,7 +52,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[run, resume, report, evaluate, predict, export, problems, info],
+    commands=[run, fit, resume, report, evaluate, predict, export, problems, info],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="gpu-gp")

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from gpu_gp.engine.stored import Stored
 from gpu_gp.errors import InputError
 from gpu_gp.native.compiler import clock
+from gpu_gp.programs.forms import Form
 from gpu_gp.programs.tree import Forest, Tree
 from gpu_gp.records import Record
 
@@ -110,6 +111,7 @@ class Finalist(NamedTuple):
     loss: float
     description_length: float | None = None  # in nats, if that is what it was ranked by
     noise: str | None = None  # the kind that this assumes
+    form: Form | None = None  # if its parameters have names
 
 
 class Search[SearchState, Found](Protocol):

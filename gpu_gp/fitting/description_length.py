@@ -7,8 +7,8 @@ reaching far past the targets there.
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -58,6 +58,8 @@ class DescriptionLength:
     span: float  # of the targets
     inputs: int
     is_class: bool
+    costs: Mapping[int, float] = field(default_factory=dict)  # the user's, by function
+    most_depth: int | None = None  # of transcendental functions, that the user allows
 
     @classmethod
     def of(cls, samples: Samples) -> "DescriptionLength":
@@ -115,6 +117,8 @@ class DescriptionLength:
         is_odd = (found.straight > 0) | self.is_class & (found.depth > 1)
         wild = LEAST_POLE / 2 + rows / 30
         nats = np.maximum(found.nats - NODE_PENALTY * (stops - starts), 0) + wild * is_odd
+        if self.most_depth is not None:
+            nats += rows * (found.depth > self.most_depth)
         with np.errstate(all="ignore"):
             widths = np.bincount(which, np.abs(sums.weights[which, term + 1]) * found.width, count)
         return np.asarray(np.bincount(which, nats, count), float), self._reach(widths, wild)
@@ -135,6 +139,9 @@ class DescriptionLength:
         found, stack = np.zeros((6, len(rows))), np.zeros((tokens.shape[1] + 2, 5))
         parts = np.column_stack([rows, starts, stops])
         _describe(tokens, parts, box, INPUT + math.log(self.inputs or 1), ROUND, stack, found)
+        for function, cost in self.costs.items():
+            uses = np.pad((tokens == function).cumsum(axis=1), ((0, 0), (1, 0)))
+            found[0] += cost * (uses[rows, stops] - uses[rows, starts])
         return Structure(*found)
 
 

@@ -163,7 +163,8 @@ class TreeBasedMethod[Settings: TreeOptions](Method[Settings, list[Finalist]]):
             if self.start_from:  # the training rows may have fewer categories than the table
                 start = Tree.read(str(self.start_from[output]), training.vocabulary)
                 start = respelled(start, settings.function_names)
-            searches.append(kind(training, output, settings, start, backend, threads, seed))
+            rows = training.for_target(output) if isinstance(training, NumericProblem) else training
+            searches.append(kind(rows, output, settings, start, backend, threads, seed))
         return together(searches, training.least_losses(settings.loss))
 
     def solution(self, training: Any, found: list[list[Finalist]], seconds: float) -> Solution:

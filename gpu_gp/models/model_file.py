@@ -1,19 +1,24 @@
 """Read and check a `model.json`."""
 
 import json
+import math
+import os
+import re
 from pathlib import Path
 
 from gpu_gp.errors import InputError, brief, reading, using_file
 from gpu_gp.models.model import FORMAT_VERSION, BooleanModel, FormulaModel, Genomes, Model
 from gpu_gp.models.rules import RuleList, RuleVote
+from gpu_gp.models.uncertainty import Uncertainty
 from gpu_gp.names import repeated
 from gpu_gp.problems.problem import Label
 from gpu_gp.programs.computing import is_integer_program
+from gpu_gp.programs.forms import unknown_names
 from gpu_gp.programs.listing import read_listing
 from gpu_gp.programs.parsing import Primitive
 from gpu_gp.programs.rules import COMPARISONS, TESTS, Condition, Rule, Rulebook, Subgroup, forest_of
 from gpu_gp.programs.tokens import MOST_INPUTS
-from gpu_gp.programs.tree import Forest, Tree
+from gpu_gp.programs.tree import Forest, Tree, with_name
 from gpu_gp.programs.vocabulary import Encoding, Notation, Vocabulary
 from gpu_gp.readers.files import FileName, read_text
 from gpu_gp.readers.numerals import SECONDS_IN, parse_time
@@ -21,13 +26,14 @@ from gpu_gp.readers.settings import TASKS, Layout
 from gpu_gp.records import Record, check_format, field_of, list_of, number_of
 
 MODEL_FILE = "model.json"
+_FORMULA = re.compile(r"(?s)\A(?!\.{0,2}/|~|.*\.json\Z).*[*^(=+]")
 
 
 def load(path: FileName) -> Model:
     """Open a saved model.
 
     Args:
-        path: A run folder, or a `model.json` file.
+        path: A run folder, a `model.json` file, or a formula such as `y = 2*x + 1`.
 
     Returns:
         The model, which can predict and export without its problem.
@@ -35,6 +41,8 @@ def load(path: FileName) -> Model:
     Raises:
         InputError: The file is missing or damaged, or needs a newer gpu-gp.
     """
+    if isinstance(path, str) and _FORMULA.search(path) and not os.path.exists(path):  # noqa: PTH110
+        return _of_formula(path)
     text = read_text(path := _model_file(Path(path)))
     with reading(path, "model"):
         record = json.loads(text)
@@ -44,6 +52,16 @@ def load(path: FileName) -> Model:
         if task == "regression" and _has_rules(record):
             raise InputError("a regression cannot have rules")
         return _boolean_model(record) if task == "boolean" else _formula_model(record)
+
+
+def _of_formula(formula: str) -> FormulaModel:
+    """Make a regression of text, whose names are its inputs. An empty cell gives no number."""
+    target, text = with_name(formula)
+    if not (inputs := tuple(unknown_names(text, Vocabulary((), ())))):
+        raise InputError(f"the formula {brief(formula)} has no inputs")
+    vocabulary = Vocabulary(inputs, (Encoding(fill=math.nan),) * len(inputs))
+    forest = Forest((target or "y",), (Tree.read(text, vocabulary),))
+    return FormulaModel(forest, forest.outputs[0])
 
 
 def _boolean_model(record: Record) -> BooleanModel:
@@ -64,19 +82,24 @@ def _boolean_model(record: Record) -> BooleanModel:
 def _formula_model(record: Record) -> FormulaModel:
     vocabulary = read_vocabulary(record, is_numeric=True)
     classes = list_of(record, "classes", Label) if record["task"] == "classification" else []
-    if len(list_of(record, "outputs", dict)) != (len(classes) if len(classes) > 2 else 1):
+    count = len(list_of(record, "outputs", dict))
+    if classes and count != (len(classes) if len(classes) > 2 else 1):
         raise InputError("it needs an output for each class")
     if len(classes) == 1 or len({type(label) for label in classes}) > 1:
         raise InputError("it needs two or more classes of one type")
     if vocabulary.is_integer and classes:
         raise InputError("integer registers are only for a regression")
     forest, rulebook = _body(record, vocabulary)
+    front, uncertainty = record.get("front", ()), record.get("uncertainty")
     return (RuleVote if rulebook else FormulaModel)(
         forest,
         field_of(record, "target", str),
         tuple(classes),
         notation=_notation(record),
         ranges=_ranges(record, vocabulary),
+        front=tuple(Tree.read(text, vocabulary) for text in front),
+        uncertainty=uncertainty and Uncertainty.read(uncertainty, forest.trees[0]),
+        assumptions=field_of(record, "assumptions", dict) if "assumptions" in record else {},
         rulebook=rulebook,
         genomes=_genomes(record),
     )
@@ -195,7 +218,8 @@ def _encoding(record: Record) -> Encoding:
     if categories and repeated(list_of(record, "categories", str)) is not None:
         raise InputError("it has repeated categories")
     categories = None if categories is None else tuple(categories)
-    fill, has_gaps = number_of(record, "fill"), field_of(record, "has_gaps", bool)
+    fill = math.nan if record["fill"] is None else number_of(record, "fill")
+    has_gaps = field_of(record, "has_gaps", bool)
     return Encoding(categories, fill, has_gaps, _notation(record))
 
 

@@ -29,7 +29,8 @@ MOST_REPEATS = 10  # whole weights up to this count as repeated rows
 class NumericProblem(BaseProblem):
     """A table with a number or a class to predict.
 
-    A regression has one output. A classification has one for each class, or one for two classes.
+    A regression has an output for each target. A classification has one for each class, or one for
+    two classes.
     """
 
     target: str
@@ -46,6 +47,7 @@ class NumericProblem(BaseProblem):
     test: "NumericProblem | None" = field(default=None, repr=False)  # a built-in problem's own
     fills_gaps: bool = True  # as formulas do, and rules do not
     given_vocabulary: Vocabulary | None = field(default=None, repr=False)  # another's
+    further: tuple[Cells, ...] = field(default=(), repr=False)  # the targets after the first
 
     @property
     def task(self) -> str:
@@ -64,8 +66,9 @@ class NumericProblem(BaseProblem):
         if isinstance(loss, Loss) and loss.task != self.task:
             names = " or ".join(each.name for each in suitable)
             raise InputError(f"a {self.task} takes the loss {names}, not {loss}")
-        if isinstance(loss, Loss) and (needed := loss.fault_in(self.answers)):
-            raise InputError(f"the loss {loss} needs {needed}")
+        for answers in self.answers, *(each.values for each in self.further):
+            if isinstance(loss, Loss) and (needed := loss.fault_in(answers)):
+                raise InputError(f"the loss {loss} needs {needed}")
         return loss or suitable[0]
 
     @cached_property
@@ -114,7 +117,19 @@ class NumericProblem(BaseProblem):
 
     def take(self, rows: NDArray[np.intp]) -> Self:
         cells = tuple(each.take(rows) for each in self.cells)
-        return replace(self, cells=cells, answers=self.answers[rows], weights=self.weights[rows])
+        further, answers = tuple(each.take(rows) for each in self.further), self.answers[rows]
+        return replace(
+            self, cells=cells, answers=answers, weights=self.weights[rows], further=further
+        )
+
+    def for_target(self, output: int) -> Self:
+        """Return the problem with only this output's target. Its outputs keep their numbers."""
+        if not self.further:
+            return self
+        answers, _, notation = (Cells(self.answers, None, self.notation), *self.further)[output]
+        return replace(
+            self, target=self.outputs[output], answers=answers, notation=notation, further=()
+        )
 
     def part(self, rows: NDArray[np.intp]) -> Self:
         """Take rows with the whole table's categories and fills, so that programs carry over."""
@@ -138,7 +153,7 @@ class NumericProblem(BaseProblem):
     def targets(self, output: int) -> Numbers:
         """Return what an output should give on each row: the number, or 1 for its class."""
         if not self.classes:
-            return self.answers
+            return self.further[output - 1].values if self.further and output else self.answers
         return np.asarray(self.answers == output + (len(self.classes) == 2), np.float64)
 
     def rows(self, loss: Loss, precision: str, outputs: Iterable[int]) -> Rows:
@@ -176,7 +191,7 @@ class NumericProblem(BaseProblem):
         return loss.of_error(self.rounding) * (float(self.weights.sum()) if loss.is_sum else 1)
 
     def least_losses(self, loss: object) -> list[float]:
-        return [self.least_loss(loss)] * len(self.outputs)
+        return [self.for_target(at).least_loss(loss) for at in range(len(self.outputs))]
 
     def treatment(self) -> dict[str, str]:
         """Say how each column was used, or why it was left out."""

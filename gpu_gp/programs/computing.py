@@ -42,7 +42,7 @@ def is_integer_program(tree: Tree) -> bool:
     return functions <= set(INTEGER_TOKENS.values()) and bool(are_whole(numbers).all())
 
 
-def _leaf(dtype: Any, features: Any, token: int) -> Any:
+def leaf_value(dtype: Any, features: Any, token: int) -> Any:
     if FIRST_INPUT <= token < FIRST_NUMBER:
         column = features[token - FIRST_INPUT]
         return column.astype(dtype) if dtype is np.int64 else column
@@ -61,7 +61,9 @@ def compute_integers(
             failed[:] |= operands[1] == 0
         return OPERATIONS[opcode].on_integers(INTEGERS, *operands)
 
-    return np.full(rows, tree.expand(partial(_leaf, np.int64, features), node), np.int64), failed
+    return np.full(
+        rows, tree.expand(partial(leaf_value, np.int64, features), node), np.int64
+    ), failed
 
 
 def where(condition: Any, yes: Any, no: Any) -> Any:
@@ -87,6 +89,6 @@ def compute(tree: Tree, features: Any, rows: int) -> NDArray[np.float64]:
         return np.where(failed, np.nan, outputs)
 
     with np.errstate(all="ignore"):
-        leaf = partial(_leaf, np.float64, features)
+        leaf = partial(leaf_value, np.float64, features)
         result = tree.expand(leaf, lambda code, values: OPERATIONS[code].compute(NUMPY, *values))
     return np.full(rows, result, np.float64)

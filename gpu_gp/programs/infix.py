@@ -77,12 +77,19 @@ _EXACT = {
     **{f"1/({x}*pi)": 1 / (x * math.pi) for x in _TIMES},
     **{f"{x}/3": x / 3 for x in (1, 2, 4)},
 }
-_SPELLINGS = {number_token(x): text for text, x in _EXACT.items()}
-_SPELLINGS |= {number_token(-x): f"-{text}" for text, x in _EXACT.items()}
+SPELLINGS = {number_token(x): text for text, x in _EXACT.items()}
+SPELLINGS |= {number_token(-x): f"-{text}" for text, x in _EXACT.items()}
 
 
 def number_text(value: float) -> str:
     return repr(value).removesuffix(".0")
+
+
+def short_number(value: float) -> str:
+    """Write a number as `number_text` does, but with an exponent in place of many zeros."""
+    if not (text := number_text(value)).endswith("0" * 6):
+        return text
+    return np.format_float_scientific(value, trim="-", exp_digits=1).replace("+", "")
 
 
 def infix(tree: Tree) -> str:
@@ -90,14 +97,11 @@ def infix(tree: Tree) -> str:
     vocabulary = tree.vocabulary
 
     def leaf(token: int) -> Phrase:
-        if token in _SPELLINGS and "pi" not in vocabulary.inputs:
-            text = _SPELLINGS[token]
+        if token in SPELLINGS and "pi" not in vocabulary.inputs:
+            text = SPELLINGS[token]
             return Phrase(text, {"pi": ATOM, "-pi": SIGN}.get(text, PRODUCT))
         if token >= FIRST_NUMBER:
-            text = number_text(token_number(token))
-            if text.endswith("0" * 6) and not vocabulary.is_integer:
-                text = np.format_float_scientific(token_number(token), trim="-").replace("+", "")
-                text = text.replace("e0", "e")
+            text = (number_text if vocabulary.is_integer else short_number)(token_number(token))
             return Phrase(text, SIGN if text[0] == "-" else ATOM)
         if (each := vocabulary.feature_of(token)) and each.test == "is":
             name = spell(vocabulary.inputs[each.input])

@@ -5,18 +5,20 @@ its values at those points bound it, and a new operation needs no rule of its ow
 """
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from numba import types
 from numba.core import cgutils
 from numpy.typing import NDArray
 
-from gpu_gp.native.compiler import inlined
+from gpu_gp.native.compiler import compiled, inlined
 from gpu_gp.native.elementary import scalar_library
 from gpu_gp.native.intrinsics import intrinsic
 from gpu_gp.native.lanes import Lanes, branches
 from gpu_gp.primitives import FUNCTIONS, OPERATIONS, POW
-from gpu_gp.programs.tokens import arity
+from gpu_gp.programs.tokens import FIRST_LEAF, FIRST_NUMBER, Tokens, arity, to_number
 
 SIN, COS, TAN = (FUNCTIONS[name] for name in ("sin", "cos", "tan"))
 NEAR_ZERO, HUGE, HUGE_TANGENT = 1e-290, 1e140, 1e12
@@ -60,6 +62,34 @@ def interval_of(opcode: int, operands: NDArray[Any]) -> tuple[float, float]:
                     return -math.inf, math.inf
                 low, high = min(low, value), max(high, value)
     return low, high
+
+
+def bounds_on(tokens: Sequence[int], boxes: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Bound a tree on each of (boxes, leaves, 2), and return (boxes, 2)."""
+    found, stack = np.empty((len(boxes), 2)), np.zeros((len(tokens) + 2, 2))
+    _bound(np.array(tokens, np.uint64), np.ascontiguousarray(boxes), stack, found)
+    return found
+
+
+@compiled
+def _bound(tokens: Tokens, boxes: NDArray[Any], stack: NDArray[Any], found: NDArray[Any]) -> None:
+    for at in range(len(boxes)):
+        top, low, high = 0, 0.0, 0.0
+        for token in tokens:
+            top -= arity(token)
+            if token >= np.uint64(FIRST_NUMBER):
+                low = high = to_number(token)
+            elif token >= np.uint64(FIRST_LEAF):
+                leaf = boxes[at, np.intp(token) - FIRST_LEAF]
+                low, high = leaf[0], leaf[1]
+            else:
+                opcode: Any = np.intp(token)
+                low, high = interval_of(opcode, stack[top:])
+            if high == math.inf:
+                break
+            stack[top, 0], stack[top, 1] = low, high
+            top += 1
+        found[at, 0], found[at, 1] = low, high
 
 
 @inlined

@@ -222,6 +222,12 @@ class Forest:
         return list(signals), roots
 
 
+def with_name(text: str) -> tuple[str | None, str]:
+    """Split `name = program` in two. A bare program has no name."""
+    found = _OUTPUT_NAME.match(text := text.strip())
+    return (unspell(found[1]), text[found.end() :].strip()) if found else (None, text)
+
+
 def by_output(text: str, outputs: Sequence[str]) -> list[str]:
     """Split text into each output's program. Several are `name = program` lines, in any order."""
     before, *parts = _OUTPUT_NAME.split(text)

@@ -18,7 +18,7 @@ from gpu_gp.programs.tokens import (
     PRIMITIVE_TOKENS,
     token_number,
 )
-from gpu_gp.records import Record
+from gpu_gp.records import Record, finite
 
 QUOTED = r'"(?:[^"\\\n]|\\.)*+"'
 PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
@@ -207,7 +207,7 @@ def vocabulary_record(vocabulary: Vocabulary) -> Record:
 
 def _encoding_record(encoding: Encoding) -> Record:
     record = {name: value for name, value in encoding._asdict().items() if name != "notation"}
-    return record | notation_record(encoding.notation)
+    return dict(finite(record)) | notation_record(encoding.notation)
 
 
 def notation_record(notation: Notation) -> Record:

@@ -14,7 +14,7 @@ from gpu_gp.programs.computing import LARGEST_CELL, are_whole
 from gpu_gp.programs.vocabulary import Encoding, Notation, Vocabulary
 from gpu_gp.readers.files import FileName
 from gpu_gp.readers.numerals import SECONDS_IN, parse_time
-from gpu_gp.readers.numeric_table import Target, labels_of, numeric_problem, weights_in
+from gpu_gp.readers.numeric_table import Target, labels_of, numeric_problem, target_of, weights_in
 from gpu_gp.readers.settings import Roles
 from gpu_gp.readers.table import Table, cell_text
 from gpu_gp.readers.table_file import read_table
@@ -42,6 +42,7 @@ def warn_of_unknown(source: str, inputs: Sequence[Cells], vocabulary: Vocabulary
         where = f"{source}, column {brief(name)}"
         if not known.has_gaps and (count := np.count_nonzero(np.isnan(cells.values))):
             meaning = "no category" if known.categories else f"the median, {known.fill:g}"
+            meaning = "undefined" if np.isnan(known.fill) else meaning
             warn(f"{where}: empty cells ({count:,}) count as {meaning}")
         if cells.categories and known.categories:
             met = np.unique(cells.values[~np.isnan(cells.values)]).astype(np.intp)
@@ -63,11 +64,16 @@ def read_like(
     target: str,
     classes: Sequence[Label],
     notation: Notation,
+    further: Sequence[str] = (),
 ) -> NumericProblem:
-    """Read a table to score a model on. `classes` and `notation` are those of its target."""
-    names, texts = [*vocabulary.inputs, target], categorical_inputs(vocabulary)
+    """Read a table to score a model on. `classes` and `notation` are those of its first target."""
+    names, texts = [*vocabulary.inputs, target, *further], categorical_inputs(vocabulary)
     table = read_table(path, replace(roles, categorical=None), names, texts)
-    *inputs, at = table.columns(names)
+    *inputs, at = table.columns([*vocabulary.inputs, target])
+    others = [
+        target_of(table, x, "regression", None)._replace(name=name)
+        for name, x in zip(further, table.columns(further), strict=True)
+    ]
     weights = weights_in(table)
     if classes:
         answers = labels_like(table, at, classes, notation)
@@ -75,7 +81,7 @@ def read_like(
         values = numbers_of(table, at, notation, may_assume=True).values
         answers = Target(target, values, (), notation)
     cells = dict(zip(vocabulary.inputs, cells_under(table, inputs, vocabulary), strict=True))
-    return numeric_problem(str(path), cells, answers._replace(name=target), weights, {})
+    return numeric_problem(str(path), cells, answers._replace(name=target), weights, {}, others)
 
 
 def labels_like(table: Table, at: int, classes: Sequence[Label], notation: Notation) -> Target:

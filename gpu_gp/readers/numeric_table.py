@@ -56,10 +56,16 @@ def numeric_problem(
     target: Target,
     given: Weights | None,
     left_out: dict[str, str],
+    further: Sequence[Target] = (),
 ) -> NumericProblem:
     """Make a problem of read columns, dropping the rows with no target or no weight."""
     answers, classes = target.answers, target.classes
+    for other in further:  # a row needs all of its targets
+        answers = np.where(np.isnan(other.answers), np.nan, answers)
+    names = [each.name for each in (target, *further)]
     weights, has_error_bars = given or (np.ones(len(answers)), False)
+    if further and has_error_bars:
+        raise InputError(f"{name}: sigma gives the error bars of one target, not of several")
     if classes and has_error_bars:
         raise InputError(
             f"{name}: sigma is for a regression, and the target holds classes; see task"
@@ -71,12 +77,12 @@ def numeric_problem(
     if dropped := int(np.count_nonzero(np.isnan(answers) & (weights > 0))):
         warn(f"{name}: rows with no target are dropped ({dropped:,})")
     kind = f"classification into {len(classes):,} classes" if classes else "regression"
-    roles = f"{listed([target.name])} from {listed(list(cells))}"
+    roles = f"{listed(names)} from {listed(list(cells))}"
     return NumericProblem(
         name=name,
         description=f"{roles}; {kind}, {is_kept.sum():,} rows",
         inputs=tuple(cells),
-        outputs=tuple(map(str, classes[len(classes) == 2 :])) or (target.name,),
+        outputs=tuple(map(str, classes[len(classes) == 2 :])) or tuple(names),
         target=target.name,
         cells=tuple(each.take(kept) for each in cells.values()),
         answers=answers[kept],
@@ -86,6 +92,7 @@ def numeric_problem(
         left_out=left_out,
         dropped_rows=dropped,
         has_error_bars=has_error_bars,
+        further=tuple(Cells(each.answers[kept], None, each.notation) for each in further),
     )
 
 
@@ -122,7 +129,7 @@ def _has_few_values(numbers: Numbers, most: int) -> bool:
 
 def with_classes(problem: NumericProblem) -> NumericProblem:
     """Turn a regression into a classification, if its target's few numbers may be labels."""
-    if problem.classes or not _has_few_values(problem.answers, FEW_CLASSES):
+    if problem.classes or problem.further or not _has_few_values(problem.answers, FEW_CLASSES):
         return problem
     target = labels_of(table_of(problem.answers, "y"), 0)._replace(name=problem.target)
     cells = dict(zip(problem.inputs, problem.cells, strict=True))

@@ -143,12 +143,12 @@ def _problem(
         warn(f"{x.source}: left out, unless --inputs names them: {notes}")
         if may_be_boolean and is_boolean(x, inputs, y, targets):
             return truth_table(name, x, inputs, y, targets)
-    if len(targets) > 1:
-        check_input_bits(x, inputs, reason := "only a table of bits can have several targets")
-        raise InputError(f"{y.source}: {reason}; give one")
-    target = target_of(y, targets[0], task, weights, most_classes)
+    target, *further = (target_of(y, at, task, weights, most_classes) for at in targets)
+    if further and any(each.classes for each in (target, *further)):
+        check_input_bits(x, inputs, reason := "several targets must all be bits, or all be numbers")
+        raise InputError(f"{y.source}: {reason}; give one, or --task regression")
     by_name = {x.names[at]: cells[at] for at in inputs}
-    return numeric_problem(name, by_name, target, weights, left_out)
+    return numeric_problem(name, by_name, target, weights, left_out, further)
 
 
 def _as_it_is(problem: AnyProblem, roles: Roles, reason: str) -> AnyProblem:

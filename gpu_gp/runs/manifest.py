@@ -205,6 +205,7 @@ def digest(problem: AnyProblem) -> str:
 def _contents(problem: AnyProblem) -> tuple[list[Any], list[Any]]:
     if isinstance(problem, NumericProblem):
         columns = [problem.answers, problem.weights, *(each.values for each in problem.cells)]
+        columns += [each.values for each in problem.further]
         return [problem.classes, *(each.categories for each in problem.cells)], columns
     source = problem.source
     if isinstance(source, Cases):

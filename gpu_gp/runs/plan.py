@@ -12,9 +12,10 @@ from gpu_gp.backends.base import Backend
 from gpu_gp.backends.choice import acquire
 from gpu_gp.backends.options import Hardware
 from gpu_gp.engine.stop import BUDGETS, StopRules
-from gpu_gp.errors import InputError, using_file, warn
+from gpu_gp.errors import InputError, some, using_file, warn
 from gpu_gp.losses import Loss
 from gpu_gp.methods.base import Method
+from gpu_gp.methods.formula.settings import Knowledge
 from gpu_gp.methods.registry import METHODS, PRESET_METHODS, prepared
 from gpu_gp.models.user_programs import names_in, read_program
 from gpu_gp.native.streams import generator
@@ -146,11 +147,20 @@ def _method(
     name = asked.method or owner
     start = None if asked.start_from is None else read_program(asked.start_from)
     needed = needed if start is None else needed | names_in(start)
+    needed |= _columns_known_of(Knowledge(**Knowledge.among(given)))
     problem = as_problem(source, roles, needed, bool(name and METHODS[name].prefers_classes))
     name = name or problem.method
+    if isinstance(problem, NumericProblem) and problem.further and name != "formula":
+        raise InputError(f"several targets of numbers are for method formula, not {name}")
     preset = asked.preset or (problem.preset if name == problem.method else "auto")
     method: Method[Any, Any] = prepared(name, problem, preset, start, given)
     return method
+
+
+def _columns_known_of(knowledge: Knowledge) -> set[str]:
+    lists = knowledge.increasing, knowledge.decreasing, knowledge.require, [knowledge.group or ""]
+    units = knowledge.units if isinstance(knowledge.units, dict) else ()
+    return names_in(knowledge.template or "").union(units, *filter(None, lists))
 
 
 def _test_rows(source: Any, problem: AnyProblem, roles: Roles) -> AnyProblem:
@@ -158,13 +168,21 @@ def _test_rows(source: Any, problem: AnyProblem, roles: Roles) -> AnyProblem:
     roles = replace(roles, skip_rows=roles.skip_rows if roles.no_header else None)
     if isinstance(problem, NumericProblem) and is_table:
         learnt = problem.target, problem.classes, problem.notation
-        test: AnyProblem = read_like(source, roles, problem.vocabulary, *learnt)
+        test: AnyProblem = read_like(
+            source,
+            roles,
+            problem.vocabulary,
+            *learnt,
+            problem.outputs[1:] if problem.further else (),
+        )
     else:
         columns = replace(
             roles, target=problem.outputs, inputs=problem.inputs, ignore=None, task="boolean"
         )
         test = as_problem(source, columns if is_table else Roles())
     if isinstance(problem, NumericProblem) and isinstance(test, NumericProblem):
+        if (test.further or problem.further) and test.outputs != problem.outputs:
+            raise InputError(f"the test needs the targets {some(problem.outputs)}, in that order")
         check_test(test, problem.vocabulary, problem.classes, problem.notation)
         return test
     if isinstance(problem, NumericProblem) or isinstance(test, NumericProblem):

@@ -10,7 +10,8 @@ from gpu_gp.engine.stop import StopReason
 from gpu_gp.errors import brief
 from gpu_gp.models.model import Model
 from gpu_gp.programs.tree import Forest
-from gpu_gp.scores.evaluation import Evaluation, finite
+from gpu_gp.records import finite
+from gpu_gp.scores.evaluation import Evaluation
 from gpu_gp.version import __version__
 
 RUN_KEYS = "method", "seed", "stop_reason", "generations", "evaluations", "seconds"

@@ -53,6 +53,6 @@ def _on_numbers(problem: NumericProblem, forests: list[Forest]) -> dict[str, Any
     features, actual = problem.features.take(rows), problem.answers[rows]
     outputs = map(features.outputs, forests)
     if not problem.classes:
-        return {"actual": actual, "predicted": np.concatenate(list(outputs))}
+        return {"actual": actual, "predicted": np.array([each[0] for each in outputs])}
     chosen = np.array([probabilities(each).argmax(axis=0) for each in outputs], np.int16)
     return {"actual": actual.astype(np.int16), "chosen": chosen}

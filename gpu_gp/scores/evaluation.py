@@ -4,12 +4,14 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpu_gp.backends.base import Backend
 from gpu_gp.engine.loop import Finalist
+from gpu_gp.errors import InputError, some, warn
 from gpu_gp.fitting.objective import Objective
 from gpu_gp.fitting.round_numbers import are_round
 from gpu_gp.fitting.rounding import numbers_of
@@ -19,10 +21,13 @@ from gpu_gp.problems.boolean import BooleanProblem
 from gpu_gp.problems.features import probabilities
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.splits import AnyProblem
+from gpu_gp.programs.forms import Form
 from gpu_gp.programs.infix import infix
 from gpu_gp.programs.tree import Forest, Tree
 from gpu_gp.readers.like import in_terms_of
+from gpu_gp.records import finite
 from gpu_gp.scores.bits import Score, Simplification, score
+from gpu_gp.scores.standard_errors import uncertainty_of, with_free_numbers
 
 LEAST_CHANCE = 1e-15  # as a true class's probability, in the log loss
 RECORD_KEYS = {
@@ -33,7 +38,7 @@ RECORD_KEYS = {
     "numbers": (
         *("problem", "backend", "task", "program", "formula", "size", "depth", "loss", "loss_name"),
         *("solved", "r2", "chi_square", "degrees_of_freedom", "fitness", "accuracy", "classes"),
-        *("cases", "dropped_rows", "columns", "noise", "front"),
+        *("cases", "dropped_rows", "columns", "noise", "parameters", "front"),
     ),
 }
 
@@ -46,6 +51,7 @@ class Solution(NamedTuple):
     finalists: Sequence[list[Finalist]] = ()  # by output, for the front
     fitness: float | None = None
     simplification: Simplification | None = None  # on bits, if the model is not yet simplified
+    form: Form | None = None  # the model's formula, if its parameters have names
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -65,7 +71,7 @@ class Evaluation:
         counterexample: The `inputs`, `output`, `expected` and `got` of one wrong case.
         outputs: The figures of each output, if a Boolean problem has several.
         loss_name: The name of the loss.
-        r2: The R-square of a regression.
+        r2: The R-square of a regression; of several targets, the mean.
         chi_square: The sum of the squared errors, each over its error bar, if `sigma` gave those.
         degrees_of_freedom: The rows, less the formula's numbers that are not round.
         noise: The kind of noise that the choice of formula assumed.
@@ -98,6 +104,7 @@ class Evaluation:
     columns: dict[str, str] | None = None
     front: list[dict[str, Any]] | None = None
     _simplification: Simplification | Forest | None = None  # or what it came to
+    _training: NumericProblem | None = None
 
     @property
     def task(self) -> str:
@@ -135,6 +142,31 @@ class Evaluation:
         return self.model.values or None if isinstance(self.model, FormulaModel) else None
 
     @property
+    def parameters(self) -> dict[str, dict[str, Any]] | None:
+        """The `value`, standard `error` and 95% `interval` of each fitted number, by name."""
+        return self.model.parameters if isinstance(self.model, FormulaModel) else None
+
+    @property
+    def models(self) -> list[Model]:
+        """A model for each entry of `front`, if there is one formula to choose."""
+        front = self.model.front if isinstance(self.model, FormulaModel) else ()
+        return [self.model.pick(len(tree)) for tree in front]
+
+    def sympy(self) -> Any:
+        """Return the model as a SymPy expression, or a dictionary of them by output."""
+        return self.model.sympy()
+
+    def plot(self) -> Any:
+        """Return a Matplotlib figure of a regression's fit to its training rows, and the residuals.
+
+        Raises:
+            InputError: It is no regression, or came from a folder or a worker without its rows.
+        """
+        if not (self._training and isinstance(self.model, FormulaModel)):
+            raise InputError("this result holds no rows of numbers; pass a table to model.plot")
+        return self.model.plot(self._training)
+
+    @property
     def gates(self) -> int | None:
         """The number of distinct gates of a Boolean model."""
         return len(self.model.forest.netlist()[0]) if self.task == "boolean" else None
@@ -164,16 +196,7 @@ class Evaluation:
 
     def __getstate__(self) -> dict[str, Any]:
         """Simplify before pickling, so that the problem's cases need not go along."""
-        return vars(self) | {"_simplification": self.simplest}
-
-
-def finite(value: Any) -> Any:
-    """Return the value with None for each number that JSON cannot hold."""
-    if isinstance(value, dict):
-        return {key: finite(each) for key, each in value.items()}
-    if isinstance(value, list):
-        return [finite(each) for each in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+        return vars(self) | {"_simplification": self.simplest, "_training": None}
 
 
 def evaluate(
@@ -227,13 +250,40 @@ def on_numbers(
     solution: Solution, problem: NumericProblem, test: NumericProblem | None, backend: str
 ) -> Evaluation:
     """Score a formula by the code behind `predict`, whichever backend found it."""
-    model, loss, finalists, fitness, _ = solution
+    model, loss, finalists, fitness, _, form = solution
     assert isinstance(model, FormulaModel)
     figures = _measure(model, problem, loss)
-    is_exact = figures["loss"] <= problem.least_loss(loss)
-    front = [entry for at, x in enumerate(finalists) for entry in _front(problem, loss, at, x)]
-    free = int(np.count_nonzero(~are_round(numbers_of(model.forest.trees[0]))))
+    is_exact = figures["loss"] <= sum(problem.least_losses(loss))
     test = test and in_terms_of(test, problem.vocabulary, problem.classes, problem.notation)
+    fronts = [_pareto(each) for each in finalists]
+    front = [
+        _entry(problem, test, loss, at, each, finalists[at][0])
+        for at, entries in enumerate(fronts)
+        for each in entries
+    ]
+    noise = finalists[0][0].noise if finalists and not problem.further else None
+    if len(fronts) == 1:
+        trees = (Tree(each.tree.tokens, problem.vocabulary) for each in fronts[0])
+        model = FormulaModel.of(
+            problem, model.forest.trees, front=tuple(trees), assumptions=model.assumptions
+        )
+        if not (model.classes or callable(loss)):
+            form = finalists[0][0].form or with_free_numbers(model.forest.trees[0])
+    if form:
+        model, free = (
+            replace(model, uncertainty=uncertainty_of(form, problem, loss, noise)),
+            len(form.names),
+        )
+    else:
+        free = int(np.count_nonzero(~are_round(numbers_of(model.forest.trees[0]))))
+    if solution.form and not model.uncertainty:
+        raise InputError(f"{free} parameters need more than {problem.size} rows, or error bars")
+    if (
+        "template" in model.assumptions
+        and model.uncertainty
+        and (names := model.uncertainty.undetermined)
+    ):
+        warn(f"the data cannot tell {some(names)} apart; fix one, or join them")
     return Evaluation(
         problem=problem.name,
         backend=backend,
@@ -245,7 +295,8 @@ def on_numbers(
         columns=problem.treatment(),
         dropped_rows=problem.dropped_rows,
         front=front or None,
-        noise=finalists[0][0].noise if finalists else None,
+        noise=noise,
+        _training=problem,
         degrees_of_freedom=problem.size - free if problem.has_error_bars else None,
         **figures,
     )
@@ -259,8 +310,16 @@ def _measure(model: FormulaModel, problem: NumericProblem, loss: Any) -> dict[st
         objectives = (Objective.of(loss, problem, at) for at in range(len(outputs)))
         value = sum(map(Objective.of_outputs, objectives, outputs))
     if not model.classes:
-        error = value if loss == MSE else Objective.of(MSE, problem, 0).of_outputs(outputs[0])
-        figures = {"loss": value, "r2": _r_square(error, problem), "cases": problem.size}
+        targets = [problem.for_target(at) for at in range(len(outputs))]
+        errors = (
+            [value]
+            if loss == MSE and len(outputs) == 1
+            else [
+                Objective.of(MSE, x, 0).of_outputs(y) for x, y in zip(targets, outputs, strict=True)
+            ]
+        )
+        r2, error = fmean(map(_r_square, errors, targets)), errors[0]
+        figures = {"loss": value, "r2": r2, "cases": problem.size}
         return figures | (
             {"chi_square": error * float(weights.sum())} if problem.has_error_bars else {}
         )
@@ -282,21 +341,41 @@ def _r_square(squared_error: float, problem: NumericProblem) -> float:
     return 1 - squared_error / problem.variance
 
 
-def _front(
-    problem: NumericProblem, loss: Any, output: int, finalists: list[Finalist]
-) -> list[dict[str, Any]]:
-    """List one output's Pareto front by size. The first finalist is chosen, and takes its size."""
-    entries, lowest, choice = [], math.inf, finalists[0]
+def _pareto(finalists: list[Finalist]) -> list[Finalist]:
+    """Return one output's Pareto front by size. The first finalist is chosen, and takes its size."""
+    found, lowest, choice = [], math.inf, finalists[0]
     others = (each for each in finalists if len(each.tree) != len(choice.tree))
     for each in sorted([choice, *others], key=lambda each: (len(each.tree), each.loss)):
         if each is choice or each.loss < lowest:
-            lowest, length = min(lowest, each.loss), each.description_length
-            surplus = None if length is None else length - (choice.description_length or 0)
-            entries.append(
-                {"output": problem.outputs[output], "size": len(each.tree), "loss": each.loss}
-                | ({"r2": _r_square(each.loss, problem)} if loss == MSE else {})
-                | ({} if surplus is None else {"description_length": surplus})
-                | {"chosen": each is choice}
-                | {"program": str(each.tree), "formula": infix(each.tree)}
-            )
-    return entries
+            lowest = min(lowest, each.loss)
+            found.append(each)
+    return found
+
+
+def _entry(
+    problem: NumericProblem,
+    test: NumericProblem | None,
+    loss: Any,
+    output: int,
+    each: Finalist,
+    choice: Finalist,
+) -> dict[str, Any]:
+    def scores(rows: NumericProblem, value: float) -> dict[str, float]:
+        return {"loss": value} | (
+            {"r2": _r_square(value, rows.for_target(output))} if loss == MSE else {}
+        )
+
+    entry = {
+        "output": problem.outputs[output],
+        "size": len(each.tree),
+        **scores(problem, each.loss),
+    }
+    if test:
+        entry["test"] = scores(test, Objective.of(loss, test, output).of_tree(each.tree))
+    if each.description_length is not None:
+        entry["description_length"] = each.description_length - (choice.description_length or 0)
+    return entry | {
+        "chosen": each is choice,
+        "program": str(each.tree),
+        "formula": infix(each.tree),
+    }

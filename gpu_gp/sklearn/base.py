@@ -48,7 +48,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         if sample_weight is not None:
             sample_weight = weights_for(sample_weight, len(y))
         others = dict(self.options or {})
-        reading = {name: others.pop(name) for name in FOR_ARRAYS if name in others}
+        reading = {name: others.pop(name) for name in (*FOR_ARRAYS, "sigma") if name in others}
+        y = given_y if labels_in(given_y) and y.ndim > 1 else y  # for the names of several targets
         problem = Problem.from_arrays(self._table(X, reset=True), y, sample_weight, task, **reading)
         if isinstance(name := getattr(given_y, "name", None), str):
             assert isinstance(problem, NumericProblem)
@@ -83,7 +84,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
-        y = column_or_1d(unmasked(y) if np.ma.isMaskedArray(y) else y, warn=True)
+        y = unmasked(y) if np.ma.isMaskedArray(y) else y
+        y = y if self.__sklearn_tags__().target_tags.multi_output else column_or_1d(y, warn=True)
         return np.asarray(check_array(y, ensure_2d=False, dtype=None, input_name="y"))
 
     @property

@@ -22,6 +22,8 @@ class _Symbolic(Estimator):
     functions: Any = None
     loss: Any = None
     preset: str | None = None
+    increasing: Any = None
+    decreasing: Any = None
 
     @property
     def formula_(self) -> str:
@@ -35,6 +37,7 @@ class _Symbolic(Estimator):
         return list(self.result_.front or ())
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class SymbolicRegressor(RegressorMixin, _Symbolic):  # type: ignore[misc]
     """Symbolic regression: finds a short formula that predicts a number.
 
@@ -57,6 +60,13 @@ class SymbolicRegressor(RegressorMixin, _Symbolic):  # type: ignore[misc]
         functions: The functions that a formula may use: names, or `gpu_gp.Primitive`s.
         loss: The name of a loss, or a function of the outputs and the targets. By default `mse`.
         preset: A published setting such as `koza`, or `auto`.
+        increasing: The inputs that the formula never falls with.
+        decreasing: The inputs that it never rises with.
+        positive: Whether the formula must be above 0.
+        template: A form such as `m*exp(f(v)) + c`, whose new functions are searched for.
+        group: A column, each of whose values gets constants of its own.
+        units: The unit of each input and of the target, by name.
+        noise: The kind of noise in the target. By default the data decide.
 
     Attributes:
         formula_: The formula in infix notation.
@@ -66,12 +76,23 @@ class SymbolicRegressor(RegressorMixin, _Symbolic):  # type: ignore[misc]
         result_: The `gpu_gp.Result` of the search.
     """
 
+    positive: bool | None = None
+    template: str | None = None
+    group: str | None = None
+    units: Any = None
+    noise: str | None = None
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = self.method in (None, "formula")
+        return tags
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Search for a formula that predicts `y` from `X`.
 
         Args:
             X: An array or a DataFrame with a row for each sample. It may hold text and NaN.
-            y: The number to predict for each row.
+            y: The number to predict for each row, or a column for each of several targets.
             sample_weight: How much each row counts.
 
         Returns:
@@ -91,7 +112,7 @@ class SymbolicRegressor(RegressorMixin, _Symbolic):  # type: ignore[misc]
             X: An array or a DataFrame with the columns that `fit` had.
 
         Returns:
-            An array with a number for each row.
+            An array with a number for each row, or a column for each target.
 
         Raises:
             ValueError: The estimator is not fitted, or the columns differ from those of `fit`.
@@ -122,6 +143,8 @@ class SymbolicClassifier(_Symbolic, Classifier):
         functions: The functions that a formula may use: names, or `gpu_gp.Primitive`s.
         loss: A function of a class's probabilities and its targets. By default `log_loss`.
         preset: A published setting such as `koza`, or `auto`.
+        increasing: The inputs that the formula never falls with.
+        decreasing: The inputs that it never rises with.
         class_weight: `balanced`, or a weight for each class, as elsewhere in scikit-learn.
 
     Attributes:

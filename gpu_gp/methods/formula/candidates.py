@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from gpu_gp.fitting.round_numbers import exactly_round
 from gpu_gp.fitting.rounding import numbers_of, round_numbers, with_numbers
 from gpu_gp.fitting.samples import Samples
 from gpu_gp.fitting.sums import MOST_TERMS, Sum, Sums
+from gpu_gp.methods.formula.constraints import Constraints
 from gpu_gp.operators.grammar import Grammar
 from gpu_gp.problems.features import Numbers, Rows
 from gpu_gp.programs.computing import NUMPY
@@ -82,6 +83,7 @@ class CandidateScorer:
     fitter: Fitter
     grammar: Grammar
     functions: tuple[str, ...]
+    constraints: Constraints
 
     @property
     def objective(self) -> Objective:
@@ -89,7 +91,7 @@ class CandidateScorer:
 
     @cached_property
     def mdl(self) -> DescriptionLength:
-        return DescriptionLength.of(self.samples)
+        return replace(self.constraints.mdl, size=self.samples.effective_size)
 
     def likelihood(self, noise: str | None) -> Likelihood:
         """Return the likelihood that numbers are fitted by, under this noise."""
@@ -196,7 +198,7 @@ class CandidateScorer:
             return []
         programs, structure = self.packed(trees), self.mdl.structure(trees)
         losses = self.losses(programs, self.samples.rows())
-        noises, nlls = self._likeliest(programs, losses)
+        noises, nlls = self.likeliest(programs, losses)
         penalties = self.mdl.penalties(structure, self.baseline - nlls)
         are_exact = losses <= (self.likelihoods[0] if self.objective.own else self.objective).least
         are_kept = (losses < np.inf) & (are_exact | (structure.straight == 0))
@@ -204,7 +206,7 @@ class CandidateScorer:
         found = map(Candidate, trees, *columns, [transform] * len(trees))
         return [each for each, is_kept in zip(found, are_kept, strict=True) if is_kept]
 
-    def _likeliest(self, programs: Programs, losses: Numbers) -> tuple[list[str | None], Numbers]:
+    def likeliest(self, programs: Programs, losses: Numbers) -> tuple[list[str | None], Numbers]:
         """Return each program's likeliest noise, judged on the first rows, and its length."""
         samples, choices = self.samples, self.likelihoods
 
@@ -245,7 +247,10 @@ class CandidateScorer:
 
     def is_allowed(self, tree: Tree) -> bool:
         used = {token for token in tree.tokens if token < FIRST_NUMBER}
-        return used <= self._allowed and self.grammar.admits(tree)
+        return used <= self._allowed and self.keeps_limits(tree)
+
+    def keeps_limits(self, tree: Tree) -> bool:
+        return self.grammar.admits(tree) and self.constraints.admits(tree)
 
     @cached_property
     def _allowed(self) -> set[int]:

@@ -31,8 +31,14 @@ MARGIN = 3.0  # nats that a correction must save
 
 def formula_search(problem: NumericProblem, *others: Any) -> "FormulaSearch | GapSearch":
     search = FormulaSearch(problem, *others)
-    loss = search.settings.loss
-    if problem.classes or search.start_from or callable(loss) or loss.variance_power:
+    loss, is_constrained = search.settings.loss, search.settings.assumptions.keys() - {"costs"}
+    if (
+        problem.classes
+        or is_constrained
+        or search.start_from
+        or callable(loss)
+        or loss.variance_power
+    ):
         return search
     gaps = {
         at: np.isnan(problem.cells[at].values)

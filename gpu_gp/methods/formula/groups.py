@@ -21,6 +21,7 @@ from gpu_gp.methods.formula.transforms import factors_of
 from gpu_gp.primitives import ADD, DIV, FUNCTIONS, MUL, POW, SQRT, SQUARE, SUB
 from gpu_gp.problems.features import Numbers
 from gpu_gp.programs.computing import compute
+from gpu_gp.programs.derivatives import substituted
 from gpu_gp.programs.tokens import FIRST_INPUT, FIRST_NUMBER, number_token, token_number
 from gpu_gp.programs.tree import Tree
 
@@ -55,11 +56,11 @@ class Reduction(NamedTuple):
 
     def expanded(self, tokens: TokenTuple) -> TokenTuple:
         """Put the groups in place of the inputs of a formula on those columns."""
-        found: TokenTuple = ()
-        for token in tokens:
-            is_input = FIRST_INPUT <= token < FIRST_NUMBER
-            group = self.groups[(token - FIRST_INPUT) % len(self.groups)]
-            found += group.tokens if is_input else (token,)
+        groups = [
+            self.groups[at % len(self.groups)].tokens
+            for at in range(len(self.factor.vocabulary.features))
+        ]
+        found = substituted(tokens, groups)
         return (*found, *self.factor.tokens, MUL, *self.offset.tokens, ADD)
 
 
@@ -137,7 +138,7 @@ def _groups(tree: Tree, inputs: list[int], features: Numbers, error: float) -> l
     signs = np.sign(outputs[0, is_sound])
     signed = max(choices, key=lambda x: abs(signs @ np.sign(values[x]).prod(axis=0)))
     sizes = [x + (SQUARE, SQRT) * (at in mixed and at not in signed) for at, x in enumerate(atoms)]
-    return [_product(sizes, exponents[0]), *(_product(atoms, row) for row in exponents[1:])]
+    return [product_of(sizes, exponents[0]), *(product_of(atoms, row) for row in exponents[1:])]
 
 
 def _differences(
@@ -203,7 +204,8 @@ def _is_near(numbers: Numbers, parts: int) -> bool:
     return bool(np.abs(numbers - np.rint(parts * numbers) / parts).max() < ROUNDING)
 
 
-def _product(atoms: list[TokenTuple], exponents: NDArray[np.float64]) -> TokenTuple:
+def product_of(atoms: list[TokenTuple], exponents: NDArray[np.float64]) -> TokenTuple:
+    """Multiply these trees, each to its power."""
     tokens: TokenTuple = (number_token(1.0),)
     for atom, exponent in zip(atoms, exponents.tolist(), strict=True):
         tokens += (*atom, number_token(exponent), POW, MUL) if exponent else ()

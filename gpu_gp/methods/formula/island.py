@@ -17,6 +17,7 @@ from gpu_gp.fitting.sums import MOST_TERMS, Sum, Sums
 from gpu_gp.methods.formula.breeding import LONGEST_TERM, breed
 from gpu_gp.methods.formula.candidates import CandidateScorer
 from gpu_gp.methods.formula.edits import OperatorSet
+from gpu_gp.methods.formula.groups import Reduction
 from gpu_gp.methods.formula.own_loss import with_perturbed_weights
 from gpu_gp.methods.formula.pool import Pool, as_population, own_children
 from gpu_gp.methods.formula.seeding import closed_series, terms_for
@@ -124,6 +125,18 @@ class IslandBreeder:
             mutation_weights(mix),
             np.empty((0, 0)),
             self.transform.wrapper,
+        )
+
+    def by_units(self, epoch: int) -> Reduction | None:
+        """Return the dimensionless groups that this island searches in, if there are units.
+
+        Where numbers may have units too, most epochs keep to the inputs themselves.
+        """
+        samples, dimensions = self.scorer.samples, self.scorer.constraints.dimensions
+        if not dimensions or (dimensions.are_numbers_free and not (self.number and epoch % 2)):
+            return None
+        return dimensions.reduction(
+            samples.features, samples.useful.tolist(), 16 * epoch + self.number
         )
 
     @property
@@ -245,8 +258,10 @@ class IslandBreeder:
         losses = np.maximum(losses, likelihood.least)
         staying = pool.staying(sums.sizes, losses, largest)[0] - len(pool.losses)
         sums, losses = sums.only(staying[staying >= 0]), losses[staying[staying >= 0]]
-        if self.unexplained(island) > CLEAN and not self.is_reduced:
-            for_form, for_range = self.scorer.mdl.surcharges(sums, likelihood.size)
+        mdl, has_groups = self.scorer.mdl, island.weighting and island.weighting.reduction
+        is_priced = mdl.costs or mdl.most_depth is not None
+        if (is_priced or self.unexplained(island) > CLEAN) and not has_groups:
+            for_form, for_range = mdl.surcharges(sums, likelihood.size)
             nats = for_form + for_range * (self.number == 0)  # a transform's range says little
             losses = np.where(losses > likelihood.least, likelihood.raised(losses, nats), losses)
         return replace(island, pool=pool.admitting(sums, losses, largest))

@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpu_gp.engine.deadline import overtime
+from gpu_gp.engine.deadline import is_overdue, overtime
 from gpu_gp.engine.loop import NO_STATISTICS, Finalist, Generation
 from gpu_gp.engine.outputs import is_late
 from gpu_gp.engine.stored import Stored, require
 from gpu_gp.errors import InputError
 from gpu_gp.fitting.fitter import Fitter
+from gpu_gp.fitting.least_squares import MOST_NUMBERS
 from gpu_gp.fitting.noise import independent_rows, likelihoods
 from gpu_gp.fitting.objective import Objective
 from gpu_gp.fitting.round_numbers import are_round
@@ -24,6 +25,7 @@ from gpu_gp.fitting.samples import Samples
 from gpu_gp.fitting.sums import MOST_TERMS, Sum, Sums
 from gpu_gp.methods.base import OutputSearch
 from gpu_gp.methods.formula.candidates import QUICK_ROWS, Candidate, CandidateScorer, Front
+from gpu_gp.methods.formula.constraints import Constraints
 from gpu_gp.methods.formula.finishing import finish
 from gpu_gp.methods.formula.groups import (
     Reduction,
@@ -62,7 +64,9 @@ def front_candidates(
         steps = EXACT_FIT_STEPS if island.is_nearly_exact else CANDIDATE_FIT_STEPS
         noise = choice.noise if scorer.likelihood(choice.noise).loss.variance_power else None
         trees += scorer.simplified(scorer.refitted(trees, scorer.quick_rows(noise), steps))
-    found, rows = scorer.candidates(trees, breeder.number), max(island.rows, QUICK_ROWS)
+    rows = max(island.rows, QUICK_ROWS)
+    trees += mended(trees, Pruner.of(choice, scorer, rows))
+    found = scorer.candidates(trees, breeder.number)
     if oversize := [tree for tree in trees if len(tree) > scorer.grammar.max_nodes]:
         snapped = Pruner.of(choice, scorer, rows).snapped(min(oversize, key=len))
         found += scorer.candidates([snapped], breeder.number)
@@ -74,6 +78,17 @@ def front_candidates(
         rounds = ROUNDS if is_exact else FEW_ROUNDS * (size <= MOST_PRUNED_NODES)
         found += pruner.pruned(hopeful, rounds) if is_exact or size <= MOST_SNAPPED_NODES else []
     return replace(island, seen=frozenset(pool.losses[leaders].tolist())), found
+
+
+def mended(trees: Sequence[Tree], pruner: Pruner) -> list[Tree]:
+    """Return those formulas that a change can bring within the constraints, refitted and not."""
+    scorer, found = pruner.scorer, []
+    for tree in trees:
+        if (other := scorer.constraints.mended(tree)) is not tree and not is_overdue():
+            found.append(other := scorer.simplest(other))
+            if 0 < len(numbers_of(other)) <= MOST_NUMBERS:
+                found.append(pruner.fitted(other).tree)
+    return found
 
 
 def _formulas(breeder: IslandBreeder, island: Island, sums: list[Sum]) -> list[Tree]:
@@ -157,9 +172,10 @@ def reweighted(
     Where the errors do not look like plain noise, they may be a law that is yet to be found. Epochs
     then take turns to weigh the rows as if there were no noise, which brings out small targets.
     """
-    samples, is_identity, choice = breeder.scorer.samples, not breeder.number, state.front.choice
-    reduction = state.reduction if breeder.is_reduced else None
-    is_opening = not (island.epoch or island.pool.sums.counts.any() or reduction)
+    samples, choice = breeder.scorer.samples, state.front.choice
+    reduction = state.reduction if breeder.is_reduced else breeder.by_units(island.epoch)
+    is_identity = not (breeder.number or reduction)
+    is_opening = not (island.epoch or island.pool.sums.counts.any() or breeder.is_reduced)
     if island.weighting and island.weighting.reduction != reduction:
         island = Island(
             island.rows, island.precision, epoch=0, credit=island.credit, weighting=None
@@ -175,8 +191,10 @@ def reweighted(
         plain = Weighting("proportional") if reduction and is_free else plain
         if is_clean or samples.objective.own:
             weighting = Weighting("proportional") if island.epoch % 2 and is_free else plain
-        elif is_opening or not (is_identity or island.epoch % 2):
-            weighting = Weighting("proportional") if is_free and not is_identity else plain
+        elif breeder.number and (is_opening or not island.epoch % 2):
+            weighting = Weighting("proportional") if is_free else plain
+        elif is_opening and is_identity:
+            weighting = plain
     if (weighting := weighting._replace(reduction=reduction)) == island.weighting:
         return island
     island = replace(island, weighting=weighting)
@@ -230,7 +248,11 @@ class FormulaSearch(OutputSearch[NumericProblem, FormulaSettings]):
             [aimed_at_own_loss(samples)] if samples.objective.own else likelihoods(samples, noise)
         )
         fitter = Fitter(problem.vocabulary, self.backend, self.threads)
-        return CandidateScorer(samples, choices, fitter, self.grammar, self.settings.function_names)
+        functions, constraints = (
+            self.settings.function_names,
+            Constraints.of(self.settings, samples),
+        )
+        return CandidateScorer(samples, choices, fitter, self.grammar, functions, constraints)
 
     @cached_property
     def breeders(self) -> list[IslandBreeder]:
@@ -261,23 +283,51 @@ class FormulaSearch(OutputSearch[NumericProblem, FormulaSettings]):
     def fit_baseline(self) -> list[Candidate]:
         """Fit a constant and linear models, and score the formula to start from."""
         if self._baseline is None:
-            self._baseline = self.scorer.plain_fits()
-            if self.start_from:
-                self._baseline += self.scorer.candidates([self.start_from])
+            scorer, starts = self.scorer, [self.start_from] if self.start_from else []
+            self._baseline = scorer.plain_fits()
+            if self.settings.assumptions:  # these may rule out the plain fits
+                level = float(np.abs(scorer.samples.targets).mean() or 1)
+                reduction, tokens = self.breeders[0].by_units(0), (number_token(level),)
+                simple = [scorer.tree(reduction.expanded(tokens) if reduction else tokens)]
+                if reduction and scorer.constraints.required:
+                    simple += [
+                        scorer.tree(
+                            (
+                                *simple[0].tokens,
+                                *sum(((*x.tokens, MUL) for x in reduction.groups), ()),
+                            )
+                        )
+                    ]
+                simple, pruner = (
+                    scorer.simplified(simple),
+                    Pruner(scorer, scorer.likelihoods[0], QUICK_ROWS),
+                )
+                starts += [*simple, pruner.fitted(simple[0]).tree, *mended(simple, pruner)]
+            self._baseline += scorer.candidates(starts)
         return self._baseline
 
     def start(self) -> Generation[FormulaState]:
         if is_late(self.output):
             return self._unbred()
         if not (found := self.fit_baseline()):
+            if self.settings.assumptions:
+                raise InputError(
+                    f"no simple formula keeps {', '.join(self.settings.assumptions)} within these "
+                    "functions and limits; if you know one that does, give it as start_from"
+                )
             raise InputError("loss is not finite for a constant or for a linear fit")
-        island = replace(self._new_island, weighting=Weighting())
-        if self.start_from and len((start := Sum.of(self.start_from.tokens)).terms) <= MOST_TERMS:
+        reduction = self.breeders[0].by_units(0)
+        island = replace(self._new_island, weighting=None if reduction else Weighting())
+        if (
+            not reduction
+            and self.start_from
+            and len((start := Sum.of(self.start_from.tokens)).terms) <= MOST_TERMS
+        ):
             island = self.breeders[0].refitted(island, Sums.of([start]))
-        return self._advance(FormulaState((island,), 0, Front().admitting(found)), 0)
+        return self.advance(FormulaState((island,), 0, Front().admitting(found)), 0)
 
     def step(self, previous: Generation[FormulaState], number: int) -> Generation[FormulaState]:
-        return self._advance(previous.search_state, number)
+        return self.advance(previous.search_state, number)
 
     def finish(self, last: Generation[FormulaState]) -> list[list[Finalist]]:
         islands, current, front, *_ = last.search_state
@@ -333,7 +383,7 @@ class FormulaSearch(OutputSearch[NumericProblem, FormulaSettings]):
             loss = objective.of_tree(tree := self.start_from or prior)
         return Generation(FormulaState((), 0, front), 0, self.forest(tree), loss, NO_STATISTICS)
 
-    def _advance(self, search_state: FormulaState, number: int) -> Generation[FormulaState]:
+    def advance(self, search_state: FormulaState, number: int) -> Generation[FormulaState]:
         (islands, current, front, waited, reduction), rng = search_state, self.rng(number)
         islands += (self._new_island,) * (len(self.breeders) - len(islands))
         breeder, island, choice = self.breeders[current], islands[current], front.choice

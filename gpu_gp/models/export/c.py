@@ -1,5 +1,6 @@
 """A C function that needs at most the maths library."""
 
+import json
 from collections.abc import Sequence
 
 from gpu_gp.models.export._gates import used_features, wire
@@ -87,7 +88,8 @@ def _on_numbers(model: FormulaModel) -> list[str]:
         if categories:
             is_empty = f"!({cell} >= 0 && {cell} < {len(categories)})"
         value = {"is": f"{cell} == {category}", "missing": is_empty}.get(str(test))
-        reading.append(f"    const double x{at} = {value or f'{is_empty} ? {fill!r} : {cell}'};")
+        value = value or (cell if fill != fill else f"{is_empty} ? {fill!r} : {cell}")
+        reading.append(f"    const double x{at} = {value};")
     features = (f"x{at}" for at in range(len(vocabulary.features)))
     gates, roots = wire(forest, ["0.0", "1.0", *features])
     roots = [f"-{roots[0]}", roots[0]] if len(model.classes) == 2 else roots
@@ -118,7 +120,8 @@ def _all_names(model: FormulaModel) -> list[str]:
     arrays: dict[str, Sequence[str] | None] = {"input_names": model.forest.inputs}
     if set(units := [each.notation.meaning for each in encodings]) != {"numbers"}:
         arrays["input_units"] = units
-    arrays["output_names"] = [str(label) for label in model.classes] or [model.target]
+    arrays["assumptions"] = [f"{key}: {json.dumps(x)}" for key, x in model.assumptions.items()]
+    arrays["output_names"] = [str(label) for label in model.classes] or model.outputs
     arrays |= {f"categories_{at}": each.categories for at, each in enumerate(encodings)}
     return [_names(array, names) for array, names in arrays.items() if names]
 

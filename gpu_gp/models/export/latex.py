@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from gpu_gp.models.export._gates import within_length
 from gpu_gp.models.model import FormulaModel, Model
 from gpu_gp.names import printable
-from gpu_gp.programs.infix import Phrase, filled, number_text
+from gpu_gp.programs.infix import SPELLINGS, Phrase, filled, short_number
 from gpu_gp.programs.parsing import ATOM, BOTH, COMPARISON, POWER, PRODUCT, SIGN, SUM
 from gpu_gp.programs.tokens import FIRST_NUMBER, token_number
 from gpu_gp.programs.tree import Tree
@@ -19,6 +19,8 @@ _GREEK_NAMES = (
     *("Omega", "varsigma", "vartheta", "varphi", "mu"),
 )
 _GREEK = dict(zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩςϑϕµ", _GREEK_NAMES, strict=True))
+_LETTER = "|".join([*_GREEK_NAMES, "hbar", *_GREEK, "[A-Za-z]"])
+_VARIABLE = re.compile(f"({_LETTER})(?:_?([0-9]*)|_([A-Za-z0-9{''.join(_GREEK)}]+))")
 _LETTERS = dict(zip("ßæÆœŒøØłŁ", ["ss", "ae", "AE", "oe", "OE", "o", "O", "l", "L"], strict=True))
 _SYMBOLS = {"·": "cdot", "\N{MULTIPLICATION SIGN}": "times", "±": "pm", "≤": "leq", "≥": "geq"}
 _SYMBOLS |= {"∞": "infty", "∂": "partial", "∆": "Delta", "ħ": "hbar", "→": "to", "≈": "approx"}
@@ -37,11 +39,13 @@ _SCRIPTS = {"<super>": "^", "<sub>": "_"}
 
 
 def latex_name(name: str) -> str:
-    """Write one Latin or Greek letter as a variable, with any digits below it; else upright."""
+    """Write a Latin or Greek letter as a variable, with digits or what follows `_` below it."""
     name = unicodedata.normalize("NFD", printable(name))
-    if found := re.fullmatch(f"([A-Za-z{''.join(_GREEK)}])([0-9]*)", name):
-        letter = f"\\{_GREEK[found[1]]}" if found[1] in _GREEK else found[1]
-        return f"{letter}_{{{found[2]}}}" if found[2] else letter
+    if found := _VARIABLE.fullmatch(name):
+        letter, below = _GREEK.get(found[1], found[1]), found[2] or found[3]
+        letter = f"\\{letter}" if len(letter) > 1 else letter
+        below = below if not below or below.isdigit() else latex_name(below)
+        return f"{letter}_{{{below}}}" if below else letter
     return rf"\mathrm{{{_text(name)}}}"
 
 
@@ -110,8 +114,18 @@ def _formula(tree: Tree) -> str:
     vocabulary = tree.vocabulary
 
     def leaf(token: int) -> Phrase:
+        if exact := SPELLINGS.get(token):
+            above, _, below = (
+                exact.lstrip("-").replace("*", "").replace("pi", r"\pi").partition("/")
+            )
+            text = rf"\frac{{{above}}}{{{below.strip('()')}}}" if below else above
+            return (
+                Phrase(f"-{text}", SIGN)
+                if exact[0] == "-"
+                else Phrase(text, PRODUCT if text[0].isdigit() else POWER)
+            )
         if token >= FIRST_NUMBER:
-            digits, _, power = number_text(token_number(token)).partition("e")
+            digits, _, power = short_number(token_number(token)).partition("e")
             if power:
                 return Phrase(rf"{digits} \times 10^{{{int(power)}}}", PRODUCT)
             return Phrase(digits, SIGN if digits[0] == "-" else ATOM)

@@ -19,6 +19,7 @@ from gpu_gp.readers.numerals import (
     parse_number,
     parse_time,
 )
+from gpu_gp.records import finite
 
 _COPIED = bit_of, category_key, category_places, parse_number, parse_time, quotient
 _HELPERS = {
@@ -114,7 +115,7 @@ _IMPORTS = {
 _REGRESSION = """
 
 def predict(X):
-    return outputs(X)[0]"""
+    return outputs(X){}"""
 _CLASSIFICATION = """
 
 def predict_proba(X):
@@ -131,7 +132,8 @@ def predict(X):
 def render(model: BooleanModel | FormulaModel) -> list[str]:
     inputs = list(model.forest.inputs)
     if isinstance(model, FormulaModel):
-        names, body = [f"OUTPUTS = {[model.target]!a}"], "\n".join(_on_numbers(model))
+        names, body = [f"OUTPUTS = {list(model.outputs)!a}"], "\n".join(_on_numbers(model))
+        names += [f"ASSUMPTIONS = {finite(model.assumptions)!a}"] if model.assumptions else []
         names += [f"CLASSES = {model.values!a}"] if model.classes else []
     else:
         names, body = [f"OUTPUTS = {list(model.forest.outputs)!a}"], "\n".join(_on_bits(model))
@@ -204,7 +206,9 @@ def _on_numbers(model: FormulaModel) -> Iterable[str]:
     forest, vocabulary, reading = model.forest, model.forest.vocabulary, {}
     for at, (column, test, category) in used_features(forest):
         encoding, cells = vocabulary.encodings[column], f"cells{column}"
-        filling = "np.nan" if vocabulary.is_integer else repr(encoding.fill)
+        filling = (
+            "np.nan" if vocabulary.is_integer or np.isnan(encoding.fill) else repr(encoding.fill)
+        )
         reading[cells] = _reading(f"given[{column}]", encoding)
         reading[f"x{at}"] = {
             "is": f"({cells} == {category}) * 1.0",
@@ -228,5 +232,5 @@ def _on_numbers(model: FormulaModel) -> Iterable[str]:
         "def outputs(X):",
         '    """X has a row for each case and a column for each of INPUTS; NaN is empty."""',
         *(f"    {line}" for line in [*body, ending]),
-        _CLASSIFICATION if model.classes else _REGRESSION,
+        _CLASSIFICATION if model.classes else _REGRESSION.format(".T" if roots[1:] else "[0]"),
     ]
