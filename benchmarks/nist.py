@@ -61,9 +61,8 @@ def main(folder):
         ours = [(each["value"], each["error"]) for each in fitted.parameters.values()]
         found = [digits(x, certified.values()) for x in (ours, by_scipy(formula, certified, table))]
         right += [values >= 5 and errors >= 3 for values, errors in found]
-        print(
-            f"{path.stem:9} {times[-1]:.2f} s; digits {found[0].round(1)}, SciPy {found[1].round(1)}"
-        )
+        ours, theirs = np.round(found, 1)
+        print(f"{path.stem:9} {times[-1]:.2f} s; digits {ours}, and SciPy's {theirs}")
     print(f"Right: {right[0]} of {len(times)}, in a median {median(times):.2f} s; SciPy {right[1]}")
 
 

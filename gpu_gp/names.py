@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from unicodedata import normalize
 
 from gpu_gp.errors import InputError, brief, suggestion
@@ -25,6 +25,12 @@ def match_names(wanted: Iterable[str], available: Sequence[str], kind: str) -> l
             raise InputError(f"no {kind} {brief(name)}{hint}")
         places += found
     return places
+
+
+def split_names(given: Iterable[str], known: Container[str]) -> list[str]:
+    """Split what an option lists at its commas, except where a known name holds one."""
+    parts = ([name] if name in known else name.split(",") for name in given)
+    return [name.strip() for part in parts for name in part]
 
 
 def name_key(name: str) -> str:

@@ -59,7 +59,10 @@ def fit(
     """
     given = {name: value for name, value in options.items() if value is not None}
     refuse_strays(given, [*Roles.names(), *Hardware.names()])
-    settings, hardware = FitOptions(bounds, group), Hardware(**Hardware.among(given))
+    settings, hardware = (
+        FitOptions.checked({"bounds": bounds, "group": group}),
+        Hardware(**Hardware.among(given)),
+    )
     target, text = with_name(instance("", "text", str).convert("formula", formula))
     if isinstance(problem, str | PathLike):
         given = {"task": "regression", "target": target} | given
@@ -84,7 +87,7 @@ def _rows_to_fit(problem: BaseProblem, names: set[str]) -> NumericProblem:
         if name not in names and name.casefold() in folded:
             warn(f"the formula does not use the column {brief(name)}, since letter case counts")
     used = [at for at, name in enumerate(problem.inputs) if name in names] or [0]
-    inputs, cells = (tuple(each[at] for at in used) for each in (problem.inputs, problem.cells))
+    inputs, cells = tuple(problem.inputs[x] for x in used), tuple(problem.cells[x] for x in used)
     problem = replace(problem, inputs=inputs, cells=cells, left_out={})
     is_whole = ~np.isnan([each.values for each in cells]).any(axis=0)
     if not is_whole.any():

@@ -94,7 +94,7 @@ class ParameterFit:
         return best
 
     def _drawn(self, count: int, rng: np.random.Generator) -> Numbers:
-        """Draw values near 1, or on the scale of an input, its range, their powers or the target."""
+        """Draw values near 1, or on the scale of the target, an input, its powers or its range."""
         shape, used = (count, len(self.bounds)), set(self.form.tree.tokens)
         columns = self.features[
             [x - FIRST_INPUT for x in used if FIRST_INPUT <= x < FIRST_NUMBER] or [0]
@@ -149,7 +149,7 @@ class ParameterFit:
 
     @np.errstate(all="ignore")
     def _solved(self, values: Numbers) -> tuple[Numbers, Numbers, Numbers]:
-        """Solve for the linear parameters. Returns all values, the losses, and those ones' terms."""
+        """Solve for the linear parameters. Returns all values, the losses and the linear terms."""
         linear = self._linear
         sets = np.repeat(values[:, None], 1 + len(linear), axis=1)
         sets[:, :, linear] = HUGE * np.eye(1 + len(linear))[:, 1:]

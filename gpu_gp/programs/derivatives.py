@@ -38,7 +38,7 @@ def derivative(tree: Tree, token: int) -> TokenTuple:
     """Return the derivative's tokens, which are none if it is 0. Raises KeyError if it has none."""
 
     def node(opcode: int, pairs: Sequence[tuple[TokenTuple, ...]]) -> tuple[TokenTuple, ...]:
-        operands, total = [value for value, _ in pairs], ()
+        operands, total = [value for value, _ in pairs], tuple[int, ...]()
         for at, (_, slope) in enumerate(pairs):
             if slope:
                 partial = substituted(_partial(opcode, at), operands)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.errors import InputError, brief
-from gpu_gp.names import match_names, repeated
+from gpu_gp.names import match_names, repeated, split_names
 from gpu_gp.problems.features import Numbers
 from gpu_gp.programs.infix import number_text
 from gpu_gp.readers.numerals import decimal_evidence
@@ -148,8 +148,7 @@ class Table:
 
     def named(self, given: Iterable[str] | None) -> list[int]:
         """Return the columns that an option names, split at commas unless a name holds one."""
-        parts = ([name] if name in self.names else name.split(",") for name in given or ())
-        names = (name.strip() for part in parts for name in part)
+        names = split_names(given or (), self.names)
         bits = (bit for name in names for bit in self.buses.get(name, [name]))
         return self.columns(dict.fromkeys(bits))
 

@@ -18,6 +18,7 @@ from gpu_gp.methods.base import Method
 from gpu_gp.methods.formula.settings import Knowledge
 from gpu_gp.methods.registry import METHODS, PRESET_METHODS, prepared
 from gpu_gp.models.user_programs import names_in, read_program
+from gpu_gp.names import split_names
 from gpu_gp.native.streams import generator
 from gpu_gp.options import instance, refuse_strays, whole
 from gpu_gp.problems.boolean import BooleanProblem
@@ -150,17 +151,18 @@ def _method(
     needed |= _columns_known_of(Knowledge(**Knowledge.among(given)))
     problem = as_problem(source, roles, needed, bool(name and METHODS[name].prefers_classes))
     name = name or problem.method
-    if isinstance(problem, NumericProblem) and problem.further and name != "formula":
-        raise InputError(f"several targets of numbers are for method formula, not {name}")
     preset = asked.preset or (problem.preset if name == problem.method else "auto")
     method: Method[Any, Any] = prepared(name, problem, preset, start, given)
+    if isinstance(problem, NumericProblem) and problem.further and method.name != "formula":
+        raise InputError(f"several targets of numbers are for method formula, not {method.name}")
     return method
 
 
 def _columns_known_of(knowledge: Knowledge) -> set[str]:
     lists = knowledge.increasing, knowledge.decreasing, knowledge.require, [knowledge.group or ""]
     units = knowledge.units if isinstance(knowledge.units, dict) else ()
-    return names_in(knowledge.template or "").union(units, *filter(None, lists))
+    names = [name for each in lists for name in each or ()]
+    return names_in(knowledge.template or "").union(units, names, split_names(names, ()))
 
 
 def _test_rows(source: Any, problem: AnyProblem, roles: Roles) -> AnyProblem:

@@ -342,7 +342,7 @@ def _r_square(squared_error: float, problem: NumericProblem) -> float:
 
 
 def _pareto(finalists: list[Finalist]) -> list[Finalist]:
-    """Return one output's Pareto front by size. The first finalist is chosen, and takes its size."""
+    """List one output's Pareto front by size. The first finalist is chosen, and takes its size."""
     found, lowest, choice = [], math.inf, finalists[0]
     others = (each for each in finalists if len(each.tree) != len(choice.tree))
     for each in sorted([choice, *others], key=lambda each: (len(each.tree), each.loss)):

@@ -31,7 +31,7 @@ def with_free_numbers(tree: Tree) -> Form | None:
 def uncertainty_of(
     form: Form, problem: NumericProblem, loss: Loss, noise: str | None
 ) -> Uncertainty | None:
-    """Linearise the formula in its parameters. Returns None if no rows are left to tell noise by."""
+    """Linearise the formula in its parameters. Returns None if no rows are left for the noise."""
     loss = LOSSES[NOISES[noise]] if noise in NOISES else loss
     count = min(problem.size, max(MOST_VALUES // (len(form.tree) * len(form.names) + 1), 1024))
     rows = problem.part(np.sort(generator(0).choice(problem.size, count, replace=False)))

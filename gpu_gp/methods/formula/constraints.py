@@ -11,7 +11,7 @@ from gpu_gp.fitting.samples import Samples
 from gpu_gp.fitting.sums import Sum
 from gpu_gp.methods.formula.settings import Knowledge
 from gpu_gp.methods.formula.units import Dimensions
-from gpu_gp.names import match_names
+from gpu_gp.names import match_names, split_names
 from gpu_gp.primitives import FUNCTIONS
 from gpu_gp.problems.features import Numbers
 from gpu_gp.problems.numeric import NumericProblem
@@ -30,8 +30,10 @@ def slopes_in(knowledge: Knowledge, problem: NumericProblem) -> dict[int, int]:
     """Return the sign that the slope must have, by input's token."""
     signs: dict[int, int] = {}
     for sign, names in (1, knowledge.increasing), (-1, knowledge.decreasing):
-        for name, (token, *_) in zip(names or (), features_of(names or (), problem), strict=True):
-            if problem.vocabulary.features[token - FIRST_INPUT].test:
+        for token, *_ in features_of(names or (), problem):
+            feature = problem.vocabulary.features[token - FIRST_INPUT]
+            name = problem.inputs[feature.input]
+            if feature.test:
                 raise InputError(f"{brief(name)} holds categories, which have no order")
             if signs.setdefault(token, sign) != sign:
                 raise InputError(f"{brief(name)} cannot be both increasing and decreasing")
@@ -41,7 +43,7 @@ def slopes_in(knowledge: Knowledge, problem: NumericProblem) -> dict[int, int]:
 def features_of(names: Iterable[str], problem: NumericProblem) -> list[list[int]]:
     """Return the tokens that stand for each of these inputs."""
     known = problem.vocabulary.feature_tokens.items()
-    places = match_names(list(names), problem.inputs, "input")
+    places = match_names(split_names(names, problem.inputs), problem.inputs, "input")
     return [[token for x, token in known if x.input == at and x.test != "missing"] for at in places]
 
 

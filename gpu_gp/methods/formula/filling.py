@@ -163,15 +163,15 @@ class Filler:
             tree = self.scorer.simplest(
                 self._hole(filling, hole).at(filling.values[0]).tree, factoring=True
             )
-            tokens, values = self.template.marked(
+            tokens, numbers = self.template.marked(
                 tree, filling.values.shape[1] - len(self.bounds), False
             )
             holes = (*filling.holes[:hole], tokens, *filling.holes[hole + 1 :])
-            filling = self._renumbered(holes, np.c_[filling.values, [values]])
+            filling = self._renumbered(holes, np.c_[filling.values, [numbers]])
         whole, shares = self.whole(filling), self.weights(filled.candidate.noise)
         errors = compute(whole.tree, samples.features, samples.size) - samples.targets
         slopes, shares = whole.slopes(samples.features, samples.size), shares / shares.sum()
-        leeway = DIGITS_ERROR * np.sqrt(shares @ errors**2 / samples.effective_size)
+        leeway = DIGITS_ERROR * math.sqrt(shares @ errors**2 / samples.effective_size)
         leeway = max(leeway, samples.whole.problem.rounding / (2 * len(slopes) + 2))
         steps = leeway / (np.sqrt(np.square(slopes) @ shares) + 1e-300)
         values = (

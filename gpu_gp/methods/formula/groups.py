@@ -6,6 +6,7 @@ that depend linearly on each other. A search in the groups alone has far less to
 factors whose numbers have come out round are taken as settled, and left out of that search too.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
 from typing import NamedTuple
@@ -204,7 +205,7 @@ def _is_near(numbers: Numbers, parts: int) -> bool:
     return bool(np.abs(numbers - np.rint(parts * numbers) / parts).max() < ROUNDING)
 
 
-def product_of(atoms: list[TokenTuple], exponents: NDArray[np.float64]) -> TokenTuple:
+def product_of(atoms: Sequence[TokenTuple], exponents: NDArray[np.float64]) -> TokenTuple:
     """Multiply these trees, each to its power."""
     tokens: TokenTuple = (number_token(1.0),)
     for atom, exponent in zip(atoms, exponents.tolist(), strict=True):

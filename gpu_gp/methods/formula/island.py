@@ -33,7 +33,7 @@ from gpu_gp.problems.features import Numbers
 from gpu_gp.programs.tokens import FIRST_INPUT, FIRST_LEAF
 from gpu_gp.records import Record
 
-CHILDREN, FEWEST_CHILDREN, OWN_CHILDREN, REDUCED_CHILDREN = 2000, 32, 200, 500
+CHILDREN, FEWEST_CHILDREN, OWN_CHILDREN, REDUCED_CHILDREN = 2000, 32, 200, 600
 CHILD_ROWS = 2**21  # a first generation's work, at most, where the population adapts
 MANY_ROWS, MOST_DOUBLINGS = 2**13, 3
 DOUBLING_GENERATIONS, DOUBLING_IDLE = 24, 8
@@ -197,7 +197,8 @@ class IslandBreeder:
         settings, pool, own = self.settings, island.pool, self.own
         is_slow = own or callable(settings.mutation)
         affordable = max(FEWEST_CHILDREN, CHILD_ROWS // island.rows)
-        usual = OWN_CHILDREN if is_slow else REDUCED_CHILDREN if self.is_reduced else CHILDREN
+        has_groups = island.weighting and island.weighting.reduction
+        usual = OWN_CHILDREN if is_slow else REDUCED_CHILDREN if has_groups else CHILDREN
         usual = min(usual, affordable)
         count = settings.population or growth * usual
         if settings.selection == "tournament":

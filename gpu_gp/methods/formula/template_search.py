@@ -155,7 +155,7 @@ class TemplateSearch:
             weights=np.maximum(weights, 1e-200),
             macros=outer.problem.macros,
         )
-        unset = dict.fromkeys(set(Knowledge.names()) - {"costs", "max_nesting"})
+        unset: Record = dict.fromkeys(set(Knowledge.names()) - {"costs", "max_nesting"})
         settings = replace(outer.settings, **unset, loss=problem.checked_loss(None), noise="auto")
         seed = int(outer.rng(state.round + 1).integers(2**62))
         return FormulaSearch(problem, 0, settings, None, outer.backend, outer.threads, seed)

@@ -92,8 +92,9 @@ class Dimensions:
         exponents = np.array(rows, np.float64).reshape(len(rows), len(bases))
         if not are_free and _rank(exponents) > _rank(exponents[:-1]):
             raise InputError(
-                f"no formula of these inputs has the target's unit, {brief(units[problem.target])}; "
-                "add the missing quantity as a column, or give --dimensional-constants"
+                f"no formula of these inputs has the target's unit, "
+                f"{brief(units[problem.target])}; add the missing quantity as a column, or give "
+                "--dimensional-constants"
             )
         return cls(vocabulary, exponents[:-1], exponents[-1], are_free)
 
@@ -142,16 +143,14 @@ class Dimensions:
         return Reduction(zero, factor, tuple(groups or [one]))
 
     def _exponents(self, order: list[int], useful: Sequence[int]) -> Numbers:
-        """Return those of the factor and of each group, in terms of the first independent inputs."""
+        """Return those of the factor and of each group, over the first independent inputs."""
         basis, rows = list[int](), []
-        for at in order:
-            basis += [at] * (_rank(self.of_features[[*basis, at]]) > len(basis))
-        for at in [
-            None,
-            *(x for x in order if x not in basis and (x in useful or self.of_features[x].any())),
-        ]:
+        for each in order:
+            basis += [each] * (_rank(self.of_features[[*basis, each]]) > len(basis))
+        others = (x for x in order if x not in basis and (x in useful or self.of_features[x].any()))
+        for at in (None, *others):
             wanted = self.of_target if at is None else -self.of_features[at]
-            powers = np.linalg.lstsq(self.of_features[basis].T, wanted)[0] if basis else []
+            powers: Any = np.linalg.lstsq(self.of_features[basis].T, wanted)[0] if basis else []
             fractions = [Fraction(each).limit_denominator(60) for each in powers]
             row = np.zeros(len(order))
             row[basis] = fractions
