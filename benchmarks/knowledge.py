@@ -16,7 +16,7 @@ OPTIONS = [
     {"max_nesting": 1, "costs": "sin=5"},
     {"units": "x0=m,x1=s,x2=1,x3=s,y=m"},
     {"template": "x0*f(x1, x3) + g(x2)"},
-    {"template": "x0*exp(f(x1, x2, x3)) + c"},
+    {"template": "x0*(exp(f(x1, x3)) + a*sin(b*x2) + c)"},
 ]
 
 

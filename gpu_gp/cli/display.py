@@ -194,14 +194,14 @@ def _formula_lines(fit: Evaluation) -> list[str]:
         lines += [
             "",
             _front(fit.front, str(fit.loss_name)),
-            *_reason_for_choice(fit.front, fit.noise),
+            *_reason_for_choice(fit.front, fit.noise if fit.chi_square is None else None),
         ]
     elif fit.front and len(fit.model.outputs) > 1:
         for name in fit.model.outputs:
             own = [each for each in fit.front if each["output"] == name]
             lines += ["", f"{spell(name)}:", _front(own, str(fit.loss_name))]
     what = "The log-odds of a class against the rest" if fit.classes else "The formula"
-    pairs = zip(fit.model.forest.outputs, fit.model.forest.trees, strict=True)
+    pairs = zip(fit.model.forest.outputs, fit.model.shown.trees, strict=True)
     formulas = [f"{spell(name)} = {infix(tree)}" for name, tree in pairs]
     lines += _parameter_lines(fit)
     return [*lines, "", f"{what}, {counted(fit.model.forest.size, 'node')}:", *formulas]

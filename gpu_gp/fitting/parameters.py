@@ -49,7 +49,7 @@ class ParameterFit:
 
     def best(self, rng: np.random.Generator, known: Numbers | None = None) -> tuple[Numbers, float]:
         """Return the best values and their loss. With values `known` to be good, it looks less."""
-        best, count = np.ones(len(self.bounds)) if known is None else known, len(self.targets)
+        best, count = np.clip(1.0, *self.bounds.T) if known is None else known, len(self.targets)
         if self._nonlinear:
             rows = np.sort(rng.choice(count, min(count, SEARCHED_ROWS), replace=False))
             best = self.on(rows)._searched(best, PATIENCE if known is None else 1, rng)
@@ -62,9 +62,9 @@ class ParameterFit:
             values = other if other_loss <= loss * (1 + 1e-9) + self._least else values
         return values, loss
 
-    def refined(self, values: Numbers, steps: int = LAST_STEPS) -> tuple[Numbers, float]:
+    def refined(self, values: Numbers, is_precise: bool = True) -> tuple[Numbers, float]:
         """Descend from these values, and return where that ends and its loss."""
-        (found,), (loss,) = self._descended(np.clip(values, *self.bounds.T)[None], steps, True)
+        (found,), (loss,) = self._descended(np.clip(values, *self.bounds.T)[None], is_precise)
         return found, float(loss)
 
     def on(self, rows: np.ndarray) -> "ParameterFit":
@@ -85,7 +85,7 @@ class ParameterFit:
                 order = half[losses[half].argsort(kind="stable")]
                 others = rng.choice(order[: len(order) // 3 + 1], STARTS)
                 starts.append(values[np.append(order[:STARTS], others)])
-            values, losses = self._descended(np.vstack(starts), STEPS, False)
+            values, losses = self._descended(np.vstack(starts), False)
             costs = np.log(losses + self._least) + ROUGHNESS * self._roughness(values)
             best = values[at := np.nan_to_num(costs, nan=np.inf).argmin()]
             idle, lowest = (idle + 1) * (not costs[at] < lowest - ROUGHNESS), min(lowest, costs[at])
@@ -123,10 +123,10 @@ class ParameterFit:
         return np.where((low <= drawn) & (drawn <= high), drawn, inside)
 
     @np.errstate(all="ignore")
-    def _descended(self, starts: Numbers, steps: int, is_precise: bool) -> tuple[Numbers, Numbers]:
+    def _descended(self, starts: Numbers, is_precise: bool) -> tuple[Numbers, Numbers]:
         (values, losses, bases), nonlinear = self._solved(starts), self._nonlinear
         damping, going = np.full(len(values), 1e-3), np.flatnonzero(losses < np.inf)
-        for _ in range(steps if nonlinear else 0):
+        for _ in range((LAST_STEPS if is_precise else STEPS) * bool(nonlinear)):
             if not len(going):
                 break
             now, outputs = values[going], self._outputs(values[going])

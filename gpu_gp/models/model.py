@@ -107,6 +107,11 @@ class Model(ABC):
         return self.forest.outputs
 
     @property
+    def shown(self) -> Forest:
+        """The trees for people to read: those of `fit` without the digits that mean nothing."""
+        return self.forest
+
+    @property
     @abstractmethod
     def outcomes(self) -> list[str]:
         """The text `target=label` for each class, in the order of `predict_proba`."""
@@ -391,6 +396,12 @@ class FormulaModel(Model):
     def parameters(self) -> dict[str, dict[str, Any]] | None:
         """The `value`, standard `error` and 95% `interval` of each fitted number, by name."""
         return self.uncertainty.parameters() if self.uncertainty else None
+
+    @property
+    def shown(self) -> Forest:
+        if self.uncertainty and "template" in self.assumptions and not self.front:
+            return Forest(self.forest.outputs, (self.uncertainty.rounded(),))
+        return self.forest
 
     def pick(self, size: int) -> Self:
         if not self.front:

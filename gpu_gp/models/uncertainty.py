@@ -38,6 +38,17 @@ class Uncertainty:
         return found
 
     @np.errstate(all="ignore")
+    def rounded(self) -> Tree:
+        """Return the formula with as few digits as leave its fit the same."""
+        factors = np.array(self.factors, ndmin=2)
+        scales = np.linalg.norm(factors, axis=1, keepdims=True)
+        if self.undetermined or not (scales.size and scales.all()):
+            return self.form.tree
+        # Each error as it would be if the other parameters were known.
+        errors = scales[:, 0] / np.linalg.norm(np.linalg.pinv(factors / scales), axis=0)
+        return self.form.shortened(errors).tree
+
+    @np.errstate(all="ignore")
     def half_widths(self, features: Features, outputs: Numbers, level: float) -> list[Numbers]:
         """Return how far a new measurement, and the true curve, may lie from each output."""
         factors, variances = np.array(self.factors, ndmin=2).T, np.zeros(len(outputs))

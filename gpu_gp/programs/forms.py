@@ -17,6 +17,7 @@ from gpu_gp.programs.vocabulary import PLAIN_NAME, RESERVED, Encoding, Vocabular
 
 Values = NDArray[np.float64]
 FIXED = -1
+ROUNDING = 0.1  # of a standard error
 STEP = 1e-6  # of a parameter, on either side, for a slope
 
 
@@ -73,6 +74,15 @@ class Form:
     def at(self, values: Values) -> "Form":
         """Return the form with these values in its tree."""
         return self._with([(number_token(x),) for x in values.tolist()], lambda x: [x], self.names)
+
+    def shortened(self, errors: Values) -> "Form":
+        """Return the form with the fewest digits that move each value by little of its error."""
+
+        def shortest(value: float, error: float) -> float:
+            roundings = (float(f"{value:.{digits}g}") for digits in range(1, 17))
+            return next((x for x in roundings if abs(x - value) <= ROUNDING * error), value)
+
+        return self.at(np.array(list(map(shortest, self.values.tolist(), errors.tolist()))))
 
     def by_group(self, values: Values, flags: Sequence[int], labels: Sequence[str]) -> "Form":
         """Give each parameter the value for a row's group. `values` is (groups, parameters)."""

@@ -17,6 +17,7 @@ from gpu_gp.fitting.round_numbers import are_round
 from gpu_gp.fitting.rounding import numbers_of
 from gpu_gp.losses import MSE
 from gpu_gp.models.model import BooleanModel, FormulaModel, Model
+from gpu_gp.models.user_programs import names_in
 from gpu_gp.problems.boolean import BooleanProblem
 from gpu_gp.problems.features import probabilities
 from gpu_gp.problems.numeric import NumericProblem
@@ -278,11 +279,9 @@ def on_numbers(
         free = int(np.count_nonzero(~are_round(numbers_of(model.forest.trees[0]))))
     if solution.form and not model.uncertainty:
         raise InputError(f"{free} parameters need more than {problem.size} rows, or error bars")
-    if (
-        "template" in model.assumptions
-        and model.uncertainty
-        and (names := model.uncertainty.undetermined)
-    ):
+    named = names_in(model.assumptions.get("template", ""))
+    names = model.uncertainty.undetermined if model.uncertainty else ()
+    if any(name.partition("[")[0] in named for name in names):
         warn(f"the data cannot tell {some(names)} apart; fix one, or join them")
     return Evaluation(
         problem=problem.name,

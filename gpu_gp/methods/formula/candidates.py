@@ -43,6 +43,10 @@ class Candidate(NamedTuple):
     def score(self) -> float:
         return self.nll + self.penalty
 
+    def beats(self, other: "Candidate") -> bool:
+        is_closer = self.loss <= other.loss and self.nll <= other.nll
+        return is_closer and len(self.tree) <= len(other.tree) and self.score <= other.score
+
 
 class Front(tuple[Candidate, ...]):
     """The formulas that beat all smaller ones, in loss or in description length."""
@@ -188,10 +192,13 @@ class CandidateScorer:
     def losses(self, programs: Programs, rows: Rows, heeds_time: bool = False) -> Numbers:
         return self.objective.losses(programs, rows, self.fitter.backend, heeds_time)
 
-    def candidates(self, trees: Sequence[Tree], transform: int = 0) -> list[Candidate]:
+    def candidates(
+        self, trees: Sequence[Tree], transform: int = 0, rivals: Sequence[Candidate] = ()
+    ) -> list[Candidate]:
         """Score the finite trees that keep the run's limits, each under its likeliest noise.
 
-        One that uses a function as a mere straight line is left out, unless it is exact.
+        One that uses a function as a mere straight line is left out, unless it is exact. So is
+        one that a rival beats in all ways, if there are constraints, which can take long to prove.
         """
         trees = [tree for tree in dict.fromkeys(trees) if self.is_allowed(tree)]
         if not trees:
@@ -204,7 +211,11 @@ class CandidateScorer:
         are_kept = (losses < np.inf) & (are_exact | (structure.straight == 0))
         columns = losses.tolist(), are_exact.tolist(), noises, nlls.tolist(), penalties.tolist()
         found = map(Candidate, trees, *columns, [transform] * len(trees))
-        return [each for each, is_kept in zip(found, are_kept, strict=True) if is_kept]
+        kept = [each for each, is_kept in zip(found, are_kept, strict=True) if is_kept]
+        if not self.constraints.knowledge.assumptions:
+            return kept
+        unbeaten = (each for each in kept if not any(rival.beats(each) for rival in rivals))
+        return [each for each in unbeaten if self.constraints.admits(each.tree)]
 
     def likeliest(self, programs: Programs, losses: Numbers) -> tuple[list[str | None], Numbers]:
         """Return each program's likeliest noise, judged on the first rows, and its length."""
@@ -247,7 +258,7 @@ class CandidateScorer:
 
     def is_allowed(self, tree: Tree) -> bool:
         used = {token for token in tree.tokens if token < FIRST_NUMBER}
-        return used <= self._allowed and self.keeps_limits(tree)
+        return used <= self._allowed and self.grammar.admits(tree)
 
     def keeps_limits(self, tree: Tree) -> bool:
         return self.grammar.admits(tree) and self.constraints.admits(tree)

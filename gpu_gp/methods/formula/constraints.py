@@ -21,7 +21,7 @@ from gpu_gp.programs.tokens import FIRST_INPUT, FIRST_LEAF, FIRST_NUMBER
 from gpu_gp.programs.tree import Tree
 from gpu_gp.simplify.algebra import simplify_formula
 
-MOST_BOXES = 512  # at one level of splitting
+MOST_BOXES = 128  # at one level of splitting
 EDGE = 1e-12  # of a range: a root's slope is infinite at its very end
 SLIGHT = 1e-3  # of the target's range: what a required input adds before it is fitted
 

@@ -1,12 +1,14 @@
 """Fitting, pruning and scoring a template whose holes are filled."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from gpu_gp.engine.deadline import is_overdue
+from gpu_gp.errors import InputError
 from gpu_gp.fitting.groups import Groups
 from gpu_gp.fitting.parameters import ParameterFit, fitted_by_group
 from gpu_gp.fitting.round_numbers import ROUND
@@ -22,8 +24,8 @@ from gpu_gp.programs.tree import Tree
 from gpu_gp.scores.standard_errors import uncertainty_of
 from gpu_gp.simplify.algebra import simplify_formula
 
-STEPS, FITTED_ROWS = 25, 2048  # in each group
-NEAR, DIGITS_ERROR = 3.5, 0.1  # in standard errors
+FITTED_ROWS = 2048  # in each group
+NEAR = 3.5  # in standard errors
 
 
 class Filling(NamedTuple):
@@ -51,11 +53,21 @@ class Filler:
         return self.groups.joined(self.form(filling), filling.values)
 
     def first(self, rng: np.random.Generator) -> Filling:
-        """Fit the template with a number in each hole."""
+        """Fit the template with a number in each hole. That is 1, unless another does better.
+
+        Where a parameter can make up for a hole, any other could be one at which it has no effect.
+        """
         count, first = len(self.template.holes), self.template.first_number
         holes = tuple((first + at,) for at in range(count))
         fit = self._fit(Filling(holes, np.ones((1, len(self.bounds) + count))), None)
-        return Filling(holes, fitted_by_group(fit, self.groups.rows, rng))
+        free = Filling(holes, fitted_by_group(fit, self.groups.rows, rng))
+        with suppress(InputError):
+            if count and len(self.bounds):
+                held = replace(fit, bounds=np.vstack([self.bounds, np.ones((count, 2))]))
+                ones = Filling(holes, fitted_by_group(held, self.groups.rows, rng))
+                if self.scored(ones).candidate.nll < self.scored(free).candidate.nll + 1:
+                    return ones
+        return free
 
     def with_hole(self, filling: Filling, hole: int, found: Tree) -> Filling | None:
         """Put a formula of a hole's arguments into it."""
@@ -82,7 +94,7 @@ class Filler:
     def fitted(self, filling: Filling, noise: str | None, is_last: bool = False) -> Filled:
         fit, most = self._fit(filling, noise), None if is_last else FITTED_ROWS
         pairs = zip(self.groups.rows, filling.values, strict=True)
-        values = [fit.on(rows[:most]).refined(x, STEPS * (1 + 4 * is_last))[0] for rows, x in pairs]
+        values = [fit.on(rows[:most]).refined(x, is_last)[0] for rows, x in pairs]
         return self.scored(filling._replace(values=np.nan_to_num(values)))
 
     def _fit(self, filling: Filling, noise: str | None) -> ParameterFit:
@@ -156,27 +168,27 @@ class Filler:
             )
         return found
 
-    def tidied(self, filled: Filled) -> Filled:
-        """Simplify the holes, and drop the digits that the data do not support."""
-        filling, samples = filled.filling, self.scorer.samples
+    def rewritten(self, filling: Filling, frees_all: bool) -> Filling:
+        """Simplify the holes with their numbers in them, if those are the same on all rows."""
         for hole in range(len(filling.holes) * (len(filling.values) == 1)):
-            tree = self.scorer.simplest(
-                self._hole(filling, hole).at(filling.values[0]).tree, factoring=True
-            )
-            tokens, numbers = self.template.marked(
-                tree, filling.values.shape[1] - len(self.bounds), False
-            )
+            tree = self._hole(filling, hole).at(filling.values[0]).tree
+            count = filling.values.shape[1] - len(self.bounds)
+            tree = self.scorer.simplest(tree, factoring=True)
+            tokens, numbers = self.template.marked(tree, count, frees_all)
             holes = (*filling.holes[:hole], tokens, *filling.holes[hole + 1 :])
             filling = self._renumbered(holes, np.c_[filling.values, [numbers]])
+        return filling
+
+    def tidied(self, filled: Filled) -> Filled:
+        """Simplify the holes, and drop the digits that the data do not support."""
+        filling, samples = self.rewritten(filled.filling, False), self.scorer.samples
         whole, shares = self.whole(filling), self.weights(filled.candidate.noise)
         errors = compute(whole.tree, samples.features, samples.size) - samples.targets
         slopes, shares = whole.slopes(samples.features, samples.size), shares / shares.sum()
-        leeway = DIGITS_ERROR * math.sqrt(shares @ errors**2 / samples.effective_size)
-        leeway = max(leeway, samples.whole.problem.rounding / (2 * len(slopes) + 2))
-        steps = leeway / (np.sqrt(np.square(slopes) @ shares) + 1e-300)
-        values = (
-            np.array(list(map(_shortest, whole.values, steps))).reshape(filling.values.T.shape).T
-        )
+        leeway = math.sqrt(shares @ errors**2 / samples.effective_size)
+        leeway = max(leeway, 5 * samples.whole.problem.rounding / (len(slopes) + 1))
+        values = whole.shortened(leeway / (np.sqrt(np.square(slopes) @ shares) + 1e-300)).values
+        values = values.reshape(filling.values.T.shape).T
         values[:, : len(self.bounds)] = np.clip(values[:, : len(self.bounds)], *self.bounds.T)
         found = self.scored(filling._replace(values=values))
         is_sound = found.candidate.nll < filled.candidate.nll + 1 and found.is_allowed
@@ -211,8 +223,3 @@ class Filler:
         slopes = np.where(np.abs(slopes - 1) < 1e-7, 1, slopes)
         weights = self.weights(pilot.candidate.noise)[rows] * slopes**2
         return own + (samples.targets[rows] - outputs) / slopes, weights
-
-
-def _shortest(value: float, step: float) -> float:
-    roundings = (float(f"{value:.{digits}g}") for digits in range(1, 17))
-    return next((each for each in roundings if abs(each - value) <= step), value)

@@ -50,14 +50,16 @@ from gpu_gp.records import Record
 CANDIDATE_FIT_STEPS, EXACT_FIT_STEPS = 3, 12
 MOST_PRUNED_NODES, MOST_SNAPPED_NODES, FEW_ROUNDS = 40, 56, 5  # of a formula that is not exact
 PRECISE = 6.0  # nats a row, by which a formula beats a constant: few rows then tell enough
+MOST_MENDED = 6
 LASTING_SHARE = 0.4  # of a formula's length, which pruning will hardly take off
 
 
 def front_candidates(
-    breeder: IslandBreeder, island: Island, choice: Candidate
+    breeder: IslandBreeder, island: Island, front: Front
 ) -> tuple[Island, list[Candidate]]:
     """Turn the new sums on the pool's front into formulas for the target, and prune the best."""
     scorer, pool, leaders = breeder.scorer, island.pool, island.pool.front()
+    choice = front.choice
     new = [pool.sums.one(at) for at in leaders.tolist() if pool.losses[at] not in island.seen]
     trees = scorer.simplified(_formulas(breeder, island, new))
     if breeder.number or island.is_nearly_exact:
@@ -65,8 +67,9 @@ def front_candidates(
         noise = choice.noise if scorer.likelihood(choice.noise).loss.variance_power else None
         trees += scorer.simplified(scorer.refitted(trees, scorer.quick_rows(noise), steps))
     rows = max(island.rows, QUICK_ROWS)
-    trees += mended(trees, Pruner.of(choice, scorer, rows))
-    found = scorer.candidates(trees, breeder.number)
+    small = [tree for tree in trees if len(tree) <= MOST_PRUNED_NODES]
+    trees += mended(small[:: len(small) // MOST_MENDED + 1], Pruner.of(choice, scorer, rows))
+    found = scorer.candidates(trees, breeder.number, front)
     if oversize := [tree for tree in trees if len(tree) > scorer.grammar.max_nodes]:
         snapped = Pruner.of(choice, scorer, rows).snapped(min(oversize, key=len))
         found += scorer.candidates([snapped], breeder.number)
@@ -237,6 +240,7 @@ class FormulaSearch(OutputSearch[NumericProblem, FormulaSettings]):
     _baseline: list[Candidate] | None = None
 
     form = "formula search 1"
+    watched = TURN  # the first generations, after each of which the front is brought up to date
 
     @cached_property
     def scorer(self) -> CandidateScorer:
@@ -336,7 +340,7 @@ class FormulaSearch(OutputSearch[NumericProblem, FormulaSettings]):
                 return [[Finalist(last.best.trees[0], last.loss)]]
         if islands and islands[current].weighting:
             with overtime(0.3):
-                _, found = front_candidates(self.breeders[current], islands[current], front.choice)
+                _, found = front_candidates(self.breeders[current], islands[current], front)
             front = front.admitting(found)
         scorer, rng = self.scorer, self.rng(FINISHING)
         is_series = self.settings.noise == "auto" and not front.choice.is_exact
@@ -400,8 +404,8 @@ class FormulaSearch(OutputSearch[NumericProblem, FormulaSettings]):
             island = breeder.refitted(island, island.pool.sums)
         island = with_stagnation(breeder, island, is_clean, growth)
         ends_turn = (number + 1) % TURN == 0
-        if ends_turn or turns_exact or number < TURN:
-            island, found = front_candidates(breeder, island, choice)
+        if ends_turn or turns_exact or number < self.watched:
+            island, found = front_candidates(breeder, island, front)
             front = front.admitting(found)
         if ends_turn:
             island = renewed(breeder, island, is_clean, self._precision)

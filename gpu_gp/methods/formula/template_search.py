@@ -30,7 +30,7 @@ from gpu_gp.records import Record
 
 TURNS = 1, 1, 6, 2, 12, 6, 24  # of each hole's rounds; the last four repeat
 SMALLER_TRIED, HOPEFUL, FEWEST_ROWS = 4, 30.0, 3  # beside a round's choice; in nats
-MOST_PRUNED = 10  # numbers
+MOST_PRUNED, MOST_FREED_NODES = 10, 50  # the first counts numbers
 
 
 class TemplateState(NamedTuple):
@@ -40,6 +40,10 @@ class TemplateState(NamedTuple):
     round: int
     age: int  # of the round, in generations
     inner: FormulaState | None
+
+
+class HoleSearch(FormulaSearch):
+    watched = 0  # nobody sees its front before its first turn is over
 
 
 def template_of(knowledge: Knowledge, problem: NumericProblem) -> Template:
@@ -88,8 +92,13 @@ class TemplateSearch:
             front = sorted(state.front, key=lambda each: each.candidate.score)
             if not front:
                 raise InputError("no formula was found that keeps both the template and the limits")
-            last_fit = filler.fitted(front[0].filling, front[0].candidate.noise, is_last=True)
-        front[0] = last_fit if last_fit.is_allowed else front[0]
+            (filling, best, _), others = front[0], []
+            if filling.holes and len(best.tree) <= MOST_FREED_NODES:
+                # A round number may only be making up for one in another hole.
+                others.append(filler.pruned(filler.scored(filler.rewritten(filling, True))))
+            fits = [filler.fitted(x.filling, best.noise, is_last=True) for x in (front[0], *others)]
+        allowed = [each for each in fits if each.is_allowed] or front[:1]
+        front[0] = min(allowed, key=lambda each: (each.candidate.score, len(each.candidate.tree)))
         objective, found = filler.scorer.samples.whole, []
         for each in map(filler.tidied, front):
             (tree, _, _, noise, *_), form = each.candidate, filler.whole(each.filling)
@@ -158,7 +167,7 @@ class TemplateSearch:
         unset: Record = dict.fromkeys(set(Knowledge.names()) - {"costs", "max_nesting"})
         settings = replace(outer.settings, **unset, loss=problem.checked_loss(None), noise="auto")
         seed = int(outer.rng(state.round + 1).integers(2**62))
-        return FormulaSearch(problem, 0, settings, None, outer.backend, outer.threads, seed)
+        return HoleSearch(problem, 0, settings, None, outer.backend, outer.threads, seed)
 
     def _with_found(self, state: TemplateState) -> TemplateState:
         """Try the hole's best formula in the template, and a few of the smaller ones."""

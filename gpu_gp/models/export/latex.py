@@ -103,7 +103,7 @@ def render(model: Model) -> list[str]:
     names = [latex_name(name) for name in model.forest.outputs]
     if isinstance(model, FormulaModel) and model.classes:
         names = [rf"\operatorname{{logit}} P\left({name}\right)" for name in names]
-    formulas = [_formula(tree) for tree in model.forest.trees]
+    formulas = [_formula(tree) for tree in model.shown.trees]
     if len(names) == 1:
         return [f"{names[0]} = {formulas[0]}"]
     lines = [rf"{name} &= {formula} \\" for name, formula in zip(names, formulas, strict=True)]
