@@ -85,7 +85,7 @@ def test_an_ambiguous_mark_is_asked_for(file, refusal):
         (CLEAN.encode("utf-16-le"), [], "NUL bytes"),
         (CLEAN.replace("1200", "1\0\0" + "0"), [], "line 3, column 'depth'"),
         (CLEAN, ["--weights", "depth"], "line 2, column 'depth': '-2' is no weight"),
-        (CLEAN, ["--target", "y,depth"], "only a table of bits can have several targets"),
+        ("x,a,y\n1,u,2\n2,v,3\n3,w,5\n", ["--target", "y,a"], "all be bits, or all be numbers"),
         ("x,y\n1,a\n2,b\n", ["--task", "regression"], "line 2, column 'y': 'a' is no number"),
     ],
 )

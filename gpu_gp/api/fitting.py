@@ -13,7 +13,7 @@ from gpu_gp.errors import InputError, brief, warn
 from gpu_gp.fitting.groups import Groups, grouped_by
 from gpu_gp.fitting.parameters import ParameterFit, bounds_for, fitted_by_group
 from gpu_gp.losses import MSE
-from gpu_gp.methods.formula.settings import FitOptions
+from gpu_gp.methods.formula.settings import ParameterOptions
 from gpu_gp.models.model import FormulaModel
 from gpu_gp.models.user_programs import names_in
 from gpu_gp.native.streams import generator
@@ -60,7 +60,7 @@ def fit(
     given = {name: value for name, value in options.items() if value is not None}
     refuse_strays(given, [*Roles.names(), *Hardware.names()])
     settings, hardware = (
-        FitOptions.checked({"bounds": bounds, "group": group}),
+        ParameterOptions.checked({"bounds": bounds, "group": group}),
         Hardware(**Hardware.among(given)),
     )
     target, text = with_name(instance("", "text", str).convert("formula", formula))

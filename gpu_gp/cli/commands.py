@@ -16,7 +16,7 @@ from gpu_gp.backends.options import Hardware
 from gpu_gp.engine.stop import StopRules
 from gpu_gp.errors import InputError
 from gpu_gp.losses import LOSS
-from gpu_gp.methods.formula.settings import FitOptions
+from gpu_gp.methods.formula.settings import ParameterOptions
 from gpu_gp.models import FORMATS
 from gpu_gp.options import SWITCH, Options
 from gpu_gp.readers.settings import Layout, Roles
@@ -133,7 +133,7 @@ def evaluate(problem: str, program: str, as_json: bool, **options: Any) -> None:
     click.echo(json.dumps(scored.as_dict()) if as_json else display.evaluation(scored))
 
 
-@declare({"Parameters": FitOptions, "Tables": Roles, "Hardware": Hardware})
+@declare({"Parameters": ParameterOptions, "Tables": Roles, "Hardware": Hardware})
 @click.command(cls=GroupedCommand, context_settings={"ignore_unknown_options": True})
 @click.argument("table")
 @click.argument("formula")

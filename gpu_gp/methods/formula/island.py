@@ -17,9 +17,9 @@ from gpu_gp.fitting.sums import MOST_TERMS, Sum, Sums
 from gpu_gp.methods.formula.breeding import LONGEST_TERM, breed
 from gpu_gp.methods.formula.candidates import CandidateScorer
 from gpu_gp.methods.formula.edits import OperatorSet
-from gpu_gp.methods.formula.groups import Reduction
 from gpu_gp.methods.formula.own_loss import with_perturbed_weights
 from gpu_gp.methods.formula.pool import Pool, as_population, own_children
+from gpu_gp.methods.formula.reduction import Reduction
 from gpu_gp.methods.formula.seeding import closed_series, terms_for
 from gpu_gp.methods.formula.targets import Target, Weighting, target_of
 from gpu_gp.methods.formula.transforms import TargetTransform

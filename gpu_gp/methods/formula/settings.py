@@ -41,7 +41,7 @@ _BY_COLUMN = by_name("COLUMN=UNIT,...", Kind("UNIT", lambda _, value: str(value)
 
 
 @dataclass(frozen=True)
-class FitOptions(Options):
+class ParameterOptions(Options):
     bounds: dict[str, list[float]] | None = option(
         None,
         by_name("NAME=LOW:HIGH,...", Kind("LOW:HIGH", _ends)),
@@ -55,7 +55,7 @@ class FitOptions(Options):
 
 
 @dataclass(frozen=True)
-class Knowledge(FitOptions):
+class Knowledge(ParameterOptions):
     """What the user knows of the formula."""
 
     template: str | None = option(

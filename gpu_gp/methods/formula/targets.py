@@ -12,7 +12,7 @@ from gpu_gp.engine.stored import Stored
 from gpu_gp.fitting.noise import NOISES
 from gpu_gp.fitting.samples import Samples
 from gpu_gp.losses import LOSSES, MSE, Loss
-from gpu_gp.methods.formula.groups import Reduction, restored_reduction, stored_reduction
+from gpu_gp.methods.formula.reduction import Reduction, restored_reduction, stored_reduction
 from gpu_gp.methods.formula.transforms import IDENTITY, TargetTransform
 from gpu_gp.problems.features import Numbers, Rows, rows_of
 from gpu_gp.programs.computing import compute

@@ -19,7 +19,8 @@ from gpu_gp.fitting.groups import Groups
 from gpu_gp.fitting.parameters import bounds_for
 from gpu_gp.methods.formula.candidates import Candidate, Front
 from gpu_gp.methods.formula.filling import Filled, Filler, Filling
-from gpu_gp.methods.formula.search import TURN, FormulaSearch, FormulaState
+from gpu_gp.methods.formula.schedule import TURN
+from gpu_gp.methods.formula.search import FormulaSearch, FormulaState
 from gpu_gp.methods.formula.settings import Knowledge
 from gpu_gp.methods.formula.template import Template
 from gpu_gp.problems.features import Cells

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from gpu_gp.errors import InputError, brief, some
-from gpu_gp.methods.formula.groups import Reduction, product_of
+from gpu_gp.methods.formula.reduction import Reduction, product_of
 from gpu_gp.names import match_names
 from gpu_gp.primitives import DIV, FUNCTIONS, IF, MUL, OPERATIONS, POW
 from gpu_gp.problems.features import Numbers
