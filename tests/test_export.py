@@ -15,7 +15,8 @@ from support.tables import all_rows
 
 from gpu_gp.models.export.csv import write_columns
 from gpu_gp.models.export.latex import latex_name
-from gpu_gp.models.model import BooleanModel, FormulaModel
+from gpu_gp.models.formula import FormulaModel
+from gpu_gp.models.model import BooleanModel
 from gpu_gp.programs.tree import Forest
 from gpu_gp.programs.vocabulary import Encoding, Vocabulary, spell
 

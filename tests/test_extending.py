@@ -46,7 +46,7 @@ METHOD = """
 from gpu_gp.engine.loop import NO_STATISTICS, Generation
 from gpu_gp.methods.base import Method
 from gpu_gp.methods.registry import METHODS
-from gpu_gp.models.model import FormulaModel
+from gpu_gp.models.formula import FormulaModel
 from gpu_gp.programs.tree import Forest
 from gpu_gp.scores.evaluation import Solution
 

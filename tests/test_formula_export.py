@@ -14,7 +14,7 @@ from support.tables import all_rows
 
 import gpu_gp
 from gpu_gp import InputError, Primitive
-from gpu_gp.models.model import FormulaModel
+from gpu_gp.models.formula import FormulaModel
 from gpu_gp.programs.tree import Forest
 from gpu_gp.programs.vocabulary import Encoding, Vocabulary, spell
 

@@ -9,7 +9,8 @@ from gpu_gp.backends.options import Hardware
 from gpu_gp.errors import InputError
 from gpu_gp.losses import LOSS
 from gpu_gp.methods.linear.settings import REGISTERS
-from gpu_gp.models.model import BooleanModel, FormulaModel
+from gpu_gp.models.formula import FormulaModel
+from gpu_gp.models.model import BooleanModel
 from gpu_gp.models.user_programs import (
     forest_for,
     loss_for,

@@ -14,7 +14,7 @@ from gpu_gp.fitting.groups import Groups, grouped_by
 from gpu_gp.fitting.parameters import ParameterFit, bounds_for, fitted_by_group
 from gpu_gp.losses import MSE
 from gpu_gp.methods.formula.settings import ParameterOptions
-from gpu_gp.models.model import FormulaModel
+from gpu_gp.models.formula import FormulaModel
 from gpu_gp.models.user_programs import names_in
 from gpu_gp.native.streams import generator
 from gpu_gp.options import instance, refuse_strays

@@ -176,7 +176,7 @@ def predict(model: str, file: str, pick: str | None, **layout: Any) -> None:
     MODEL is a run folder, a model.json or a formula. Columns are matched by name.
     """
     from gpu_gp.models.export.csv import write_columns
-    from gpu_gp.models.model import FormulaModel
+    from gpu_gp.models.formula import FormulaModel
     from gpu_gp.models.rules import RuleModel
 
     probabilities, tracking, interval = map(layout.pop, ("probabilities", "tracking", "interval"))

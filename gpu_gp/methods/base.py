@@ -13,7 +13,8 @@ from gpu_gp.engine.loop import Finalist, Search
 from gpu_gp.engine.outputs import together
 from gpu_gp.engine.stop import StopRules
 from gpu_gp.errors import InputError
-from gpu_gp.models.model import BooleanModel, FormulaModel, Model
+from gpu_gp.models.formula import FormulaModel
+from gpu_gp.models.model import BooleanModel, Model
 from gpu_gp.models.user_programs import forest_for
 from gpu_gp.native.streams import generator
 from gpu_gp.operators.grammar import Grammar

@@ -7,7 +7,8 @@ import re
 from pathlib import Path
 
 from gpu_gp.errors import InputError, brief, reading, using_file
-from gpu_gp.models.model import FORMAT_VERSION, BooleanModel, FormulaModel, Genomes, Model
+from gpu_gp.models.formula import FormulaModel
+from gpu_gp.models.model import FORMAT_VERSION, BooleanModel, Genomes, Model
 from gpu_gp.models.rules import RuleList, RuleVote
 from gpu_gp.models.uncertainty import Uncertainty
 from gpu_gp.names import repeated

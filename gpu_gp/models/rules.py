@@ -10,7 +10,8 @@ import numpy as np
 
 from gpu_gp.errors import InputError
 from gpu_gp.models.explanation import Columns, tracking
-from gpu_gp.models.model import BooleanModel, FormulaModel, Model
+from gpu_gp.models.formula import FormulaModel
+from gpu_gp.models.model import BooleanModel, Model
 from gpu_gp.problems.features import Numbers, probabilities
 from gpu_gp.programs.infix import number_text
 from gpu_gp.programs.rules import COMPARISONS, Condition, Rule, Rulebook, inputs_of

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from gpu_gp.errors import InputError, brief
 from gpu_gp.losses import LOG_LOSS, SSE, Loss
-from gpu_gp.models.model import FormulaModel, Genomes, Model
+from gpu_gp.models.formula import FormulaModel
+from gpu_gp.models.model import Genomes, Model
 from gpu_gp.models.model_file import load
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.problem import BaseProblem

@@ -16,7 +16,8 @@ from gpu_gp.fitting.objective import Objective
 from gpu_gp.fitting.round_numbers import are_round
 from gpu_gp.fitting.rounding import numbers_of
 from gpu_gp.losses import MSE
-from gpu_gp.models.model import BooleanModel, FormulaModel, Model
+from gpu_gp.models.formula import FormulaModel
+from gpu_gp.models.model import BooleanModel, Model
 from gpu_gp.models.user_programs import names_in
 from gpu_gp.problems.boolean import BooleanProblem
 from gpu_gp.problems.features import probabilities

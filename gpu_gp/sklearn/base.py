@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gpu_gp.api.problem import Problem
 from gpu_gp.api.running import run
-from gpu_gp.models.model import FormulaModel
+from gpu_gp.models.formula import FormulaModel
 from gpu_gp.names import category_key
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.readers.settings import FOR_ARRAYS

@@ -18,7 +18,8 @@ from gpu_gp.methods.formula.search import FormulaSearch
 from gpu_gp.methods.formula.settings import FormulaSettings
 from gpu_gp.methods.formula.template_search import TemplateSearch, template_of
 from gpu_gp.methods.formula.units import Dimensions, units_of
-from gpu_gp.models.model import FormulaModel, Model
+from gpu_gp.models.formula import FormulaModel
+from gpu_gp.models.model import Model
 from gpu_gp.operators.options import defaults_on_numbers
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.splits import AnyProblem

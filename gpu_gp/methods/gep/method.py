@@ -24,7 +24,8 @@ from gpu_gp.methods.gep.scoring import (
 from gpu_gp.methods.gep.search import GepSearch
 from gpu_gp.methods.gep.settings import GepSettings, defaults_for
 from gpu_gp.methods.gep.variation import Breeder
-from gpu_gp.models.model import BooleanModel, FormulaModel, Genomes, Model
+from gpu_gp.models.formula import FormulaModel
+from gpu_gp.models.model import BooleanModel, Genomes, Model
 from gpu_gp.models.user_programs import genomes_in
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.splits import AnyProblem

@@ -4,7 +4,8 @@ import json
 from collections.abc import Sequence
 
 from gpu_gp.models.export._gates import used_features, wire
-from gpu_gp.models.model import BooleanModel, FormulaModel
+from gpu_gp.models.formula import FormulaModel
+from gpu_gp.models.model import BooleanModel
 from gpu_gp.readers.numerals import marked_numbers
 
 _PROBABILITIES = """\

@@ -5,7 +5,8 @@ import unicodedata
 from collections.abc import Sequence
 
 from gpu_gp.models.export._gates import within_length
-from gpu_gp.models.model import FormulaModel, Model
+from gpu_gp.models.formula import FormulaModel
+from gpu_gp.models.model import Model
 from gpu_gp.names import printable
 from gpu_gp.programs.infix import SPELLINGS, Phrase, filled, short_number
 from gpu_gp.programs.parsing import ATOM, BOTH, COMPARISON, POWER, PRODUCT, SIGN, SUM

@@ -7,7 +7,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from gpu_gp.models.export._gates import used_features, wire
-from gpu_gp.models.model import BooleanModel, FormulaModel
+from gpu_gp.models.formula import FormulaModel
+from gpu_gp.models.model import BooleanModel
 from gpu_gp.names import bit_of, category_key, category_places
 from gpu_gp.primitives import LIBRARY
 from gpu_gp.programs.computing import LARGEST_CELL, quotient
