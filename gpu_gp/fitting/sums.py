@@ -99,6 +99,12 @@ class Sums(NamedTuple):
         """Their nodes, as trees."""
         return self.lengths + TERM_NODES * self.counts + 1
 
+    @property
+    def has_numbers(self) -> NDArray[np.bool_]:
+        """Whether each has a number inside some term."""
+        is_used = np.arange(self.tokens.shape[1]) < self.lengths[:, None]
+        return np.asarray(((self.tokens >= FIRST_NUMBER) & is_used).any(axis=1))
+
     def only(self, rows: NDArray[np.intp]) -> "Sums":
         ends, counts = self.ends.take(rows, axis=0), self.counts[rows]
         longest = ends[np.arange(len(rows)), counts].max(initial=1)

@@ -37,6 +37,7 @@ CHILDREN, FEWEST_CHILDREN, OWN_CHILDREN, REDUCED_CHILDREN = 2000, 32, 200, 600
 CHILD_ROWS = 2**21  # a first generation's work, at most, where the population adapts
 MANY_ROWS, MOST_DOUBLINGS = 2**13, 3
 DOUBLING_GENERATIONS, DOUBLING_IDLE = 24, 8
+PLAIN_DRAWS, PLAIN_IDLE, PLAIN_SIZE = 3, 3, 60  # about a third of the children have no numbers
 FIT_STEPS = 4
 PRUNING_PENALTY = 0.5
 SLACK_NODES = 6  # that simplifying may take off
@@ -200,7 +201,8 @@ class IslandBreeder:
         has_groups = island.weighting and island.weighting.reduction
         usual = OWN_CHILDREN if is_slow else REDUCED_CHILDREN if has_groups else CHILDREN
         usual = min(usual, affordable)
-        count = settings.population or growth * usual
+        is_plain = not is_slow and self._is_plain(island)
+        count = settings.population or growth * usual * (PLAIN_DRAWS if is_plain else 1)
         if settings.selection == "tournament":
             parents = pool.parents(count, settings.tournament_size, rng)
         elif len(pool.losses) == 1:
@@ -214,7 +216,14 @@ class IslandBreeder:
             children = breed(
                 pool.sums, parents, operators, draw_key(rng), self.scorer.fitter.threads
             )
-        if is_seeded and not callable(settings.mutation) and (seeds := self._seeds(island, rng)):
+        if is_plain and (has_none := ~children.has_numbers).any():
+            children = children.only(np.flatnonzero(has_none))
+        if (
+            is_seeded
+            and not is_plain
+            and not callable(settings.mutation)
+            and (seeds := self._seeds(island, rng))
+        ):
             children = children.only(np.arange(max(count - len(seeds), count // 2)))
             children = children.joined(Sums.of(seeds[: count - len(children.counts)]))
         bars = pool.bars(largest)
@@ -230,6 +239,19 @@ class IslandBreeder:
         entrants = np.flatnonzero(losses < bars.take(sizes, mode="clip"))
         island = self.admitting(island, children.only(entrants), losses[entrants], largest)
         return island, len(losses), Statistics.of(losses, sizes)
+
+    def _is_plain(self, island: Island) -> bool:
+        """Whether to breed only terms with no number inside, as most laws have.
+
+        Closer approximations would soon crowd those out, so some epochs open with them alone.
+        """
+        has_groups = island.weighting and island.weighting.reduction
+        is_due = (has_groups or island.epoch % 2) and island.idle < PLAIN_IDLE
+        return bool(
+            is_due
+            and not island.pool.sums.has_numbers.any()
+            and island.pool.sizes.max() < PLAIN_SIZE
+        )
 
     def _seeds(self, island: Island, rng: np.random.Generator) -> list[Sum]:
         """Give some of the pool's leaders the terms that their residuals suggest."""

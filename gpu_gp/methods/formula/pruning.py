@@ -16,9 +16,10 @@ from gpu_gp.fitting.noise import Likelihood
 from gpu_gp.fitting.round_numbers import ROUND, are_round, exactly_round
 from gpu_gp.fitting.rounding import numbers_of, with_numbers
 from gpu_gp.methods.formula.candidates import LEAST_GAIN, Candidate, CandidateScorer
-from gpu_gp.primitives import ADD, MUL, OPERATIONS
+from gpu_gp.primitives import ADD, MUL, OPERATIONS, SQUARE
 from gpu_gp.problems.features import Numbers, Rows
 from gpu_gp.programs.computing import NUMPY
+from gpu_gp.programs.intervals import COS
 from gpu_gp.programs.tokens import FIRST_INPUT, FIRST_LEAF, FIRST_NUMBER, number_token, token_number
 from gpu_gp.programs.tree import Tree, fold
 from gpu_gp.simplify.algebra import simplify_formula
@@ -167,7 +168,7 @@ class _Subtree(NamedTuple):
 
 @np.errstate(all="ignore")
 def _smaller(tree: Tree, scorer: CandidateScorer) -> list[Tree]:
-    """Return the tree with each function in turn replaced by a number, or by an argument."""
+    """Return the tree with each function in turn replaced by a number, or by an argument or its square."""
     tokens, features = tree.tokens, scorer.samples.features[:, :EXAMPLES]
     found, places = (
         [scorer.simplest(scorer.simplest(tree, factoring=True), may_lose_signs=True)],
@@ -189,14 +190,22 @@ def _smaller(tree: Tree, scorer: CandidateScorer) -> list[Tree]:
         if np.isfinite(values.mean()):
             options.append((number_token(float(values.mean())),))
         for each in varying:
-            argument, centred = tokens[each.start : each.stop], each.values - each.values.mean()
-            options.append(argument)
-            slope = float(centred @ values / (centred @ centred))
-            level = float(values.mean() - slope * each.values.mean())
-            if len(varying) == 1 and opcode not in (ADD, MUL) and np.isfinite(slope + level):
-                options.append((*argument, number_token(slope), MUL, number_token(level), ADD))
+            options.append(argument := tokens[each.start : each.stop])
+            if len(varying) == 1 and opcode not in (ADD, MUL):
+                options += _line(argument, each.values, values)
+            if opcode == COS and SQUARE in scorer.grammar.primitives:  # its series has no line
+                options += _line((*argument, SQUARE), each.values**2, values)
         found.extend(scorer.tree(tokens[:start] + each + tokens[stop:]) for each in options)
         return _Subtree(start, stop, values)
 
     fold(tokens, leaf, node)
     return found
+
+
+def _line(tokens: tuple[int, ...], x: Numbers, y: Numbers) -> list[tuple[int, ...]]:
+    """Return the line in a tree, whose values are `x`, that best gives `y`, if there is one."""
+    centred = x - x.mean()
+    slope = float(centred @ y / (centred @ centred))
+    level = float(y.mean() - slope * x.mean())
+    line = *tokens, number_token(slope), MUL, number_token(level), ADD
+    return [line] * bool(np.isfinite(slope + level))
