@@ -1,6 +1,7 @@
 """The last work on formulas: pruned, fitted to the end, rounded, and scored on every row."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from gpu_gp.engine.deadline import is_overdue, overtime
 from gpu_gp.engine.loop import Finalist
 from gpu_gp.fitting.least_squares import MOST_NUMBERS
+from gpu_gp.fitting.noise import independent_rows, likelihoods
 from gpu_gp.fitting.rounding import numbers_of
 from gpu_gp.methods.formula.candidates import Candidate, CandidateScorer, Front
 from gpu_gp.methods.formula.own_loss import polished
@@ -17,7 +19,23 @@ from gpu_gp.problems.features import Numbers, Rows, rows_of
 FIT_STEPS, FIT_ROWS = 30, 2**20  # the second bounds steps times rows times formulas
 CONTENDERS, MOST_PRUNED_NODES = 3, 64
 FITTING_SHARE, ROUNDING_SHARE = 0.6, 0.8  # of the time left, which a slow loss could use up
+MOST_DISCOUNTS = 4
 VALUES_AT_A_TIME = 2**25
+
+
+def discounted(front: Front, scorer: CandidateScorer) -> tuple[Front, CandidateScorer]:
+    """Score the front again on fewer rows of evidence, if its choice's errors are correlated.
+
+    Terms that have learnt slow noise hide some of that, so it is judged anew on each new choice.
+    """
+    problem, trees = scorer.samples.whole.problem, [each.tree for each in front]
+    for _ in range(MOST_DISCOUNTS):
+        if (rows := independent_rows(problem, front.choice.tree)) >= scorer.samples.effective_size:
+            break
+        samples = scorer.samples.worth(rows)
+        scorer = replace(scorer, samples=samples, likelihoods=likelihoods(samples, "auto"))
+        front = Front().admitting(scorer.candidates(trees) + scorer.plain_fits())
+    return front, scorer
 
 
 def finish(front: Front, scorer: CandidateScorer, rng: np.random.Generator) -> list[Finalist]:

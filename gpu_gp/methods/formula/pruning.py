@@ -168,7 +168,7 @@ class _Subtree(NamedTuple):
 
 @np.errstate(all="ignore")
 def _smaller(tree: Tree, scorer: CandidateScorer) -> list[Tree]:
-    """Return the tree with each function in turn replaced by a number, or by an argument or its square."""
+    """Return the tree with each function in turn made a number, a line or a square."""
     tokens, features = tree.tokens, scorer.samples.features[:, :EXAMPLES]
     found, places = (
         [scorer.simplest(scorer.simplest(tree, factoring=True), may_lose_signs=True)],

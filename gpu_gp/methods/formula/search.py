@@ -12,7 +12,7 @@ from gpu_gp.engine.outputs import is_late
 from gpu_gp.engine.stored import Stored, require
 from gpu_gp.errors import InputError
 from gpu_gp.fitting.fitter import Fitter
-from gpu_gp.fitting.noise import independent_rows, likelihoods
+from gpu_gp.fitting.noise import likelihoods
 from gpu_gp.fitting.objective import Objective
 from gpu_gp.fitting.round_numbers import are_round
 from gpu_gp.fitting.rounding import numbers_of
@@ -22,7 +22,7 @@ from gpu_gp.methods.base import OutputSearch
 from gpu_gp.methods.formula.candidates import QUICK_ROWS, Candidate, CandidateScorer, Front
 from gpu_gp.methods.formula.constraints import Constraints
 from gpu_gp.methods.formula.decoding import front_candidates, mended
-from gpu_gp.methods.formula.finishing import finish
+from gpu_gp.methods.formula.finishing import discounted, finish
 from gpu_gp.methods.formula.island import CLEAN, Island, IslandBreeder
 from gpu_gp.methods.formula.own_loss import aimed_at_own_loss
 from gpu_gp.methods.formula.pruning import Pruner
@@ -170,16 +170,14 @@ class FormulaSearch(OutputSearch[NumericProblem, FormulaSettings]):
             with overtime(0.3):
                 _, found = front_candidates(self.breeders[current], islands[current], front)
             front = front.admitting(found)
-        scorer, rng = self.scorer, self.rng(FINISHING)
-        is_series = self.settings.noise == "auto" and not front.choice.is_exact
-        rows = independent_rows(self.problem, front.choice.tree) if is_series else np.inf
-        if rows >= scorer.samples.effective_size:
-            return [finish(front, scorer, rng)]
-        samples = scorer.samples.worth(rows)
-        scorer = replace(scorer, samples=samples, likelihoods=likelihoods(samples, "auto"))
-        found = scorer.candidates([each.tree for each in front]) + scorer.plain_fits()
-        finalists = finish(Front().admitting(found), scorer, rng)
-        return [[each._replace(noise="correlated") for each in finalists]]
+        scorer = self.scorer
+        if self.settings.noise == "auto" and not front.choice.is_exact:
+            front, scorer = discounted(front, scorer)
+        finalists = finish(front, scorer, self.rng(FINISHING))
+        is_correlated = scorer is not self.scorer
+        return [
+            [each._replace(noise="correlated") if is_correlated else each for each in finalists]
+        ]
 
     def stored(self, state: FormulaState) -> Record:
         return {
