@@ -183,12 +183,25 @@ def run(entries: Entries, tile: Words, width: int) -> None:
         m0, m1, m2, m3 = repeat(masks[0]), repeat(masks[1]), repeat(masks[2]), repeat(masks[3])
         a, b = (entry >> A & 0xFFFF) * width, (entry >> B & 0xFFFF) * width
         c, destination = (entry >> C & 0xFFFF) * width, (entry >> DESTINATION & 0xFF) * width
+        if masks[8]:
+            _run_general(masks, tile, width, a, b, c, destination)
+            continue
         at = 0
         while at < width:
             yes, no = load(tile, b + at) & m0 ^ m1, load(tile, c + at) & m2 ^ m3
-            if masks[8]:
-                near, far = load(tile, b + at), load(tile, c + at)
-                yes = yes ^ far & (near & repeat(masks[4]) ^ repeat(masks[5]))
-                no = no ^ near & (far & repeat(masks[6]) ^ repeat(masks[7]))
             store(tile, destination + at, no ^ (load(tile, a + at) & (yes ^ no)))
             at += VECTOR_WORDS
+
+
+@inlined
+def _run_general(
+    masks: Words, tile: Words, width: int, a: int, b: int, c: int, destination: int
+) -> None:
+    """Compute a gate that needs all eight masks. It would slow the others to share their loop."""
+    for at in range(0, width, VECTOR_WORDS):
+        near, far = load(tile, b + at), load(tile, c + at)
+        yes = near & repeat(masks[0]) ^ repeat(masks[1])
+        no = far & repeat(masks[2]) ^ repeat(masks[3])
+        yes = yes ^ far & (near & repeat(masks[4]) ^ repeat(masks[5]))
+        no = no ^ near & (far & repeat(masks[6]) ^ repeat(masks[7]))
+        store(tile, destination + at, no ^ (load(tile, a + at) & (yes ^ no)))

@@ -19,23 +19,18 @@ from gpu_gp.problems.features import Numbers, Rows, rows_of
 FIT_STEPS, FIT_ROWS = 30, 2**20  # the second bounds steps times rows times formulas
 CONTENDERS, MOST_PRUNED_NODES = 3, 64
 FITTING_SHARE, ROUNDING_SHARE = 0.6, 0.8  # of the time left, which a slow loss could use up
-MOST_DISCOUNTS = 4
 VALUES_AT_A_TIME = 2**25
 
 
 def discounted(front: Front, scorer: CandidateScorer) -> tuple[Front, CandidateScorer]:
-    """Score the front again on fewer rows of evidence, if its choice's errors are correlated.
-
-    Terms that have learnt slow noise hide some of that, so it is judged anew on each new choice.
-    """
-    problem, trees = scorer.samples.whole.problem, [each.tree for each in front]
-    for _ in range(MOST_DISCOUNTS):
-        if (rows := independent_rows(problem, front.choice.tree)) >= scorer.samples.effective_size:
-            break
-        samples = scorer.samples.worth(rows)
-        scorer = replace(scorer, samples=samples, likelihoods=likelihoods(samples, "auto"))
-        front = Front().admitting(scorer.candidates(trees) + scorer.plain_fits())
-    return front, scorer
+    """Score the front again on fewer rows of evidence, if its choice's errors are correlated."""
+    rows = independent_rows(scorer.samples.whole.problem, front.choice.tree)
+    if rows >= scorer.samples.effective_size:
+        return front, scorer
+    samples = scorer.samples.worth(rows)
+    scorer = replace(scorer, samples=samples, likelihoods=likelihoods(samples, "auto"))
+    found = scorer.candidates([each.tree for each in front]) + scorer.plain_fits()
+    return Front().admitting(found), scorer
 
 
 def finish(front: Front, scorer: CandidateScorer, rng: np.random.Generator) -> list[Finalist]:
