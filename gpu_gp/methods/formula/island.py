@@ -38,6 +38,7 @@ CHILD_ROWS = 2**21  # a first generation's work, at most, where the population a
 MANY_ROWS, MOST_DOUBLINGS = 2**13, 3
 DOUBLING_GENERATIONS, DOUBLING_IDLE = 24, 8
 PLAIN_DRAWS, PLAIN_IDLE, PLAIN_SIZE = 3, 3, 60  # about a third of the children have no numbers
+PLAIN_ROWS = 128  # on fewer, numbers are not what lets a wrong formula fit
 FIT_STEPS = 4
 PRUNING_PENALTY = 0.5
 SLACK_NODES = 6  # that simplifying may take off
@@ -247,6 +248,7 @@ class IslandBreeder:
         """
         has_groups = island.weighting and island.weighting.reduction
         is_due = (has_groups or island.epoch % 2) and island.idle < PLAIN_IDLE
+        is_due = is_due and island.rows >= PLAIN_ROWS
         return bool(
             is_due
             and not island.pool.sums.has_numbers.any()

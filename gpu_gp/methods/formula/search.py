@@ -43,8 +43,8 @@ from gpu_gp.methods.formula.schedule import (
 from gpu_gp.methods.formula.settings import FormulaSettings
 from gpu_gp.methods.formula.targets import Weighting
 from gpu_gp.methods.formula.transforms import IDENTITY, OTHER_TRANSFORMS
-from gpu_gp.primitives import MUL
-from gpu_gp.problems.numeric import NumericProblem
+from gpu_gp.primitives import FUNCTIONS, MUL
+from gpu_gp.problems.numeric import ALGEBRAIC, NumericProblem
 from gpu_gp.programs.tokens import FIRST_LEAF, FIRST_NUMBER, number_token
 from gpu_gp.programs.tree import Tree
 from gpu_gp.records import Record
@@ -53,6 +53,7 @@ FIRST_ROWS, FIRST_CLASS_ROWS = 128, 1024
 NEARLY_EXACT = 1e-9  # of the variance: float32 has little more to tell
 OPENING = 8 * TURN  # generations in which no island leads
 MOST_PATIENCE = 30 * TURN
+_ALGEBRAIC = {FUNCTIONS[name] for name in (*ALGEBRAIC, "pow")}
 FINISHING = 2**32  # in place of a generation's number
 
 
@@ -60,7 +61,9 @@ def patience_when_exact(tree: Tree) -> int:
     """Return how many generations to look for a shorter exact formula: few if this is neat."""
     inputs = [token for token in tree.tokens if FIRST_LEAF <= token < FIRST_NUMBER]
     free = int(np.count_nonzero(~are_round(numbers_of(tree))))
-    return min(TURN * (2 * (len(inputs) - len(set(inputs))) + max(free - 1, 0) ** 2), MOST_PATIENCE)
+    others = sum(token < FIRST_LEAF and token not in _ALGEBRAIC for token in tree.tokens)
+    turns = 2 * (len(inputs) - len(set(inputs))) + max(free - 1, 0) ** 2 + 8 * max(others - 1, 0)
+    return min(TURN * turns, MOST_PATIENCE)
 
 
 class FormulaState(NamedTuple):
