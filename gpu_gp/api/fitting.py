@@ -75,7 +75,11 @@ def fit(
     fitted = groups.joined(form, fitted_by_group(whole, groups.rows, generator(0)))
     assumptions = {"template": text} | {k: x for k, x in vars(settings).items() if x}
     model = FormulaModel.of(table, [fitted.tree], assumptions=assumptions)
-    return on_numbers(Solution(model, MSE, form=fitted), table, None, backend.name)
+    scored = on_numbers(Solution(model, MSE, form=fitted), table, None, backend.name)
+    if scored.parameters is None:
+        count = len(fitted.names)
+        raise InputError(f"{count} parameters need more than {table.size} rows, or error bars")
+    return scored
 
 
 def _rows_to_fit(problem: BaseProblem, names: set[str]) -> NumericProblem:

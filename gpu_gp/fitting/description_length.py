@@ -80,8 +80,7 @@ class DescriptionLength:
     def structure(self, trees: Sequence[Tree]) -> Structure:
         found = self._of_rows([tree.tokens for tree in trees])
         if trees and trees[0].vocabulary.macros:
-            whole = [x.expand(lambda t: (t,), lambda t, y: (*sum(y, ()), t)) for x in trees]
-            expanded = self._of_rows(whole)
+            expanded = self._of_rows([tree.expanded_tokens() for tree in trees])
             return found._replace(width=expanded.width, outer_width=expanded.outer_width)
         return found
 

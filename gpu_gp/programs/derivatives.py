@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from functools import cache
 
-from gpu_gp.primitives import ADD, MUL, OPERANDS, OPERATIONS
+from gpu_gp.primitives import ADD, MUL, OPERATIONS
+from gpu_gp.programs.parsing import ARGUMENTS
 from gpu_gp.programs.tokens import FIRST_INPUT, FIRST_NUMBER, number_token
 from gpu_gp.programs.tree import Tree
-from gpu_gp.programs.vocabulary import Encoding, Vocabulary
 
 TokenTuple = tuple[int, ...]
 # By each operand. A function that is not here may jump or have a corner.
@@ -50,8 +50,7 @@ def derivative(tree: Tree, token: int) -> TokenTuple:
 
 @cache
 def _partial(opcode: int, operand: int) -> TokenTuple:
-    vocabulary = Vocabulary(OPERANDS, (Encoding(),) * len(OPERANDS))
-    return Tree.read(_PARTIALS[OPERATIONS[opcode].name][operand], vocabulary).tokens
+    return Tree.read(_PARTIALS[OPERATIONS[opcode].name][operand], ARGUMENTS).tokens
 
 
 def substituted(tokens: TokenTuple, inputs: Sequence[TokenTuple]) -> TokenTuple:

@@ -13,7 +13,7 @@ from gpu_gp.programs.computing import NUMPY, leaf_value
 from gpu_gp.programs.parsing import words_of
 from gpu_gp.programs.tokens import FIRST_INPUT, FIRST_NUMBER, number_token, token_number
 from gpu_gp.programs.tree import Tree
-from gpu_gp.programs.vocabulary import PLAIN_NAME, RESERVED, Encoding, Vocabulary, unspell
+from gpu_gp.programs.vocabulary import RESERVED, Encoding, Vocabulary, unspell
 
 Values = NDArray[np.float64]
 FIXED = -1
@@ -26,7 +26,7 @@ def unknown_names(text: str, vocabulary: Vocabulary) -> list[str]:
     words, names = words_of(text), []
     for before, (word, after) in zip(["", *words], pairwise([*words, ""]), strict=False):
         is_name = word[0] == '"' or word.isidentifier()
-        is_word = PLAIN_NAME.fullmatch(word) and word in {*RESERVED, *vocabulary.functions, "pi"}
+        is_word = word in {*RESERVED, *vocabulary.functions, "pi"}
         if is_name and not is_word and before != "==" and after != "(":
             names.append(unspell(word))
     return [name for name in dict.fromkeys(names) if name not in vocabulary.inputs]

@@ -58,7 +58,7 @@ OPERATORS = {
 _BRACKET, _CONDITION = -1, -2  # in place of an opcode
 MOST_BODY_NODES = 100
 _LATER = FUNCTIONS.keys() - FIRST_OPERATIONS  # a new built-in may not take a name from a user
-_ARGUMENTS = Vocabulary(OPERANDS, (Encoding(),) * len(OPERANDS))
+ARGUMENTS = Vocabulary(OPERANDS, (Encoding(),) * len(OPERANDS))
 
 
 @dataclass(slots=True)
@@ -269,7 +269,7 @@ class Primitive:
         if not PLAIN_NAME.fullmatch(self.name) or self.name in RESERVED - _LATER:
             raise InputError(f"a primitive needs a plain name of its own, not {brief(self.name)}")
         try:
-            body = parse(self.formula, _ARGUMENTS)
+            body = parse(self.formula, ARGUMENTS)
         except InputError as failure:
             raise InputError(f"primitive {self.name}: {failure}") from None
         used = [token - FIRST_INPUT for token in body if FIRST_INPUT <= token < FIRST_NUMBER]

@@ -129,6 +129,10 @@ class Tree:
 
         return fold(self.tokens, leaf, call)
 
+    def expanded_tokens(self) -> tuple[int, ...]:
+        """Return the tokens, with a user's primitives replaced by their formulas."""
+        return self.expand(lambda token: (token,), lambda token, parts: (*sum(parts, ()), token))
+
     def subtree(self, node: int) -> Self:
         """Return the subtree whose root is a given node.
 

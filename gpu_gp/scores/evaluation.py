@@ -1,10 +1,8 @@
 """How good a model is on a problem: the figures that `eval` prints and a result starts with."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,26 +10,22 @@ import numpy as np
 from gpu_gp.backends.base import Backend
 from gpu_gp.engine.loop import Finalist
 from gpu_gp.errors import InputError, some, warn
-from gpu_gp.fitting.objective import Objective
 from gpu_gp.fitting.round_numbers import are_round
 from gpu_gp.fitting.rounding import numbers_of
-from gpu_gp.losses import MSE
 from gpu_gp.models.formula import FormulaModel
 from gpu_gp.models.model import BooleanModel, Model
 from gpu_gp.models.user_programs import names_in
 from gpu_gp.problems.boolean import BooleanProblem
-from gpu_gp.problems.features import probabilities
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.splits import AnyProblem
 from gpu_gp.programs.forms import Form
-from gpu_gp.programs.infix import infix
 from gpu_gp.programs.tree import Forest, Tree
 from gpu_gp.readers.like import in_terms_of
 from gpu_gp.records import finite
 from gpu_gp.scores.bits import Score, Simplification, score
+from gpu_gp.scores.numbers import front_entry, measure, pareto
 from gpu_gp.scores.standard_errors import uncertainty_of, with_free_numbers
 
-LEAST_CHANCE = 1e-15  # as a true class's probability, in the log loss
 RECORD_KEYS = {
     "bits": (
         *("problem", "backend", "program", "size", "depth", "gates", "loss", "solved", "errors"),
@@ -254,12 +248,12 @@ def on_numbers(
     """Score a formula by the code behind `predict`, whichever backend found it."""
     model, loss, finalists, fitness, _, form = solution
     assert isinstance(model, FormulaModel)
-    figures = _measure(model, problem, loss)
+    figures = measure(model, problem, loss)
     is_exact = figures["loss"] <= sum(problem.least_losses(loss))
     test = test and in_terms_of(test, problem.vocabulary, problem.classes, problem.notation)
-    fronts = [_pareto(each) for each in finalists]
+    fronts = [pareto(each) for each in finalists]
     front = [
-        _entry(problem, test, loss, at, each, finalists[at][0])
+        front_entry(problem, test, loss, at, each, finalists[at][0])
         for at, entries in enumerate(fronts)
         for each in entries
     ]
@@ -278,8 +272,6 @@ def on_numbers(
         )
     else:
         free = int(np.count_nonzero(~are_round(numbers_of(model.forest.trees[0]))))
-    if solution.form and not model.uncertainty:
-        raise InputError(f"{free} parameters need more than {problem.size} rows, or error bars")
     named = names_in(model.assumptions.get("template", ""))
     names = model.uncertainty.undetermined if model.uncertainty else ()
     if any(name.partition("[")[0] in named for name in names):
@@ -290,7 +282,7 @@ def on_numbers(
         model=model,
         loss_name="own loss" if callable(loss) else str(loss),
         solved=figures["accuracy"] == 1 if model.classes else is_exact,
-        test=_measure(model, test, loss) if test else None,
+        test=measure(model, test, loss) if test else None,
         fitness=fitness,
         columns=problem.treatment(),
         dropped_rows=problem.dropped_rows,
@@ -300,82 +292,3 @@ def on_numbers(
         degrees_of_freedom=problem.size - free if problem.has_error_bars else None,
         **figures,
     )
-
-
-@np.errstate(all="ignore")
-def _measure(model: FormulaModel, problem: NumericProblem, loss: Any) -> dict[str, Any]:
-    """Return the loss, and R-square or accuracy. `problem` has the model's inputs and classes."""
-    outputs, weights = problem.features.outputs(model.forest), problem.weights
-    if callable(loss) or not model.classes:
-        objectives = (Objective.of(loss, problem, at) for at in range(len(outputs)))
-        value = sum(map(Objective.of_outputs, objectives, outputs))
-    if not model.classes:
-        targets = [problem.for_target(at) for at in range(len(outputs))]
-        errors = (
-            [value]
-            if loss == MSE and len(outputs) == 1
-            else [
-                Objective.of(MSE, x, 0).of_outputs(y) for x, y in zip(targets, outputs, strict=True)
-            ]
-        )
-        r2, error = fmean(map(_r_square, errors, targets)), errors[0]
-        figures = {"loss": value, "r2": r2, "cases": problem.size}
-        return figures | (
-            {"chi_square": error * float(weights.sum())} if problem.has_error_bars else {}
-        )
-    chances, truth = probabilities(outputs), problem.answers.astype(np.intp)
-    if not callable(loss):
-        hits = np.where(truth < 0, 0, chances[truth, np.arange(problem.size)])
-        value = float(-(problem.shares * np.log(np.maximum(hits, LEAST_CHANCE))).sum())
-    return {
-        "loss": value if np.isfinite(outputs).all() else math.inf,
-        "accuracy": float(weights[chances.argmax(axis=0) == truth].sum() / weights.sum()),
-        "cases": problem.size,
-    }
-
-
-def _r_square(squared_error: float, problem: NumericProblem) -> float:
-    """Return R-square. With no variance it is 1 for an exact fit and else 0, as in scikit-learn."""
-    if problem.variance == 0:
-        return float(squared_error <= problem.least_loss(MSE))
-    return 1 - squared_error / problem.variance
-
-
-def _pareto(finalists: list[Finalist]) -> list[Finalist]:
-    """List one output's Pareto front by size. The first finalist is chosen, and takes its size."""
-    found, lowest, choice = [], math.inf, finalists[0]
-    others = (each for each in finalists if len(each.tree) != len(choice.tree))
-    for each in sorted([choice, *others], key=lambda each: (len(each.tree), each.loss)):
-        if each is choice or each.loss < lowest:
-            lowest = min(lowest, each.loss)
-            found.append(each)
-    return found
-
-
-def _entry(
-    problem: NumericProblem,
-    test: NumericProblem | None,
-    loss: Any,
-    output: int,
-    each: Finalist,
-    choice: Finalist,
-) -> dict[str, Any]:
-    def scores(rows: NumericProblem, value: float) -> dict[str, float]:
-        return {"loss": value} | (
-            {"r2": _r_square(value, rows.for_target(output))} if loss == MSE else {}
-        )
-
-    entry = {
-        "output": problem.outputs[output],
-        "size": len(each.tree),
-        **scores(problem, each.loss),
-    }
-    if test:
-        entry["test"] = scores(test, Objective.of(loss, test, output).of_tree(each.tree))
-    if each.description_length is not None:
-        entry["description_length"] = each.description_length - (choice.description_length or 0)
-    return entry | {
-        "chosen": each is choice,
-        "program": str(each.tree),
-        "formula": infix(each.tree),
-    }

@@ -74,7 +74,10 @@ class Constraints:
             or (self.dimensions and not self.dimensions.admits(tree))
             or (knowledge.no_intercept and _expanded(tree).intercept)
             or (most is not None and self.mdl.structure([tree]).depth[0] > most)
-            or (knowledge.positive and not _is_above(_plain(tree), self.mdl.box, 1, 1e-300))
+            or (
+                knowledge.positive
+                and not _is_above(tree.expanded_tokens(), self.mdl.box, 1, 1e-300)
+            )
             or (self.slopes and not self._has_slopes(tree))
         )
 
@@ -96,7 +99,9 @@ class Constraints:
 
     def _has_slopes(self, tree: Tree) -> bool:
         box = self.mdl.box
-        if np.isinf(bounds_on(_plain(tree), box[None])).any():  # a pole turns a slope around
+        if np.isinf(
+            bounds_on(tree.expanded_tokens(), box[None])
+        ).any():  # a pole turns a slope around
             return False
         inner = box + EDGE * np.ptp(box, axis=1, keepdims=True) * [1, -1]
         try:
@@ -108,11 +113,6 @@ class Constraints:
 
 def _expanded(tree: Tree) -> Sum:
     return Sum.of(simplify_formula(tree, FUNCTIONS).tokens)
-
-
-def _plain(tree: Tree) -> tuple[int, ...]:
-    """Return a tree's tokens, with the formulas of the user's own primitives in their places."""
-    return tree.expand(lambda token: (token,), lambda token, parts: (*sum(parts, ()), token))
 
 
 def _is_above(tokens: tuple[int, ...], box: Numbers, sign: int, least: float) -> bool:

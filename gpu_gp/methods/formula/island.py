@@ -62,6 +62,11 @@ class Island:
     seen: frozenset[float] = frozenset()  # the losses of those that the front was last offered
     weighting: Weighting | None = Weighting()  # that the pool was fitted under, if it is known
 
+    @property
+    def has_groups(self) -> bool:
+        """Whether its sums are of groups of inputs."""
+        return bool(self.weighting and self.weighting.reduction)
+
     def stored(self) -> Record:
         sums, losses, _, ranks = self.pool
         return {
@@ -199,8 +204,7 @@ class IslandBreeder:
         settings, pool, own = self.settings, island.pool, self.own
         is_slow = own or callable(settings.mutation)
         affordable = max(FEWEST_CHILDREN, CHILD_ROWS // island.rows)
-        has_groups = island.weighting and island.weighting.reduction
-        usual = OWN_CHILDREN if is_slow else REDUCED_CHILDREN if has_groups else CHILDREN
+        usual = OWN_CHILDREN if is_slow else REDUCED_CHILDREN if island.has_groups else CHILDREN
         usual = min(usual, affordable)
         is_plain = not is_slow and self._is_plain(island)
         count = settings.population or growth * usual * (PLAIN_DRAWS if is_plain else 1)
@@ -246,8 +250,7 @@ class IslandBreeder:
 
         Closer approximations would soon crowd those out, so some epochs open with them alone.
         """
-        has_groups = island.weighting and island.weighting.reduction
-        is_due = (has_groups or island.epoch % 2) and island.idle < PLAIN_IDLE
+        is_due = (island.has_groups or island.epoch % 2) and island.idle < PLAIN_IDLE
         is_due = is_due and island.rows >= PLAIN_ROWS
         return bool(
             is_due
@@ -283,9 +286,9 @@ class IslandBreeder:
         losses = np.maximum(losses, likelihood.least)
         staying = pool.staying(sums.sizes, losses, largest)[0] - len(pool.losses)
         sums, losses = sums.only(staying[staying >= 0]), losses[staying[staying >= 0]]
-        mdl, has_groups = self.scorer.mdl, island.weighting and island.weighting.reduction
+        mdl = self.scorer.mdl
         is_priced = mdl.costs or mdl.most_depth is not None
-        if (is_priced or self.unexplained(island) > CLEAN) and not has_groups:
+        if (is_priced or self.unexplained(island) > CLEAN) and not island.has_groups:
             for_form, for_range = mdl.surcharges(sums, likelihood.size)
             nats = for_form + for_range * (self.number == 0)  # a transform's range says little
             losses = np.where(losses > likelihood.least, likelihood.raised(losses, nats), losses)

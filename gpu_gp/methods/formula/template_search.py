@@ -192,7 +192,7 @@ class TemplateSearch:
         new = [each for each in found if each.is_allowed]
         known = {id(each.candidate): each for each in (*state.front, *new)}
         front = Front(each.candidate for each in state.front).admitting(x.candidate for x in new)
-        best = min(state.best, state.best, *found, key=lambda each: each.candidate.score)
+        best = min([state.best, *found], key=lambda each: each.candidate.score)
         return state._replace(front=tuple(known[id(each)] for each in front), best=best)
 
     def stored(self, state: TemplateState) -> Record:
