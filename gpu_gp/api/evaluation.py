@@ -25,9 +25,10 @@ from gpu_gp.problems.boolean import BooleanProblem
 from gpu_gp.problems.builtin import PUBLISHED
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.programs.listing import read_listing
+from gpu_gp.programs.netlist import Netlist
 from gpu_gp.programs.parsing import macros_among
 from gpu_gp.programs.tokens import BOOLEAN_TOKENS
-from gpu_gp.programs.tree import Forest, by_output
+from gpu_gp.programs.tree import by_output
 from gpu_gp.readers.like import check_test, in_terms_of, read_like
 from gpu_gp.readers.settings import Roles
 from gpu_gp.readers.sources import as_problem
@@ -72,11 +73,14 @@ def evaluate_program(
     if isinstance(problem, BooleanProblem):
         if loss:
             raise InputError("loss is for regression and classification; see --task")
-        return _on_bits(forest_for(problem, given), problem, functions, hardware)
+        model = BooleanModel(forest_for(problem, given))
+        if isinstance(given, BooleanModel) and given.outputs == problem.outputs:
+            model = replace(model, tolerance=given.tolerance)
+        return _on_bits(model, problem, functions, hardware)
     own = FUNCTION_LIST.convert("functions", functions) if functions else ()
     problem = replace(problem, macros=macros_among(own))
-    model = FormulaModel.of(problem, forest_for(problem, given).trees)
-    return _on_numbers(model, problem, loss, hardware)
+    formula = FormulaModel.of(problem, forest_for(problem, given).trees)
+    return _on_numbers(formula, problem, loss, hardware)
 
 
 def _on_numbers(
@@ -98,8 +102,15 @@ def _on_numbers(
 
 
 def _on_bits(
-    forest: Forest, problem: BooleanProblem, functions: str | None, hardware: Hardware
+    model: BooleanModel, problem: BooleanProblem, functions: str | None, hardware: Hardware
 ) -> Evaluation:
+    backend, _ = acquire(hardware, problem)
+    if isinstance(forest := model.forest, Netlist):
+        if functions:
+            raise InputError(
+                "functions is for simplifying trees; run --start-from shrinks a netlist"
+            )
+        return evaluate(Solution(model), problem, problem, None, backend)
     tokens = {token for tree in forest.trees for token in tree.tokens}
     used = tuple(name for name, token in BOOLEAN_TOKENS.items() if token in tokens)
     allowed = used
@@ -107,6 +118,5 @@ def _on_bits(
         allowed = TreeOptions.checked({"functions": functions}).suited_to(problem).functions
     if missing := [name for name in used if name not in allowed]:
         raise InputError(f"the program uses {missing[0]!r}; add it to functions")
-    backend, _ = acquire(hardware, problem)
-    solution = Solution(BooleanModel(forest), simplification=Simplification(problem, allowed))
+    solution = Solution(model, simplification=Simplification(problem, allowed))
     return evaluate(solution, problem, problem, None, backend)

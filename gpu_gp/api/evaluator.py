@@ -26,6 +26,7 @@ from gpu_gp.programs.packed import Programs, checked
 from gpu_gp.programs.parsing import macros_among
 from gpu_gp.programs.tokens import Row, Trees, replace_rows
 from gpu_gp.programs.tree import Tree
+from gpu_gp.programs.wiring import has_inner_signals, read_netlist
 from gpu_gp.readers.files import FileName
 from gpu_gp.readers.sources import as_problem
 
@@ -231,6 +232,8 @@ class Evaluator:
             if program.vocabulary == vocabulary:
                 return program.tokens
             program.check_names_in(vocabulary)
+        if isinstance(program, str) and has_inner_signals(program, vocabulary):
+            return read_netlist(program, vocabulary, [""]).tree(0).tokens
         if isinstance(program, str | Tree):
             return Tree.read(str(program), vocabulary).tokens
         if _is_deap_tree(program):

@@ -7,7 +7,10 @@ from numpy.typing import NDArray
 
 from gpu_gp.problems.cases import AnyCases, Cases, Words
 from gpu_gp.problems.features import Numbers, Rows
+from gpu_gp.programs.netlist import Netlist
+from gpu_gp.programs.pack import pack_forest
 from gpu_gp.programs.packed import NormalEquations, PackedSums, Programs
+from gpu_gp.programs.tree import Forest
 
 MOST_CHUNKS, LEAST_CHUNK = 64, 512
 
@@ -59,6 +62,13 @@ class Backend(Protocol):
 
     def vote(self, vote: Vote, cases: Cases) -> VoteSums:
         """Score a vote in float32. On many rows the Hessian is an estimate, off its diagonal."""
+
+
+def outputs_of(forest: Forest, cases: Cases, backend: Backend) -> Words:
+    """(outputs, words). A netlist runs gate by gate, as its trees may be far too large to pack."""
+    if isinstance(forest, Netlist):
+        return np.array(forest.values(list(cases.leaves), range(len(forest.outputs))))
+    return backend.outputs(pack_forest(forest), cases)
 
 
 def halves(counts: NDArray[np.int64]) -> NDArray[np.int64]:

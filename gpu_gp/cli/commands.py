@@ -25,7 +25,9 @@ from gpu_gp.version import __version__
 
 TRACKING_HELP = "Print how much each input explains the row instead."
 JSON = click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else.")
-PICK = click.option("--pick", metavar="SIZE", help="Use the front's formula of this many nodes.")
+PICK = click.option(
+    "--pick", metavar="SIZE", help="Use the front's entry of this many nodes or gates."
+)
 
 
 class GroupedOption(click.Option):
@@ -81,7 +83,7 @@ def declare(groups: dict[str, type[Options]]) -> Callable[[click.Command], click
 def run(problem: str, runs: str | None, as_json: bool, **options: Any) -> int:
     """Search for a program that solves PROBLEM.
 
-    PROBLEM is a name that `gpu-gp problems` lists, a table (CSV or TSV), or a PLA file.
+    PROBLEM is a name that `gpu-gp problems` lists, a table, a PLA or .truth file, or a netlist.
     """
     from gpu_gp.cli.watching import watch
     from gpu_gp.runs.checkpointer import starting
@@ -209,14 +211,17 @@ def predict(model: str, file: str, pick: str | None, **layout: Any) -> None:
 @click.argument("model")
 @click.option("--format", "format_name", metavar="|".join(FORMATS), default="expr")
 @click.option("--allow-inexact", is_flag=True, help="Export a circuit that is known to be wrong.")
+@click.option("--module", metavar="NAME", help="Name the Verilog module or the BLIF model.")
 @PICK
-def export(model: str, format_name: str, allow_inexact: bool, pick: str | None) -> None:
+def export(model: str, format_name: str, pick: str | None, **options: Any) -> None:
     """Print MODEL as text, source code, mathematics, a drawing, a table of rules or a netlist.
 
     MODEL is a run folder, a model.json or a formula.
     """
-    text = _model(model, pick).export(format_name, allow_inexact=allow_inexact)
-    click.echo(text.encode(), nl=False)
+    content = _model(model, pick).export(format_name, **options)
+    if isinstance(content, bytes) and sys.stdout.isatty():
+        raise InputError(f"{format_name} is binary; send it to a file with >, or use aag")
+    click.echo(content if isinstance(content, bytes) else content.encode(), nl=False)
 
 
 @click.command()

@@ -13,6 +13,7 @@ from gpu_gp.models.rules import RuleList, RuleModel
 from gpu_gp.names import printable
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.programs.infix import infix
+from gpu_gp.programs.netlist import Netlist
 from gpu_gp.programs.tree import Forest
 from gpu_gp.programs.vocabulary import listed, spell
 from gpu_gp.runs.plan import Plan
@@ -57,11 +58,22 @@ def result(run: Result) -> str:
         return "\n".join(lines + _rule_lines(run.model))
     if run.task != "boolean":
         return "\n".join(lines + _formula_lines(run))
+    if isinstance(run.model.forest, Netlist):
+        return "\n".join(lines + _circuit_lines(run))
     was = f" (evolved with {run.evolved_size:,})" if run.evolved_size != run.size else ""
     title = "The program" if run.solved else "The best so far"
     lines += ["", f"{title}, {_shape(run.model.forest)}{was}:", program(run.program)]
     log = [statistics_log(run), ""] if run.settings["preset"] == "deap" else []
     return "\n".join(log + lines + _simplified(run))
+
+
+def _circuit_lines(run: Result) -> list[str]:
+    lines = ["", f"The circuit, {_shape(run.model.forest)}:", program(run.program)]
+    if run.front and (len(run.front) > 1 or run.area):
+        keys = ["gates", *(["area"] if run.area else []), "depth"]
+        rows = [["*" * each["chosen"], *(figure(each[key]) for key in keys)] for each in run.front]
+        lines += ["", table([["", *keys], *rows])]
+    return lines
 
 
 def statistics_log(run: Result) -> str:
@@ -140,7 +152,13 @@ def _first(lines: list[str], most: int, ellipsis: str) -> list[str]:
 
 def _cases_right(scored: Evaluation) -> list[str]:
     text = f"Cases right: {scored.cases - scored.loss} of {scored.cases}."
-    if scored.proved:
+    if scored.max_error is not None:
+        text = f"Cases within {scored.max_error:,} of the right number: {text.partition(': ')[2]}"
+        text += (
+            "" if scored.worst_error is None else f" The worst is off by {scored.worst_error:,}."
+        )
+        text += " Proved on every case." * bool(scored.proved)
+    elif scored.proved:
         text += " Proved right on every case."
     elif scored.solved:
         text += " Not proved on the cases beyond these."
@@ -159,6 +177,8 @@ def _simplified(scored: Evaluation) -> list[str]:
 
 
 def _shape(forest: Forest) -> str:
+    if isinstance(forest, Netlist):
+        return f"{counted(forest.size, 'gate')} of depth {forest.depth}"
     text = f"{counted(forest.size, 'node')} of depth {forest.depth}"
     if len(forest.outputs) > 1 and not forest.vocabulary.is_numeric:
         text += f", or {counted(len(forest.netlist()[0]), 'gate')} when shared"

@@ -121,3 +121,9 @@ def is_overdue() -> bool:
     """Tell a step to cut its work short."""
     deadline = _deadline.get()
     return deadline is not None and deadline.has_passed()
+
+
+def seconds_left() -> float:
+    """Return the time until the search must end, for one that plans to use it all."""
+    deadline = _deadline.get()
+    return math.inf if deadline is None else deadline.searching - clock()

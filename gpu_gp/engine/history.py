@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.engine.loop import Progress, Statistics
-from gpu_gp.engine.stored import Stored, require
+from gpu_gp.engine.stored import Stored, require, stored_forest
 from gpu_gp.programs.tree import Forest
 from gpu_gp.records import Record
 
@@ -81,8 +81,7 @@ class History(Sequence[Progress]):
     def stored(self) -> Record:
         """Return it as plain values and an array, for a checkpoint."""
         milestones = [
-            {"generation": generation, "number": number, "loss": loss}
-            | {"outputs": best.outputs, "best": [tree.tokens for tree in best.trees]}
+            {"generation": generation, "number": number, "loss": loss} | stored_forest(best)
             for generation, number, loss, best in self.milestones
         ]
         steps = {"row_step": self._row_step, "milestone_step": self._milestone_step}
@@ -95,7 +94,7 @@ class History(Sequence[Progress]):
         require(table[0, 0] == 0 and (np.diff(table[:, 0]) >= 1).all())
         history._cells.frombytes(table.tobytes())
         for each in stored.parts("milestones"):
-            best = Forest(tuple(each["outputs"]), tuple(each.trees("best")))
+            best = each.forest()
             history.milestones.append(
                 Milestone(each["generation"], each["number"], each["loss"], best)
             )

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_gp.engine.stored import Stored
+from gpu_gp.engine.stored import Stored, stored_forest
 from gpu_gp.errors import InputError
 from gpu_gp.native.compiler import clock
 from gpu_gp.programs.forms import Form
@@ -140,8 +140,7 @@ def stored_generation(search: Search[Any, Any], generation: Generation[Any]) -> 
         "form": search.form,
         "search": search.stored(generation.search_state),
         "evaluations": generation.evaluations,
-        "outputs": generation.best.outputs,
-        "best": [tree.tokens for tree in generation.best.trees],
+        **stored_forest(generation.best),
         "loss": generation.loss,
         "statistics": generation.statistics,
         "cost": generation.cost,
@@ -155,7 +154,7 @@ def restored_generation(search: Search[Any, Any], stored: Stored) -> Generation[
     return Generation(
         search.restored(stored.part("search")),
         stored["evaluations"],
-        Forest(tuple(stored["outputs"]), tuple(stored.trees("best"))),
+        stored.forest(),
         stored["loss"],
         Statistics(*stored["statistics"]),
         stored["cost"],

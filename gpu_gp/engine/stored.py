@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from gpu_gp.errors import InputError
 from gpu_gp.primitives import OPCODES
 from gpu_gp.problems.cases import Cases, word_count
+from gpu_gp.programs.netlist import Netlist
 from gpu_gp.programs.tokens import (
     FIRST_INPUT,
     FIRST_LEAF,
@@ -23,8 +24,9 @@ from gpu_gp.programs.tokens import (
     first_malformed,
     padded_width,
 )
-from gpu_gp.programs.tree import Tree
+from gpu_gp.programs.tree import Forest, Tree
 from gpu_gp.programs.vocabulary import Vocabulary
+from gpu_gp.programs.wiring import read_netlist
 from gpu_gp.records import Record
 
 UNKNOWN = FIRST_NUMBER - 2  # in place of a token that names nothing
@@ -46,6 +48,14 @@ def token_table(stored: Record, vocabulary: Vocabulary) -> NDArray[np.uint16]:
     leaves = np.arange(FIRST_INPUT - FIRST_LEAF + len(vocabulary.features))
     table[stored["first_leaf"] + leaves] = FIRST_LEAF + leaves
     return table
+
+
+def stored_forest(forest: Forest) -> Record:
+    if isinstance(forest, Netlist):
+        body: Record = {"netlist": str(forest), "free_inverters": forest.has_free_inverters}
+    else:
+        body = {"best": [tree.tokens for tree in forest.trees]}
+    return {"outputs": forest.outputs} | body
 
 
 def unpadded(rows: NDArray[Any], lengths: NDArray[Any]) -> NDArray[Any]:
@@ -110,6 +120,13 @@ class Stored:
         joined = np.fromiter(chain.from_iterable(self[key]), self.vocabulary.token_type)
         tokens = iter(self._renumbered(joined, sizes).tolist())
         return [Tree(tuple(islice(tokens, size)), self.vocabulary) for size in sizes.tolist()]
+
+    def forest(self) -> Forest:
+        """Return what `stored_forest` gave."""
+        outputs = tuple(self["outputs"])
+        if "netlist" in self.record:
+            return read_netlist(self["netlist"], self.vocabulary, outputs, self["free_inverters"])
+        return Forest(outputs, tuple(self.trees("best")))
 
     def cases(self, key: str) -> Cases | None:
         """Return Boolean cases of one output, which are stored as their fields, or None."""

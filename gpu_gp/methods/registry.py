@@ -9,6 +9,7 @@ from importlib import import_module
 from typing import Any, NamedTuple
 
 from gpu_gp.errors import InputError
+from gpu_gp.methods.circuit.settings import CircuitSettings
 from gpu_gp.methods.formula.settings import FormulaSettings
 from gpu_gp.methods.gep.settings import GepSettings
 from gpu_gp.methods.linear.settings import LinearSettings
@@ -32,8 +33,25 @@ METHODS = {
     "gep": Registration(GepSettings, "Gene expression programming", ("ferreira",)),
     "linear": Registration(LinearSettings, "Linear GP", ("parrot",)),
     "rules": Registration(RuleSettings, "Rules", prefers_classes=True),
+    "circuit": Registration(CircuitSettings, "Circuits"),
 }
 PRESET_METHODS = {preset: name for name, each in METHODS.items() for preset in each.presets}
+CIRCUITS_OWN = set(CircuitSettings.names()).difference(TreeSettings.names())
+FOR_TREES = {"rows", "holdout", "population", *TreeSettings.names()} - {"functions", "max_depth"}
+
+
+def default_method(problem: Any, given: Mapping[str, Any]) -> str:
+    """Return the problem's method, unless the options ask for circuits, or for tree GP."""
+    if given.keys() & CIRCUITS_OWN:
+        return "circuit"
+    if problem.method != "circuit":
+        return str(problem.method)
+    suits = not given.keys() & FOR_TREES and _method("circuit").is_default_for(problem, given)
+    return "circuit" if suits else "tree"
+
+
+def _method(name: str) -> Any:
+    return import_module(f"gpu_gp.methods.{name}.method").METHOD
 
 
 def prepared(
@@ -52,5 +70,4 @@ def prepared(
             is_plain = name == "formula" and "tree" in owners
             hint = "; plain trees need scoring fixed" if is_plain else ""
             raise InputError(f"{option} is for method {' or '.join(owners)}, not {name}{hint}")
-    method = import_module(f"gpu_gp.methods.{name}.method").METHOD
-    return method.prepared(problem, preset, start_from, own)
+    return _method(name).prepared(problem, preset, start_from, own)

@@ -1,8 +1,9 @@
 """Finished models, which need neither their problem nor the hardware that found them."""
 
 import json
+import re
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
@@ -11,18 +12,21 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from gpu_gp.backends.base import outputs_of
 from gpu_gp.backends.cpu import CpuBackend
-from gpu_gp.errors import InputError, unknown
+from gpu_gp.errors import InputError, some, unknown
 from gpu_gp.models import FORMATS
 from gpu_gp.native.machine import usable_cores
+from gpu_gp.options import refusal, whole
 from gpu_gp.problems.boolean import Labels
 from gpu_gp.problems.cases import Bits, Cases, leaves_of, to_bits
+from gpu_gp.problems.distance import Tolerance
 from gpu_gp.problems.features import Numbers
 from gpu_gp.programs.listing import read_listing
-from gpu_gp.programs.pack import pack_forest
+from gpu_gp.programs.netlist import Netlist
 from gpu_gp.programs.rules import Rulebook
 from gpu_gp.programs.tree import Forest, labelled
-from gpu_gp.readers.files import FileName, is_pla
+from gpu_gp.readers.files import FileName, circuit_format
 from gpu_gp.readers.like import (
     categorical_inputs,
 )
@@ -146,15 +150,16 @@ class Model(ABC):
         It takes the arguments of `predict`, and raises the same errors.
         """
 
-    def export(self, format: str, *, allow_inexact: bool = False) -> str:
+    def export(self, format: str, *, allow_inexact: bool = False, module: str | None = None) -> Any:
         """Write the model as text, source code, mathematics, a drawing or a netlist.
 
         Args:
             format: One of those that `gpu-gp export --help` lists, such as `python` or `latex`.
             allow_inexact: Export a netlist even if it is known to be wrong on some case.
+            module: The name of a Verilog module or a BLIF model. By default it is `model`.
 
         Returns:
-            The text of the export.
+            The text of the export; or for `aiger`, its bytes.
 
         Raises:
             InputError: The format is unknown or does not suit the model, or a netlist would be
@@ -171,10 +176,15 @@ class Model(ABC):
                     "this circuit is known to be wrong on some cases; "
                     "--allow-inexact exports it anyway"
                 )
-        return "\n".join(exporter.render(self)) + "\n"
+        if module is not None and format not in ("verilog", "blif"):
+            raise InputError("module is for verilog and blif")
+        if module is not None and not re.fullmatch(r"[A-Za-z_]\w*", str(module), re.ASCII):
+            raise refusal("module", "a name of letters, digits and _", module)
+        lines = exporter.render(self, module) if module else exporter.render(self)
+        return lines if isinstance(lines, bytes) else "\n".join(lines) + "\n"
 
     def pick(self, size: int) -> Self:
-        """Return the model whose formula is the front's of this size, in nodes.
+        """Return the model whose formula is the front's of this size, in nodes or gates.
 
         Raises:
             InputError: The model has no front, or none of its formulas has this size.
@@ -190,7 +200,9 @@ class Model(ABC):
         return sympy.sympify(self.export("sympy"))
 
     def _repr_latex_(self) -> str | None:
-        is_short = self.forest.size <= MOST_SHOWN_NODES and not self.rulebook
+        forest = self.forest
+        nodes = sum(forest.unfolded_sizes) if isinstance(forest, Netlist) else forest.size
+        is_short = nodes <= MOST_SHOWN_NODES and not self.rulebook
         return f"$\\displaystyle {self.export('latex').strip()}$" if is_short else None
 
     def to_json(self) -> str:
@@ -199,7 +211,7 @@ class Model(ABC):
         has_notations = any("notation" in x for x in [record, *record.get("encodings", ())])
         is_new = has_notations or (self.task == "regression" and len(self.outputs) > 1)
         is_new |= any(each["fill"] is None for each in record.get("encodings", ()))
-        version = FORMAT_VERSION if is_new else 1
+        version = FORMAT_VERSION if is_new or "netlist" in record else 1
         return json.dumps(header("model", version) | record, indent=1) + "\n"
 
     def _record(self) -> Record:
@@ -225,8 +237,10 @@ class Model(ABC):
     def _table(self, X: Any, layout: dict[str, Any]) -> tuple[Table, list[int]]:
         """Read `X` as a table, and find the column of each input."""
         is_file = isinstance(X, str | PathLike)
-        if is_file and is_pla(X):
-            raise InputError(f"{X}: predict takes a table; eval scores a model on a PLA file")
+        if is_file and circuit_format(X):
+            raise InputError(
+                f"{X}: predict takes a table; eval scores a model on a PLA file or netlist"
+            )
         options, vocabulary = Roles(**vars(Layout.checked(layout))), self.forest.vocabulary
         if is_file:
             texts = categorical_inputs(vocabulary)
@@ -257,11 +271,18 @@ class BooleanModel(Model):
         labels: For each output, how its table wrote false and true.
         proved: Whether it is right on every case that matters.
         known_wrong: Whether it is wrong on a case that was scored, or that a proof found.
+        tolerance: An approximate circuit's `max_error`, and its outputs from the lowest of `bits`.
+            Then `proved` and `known_wrong` are about that bound.
+        front: The smallest circuit of each depth, if the method was `circuit`.
+        rising_buses: The buses that were declared as [0:3], and not as [3:0].
     """
 
     labels: tuple[Labels, ...] = ()
     proved: bool = False
     known_wrong: bool = False
+    tolerance: Tolerance | None = None
+    front: tuple[Netlist, ...] = field(default=(), repr=False)
+    rising_buses: tuple[str, ...] = ()
 
     task = "boolean"
 
@@ -274,7 +295,24 @@ class BooleanModel(Model):
         record = super()._record()
         for output, labels in zip(record["outputs"], self.labels, strict=True):
             output["labels"] = labels
-        return record | {"proved": self.proved, "known_wrong": self.known_wrong}
+        record |= {"proved": self.proved, "known_wrong": self.known_wrong}
+        if isinstance(forest := self.forest, Netlist):
+            record |= {"netlist": str(forest), "free_inverters": forest.has_free_inverters}
+            record |= {"front": list(map(str, self.front))}
+        record |= self.tolerance._asdict() if self.tolerance else {}
+        return record | ({"rising_buses": self.rising_buses} if self.rising_buses else {})
+
+    def _output_record(self, at: int) -> Record:
+        return {} if isinstance(self.forest, Netlist) else super()._output_record(at)
+
+    def pick(self, size: int) -> Self:
+        if not self.front:
+            return super().pick(size)
+        size = whole(0).convert("pick", size)
+        if not (found := [each for each in self.front if each.size == size]):
+            sizes = some((each.size for each in self.front), 20)
+            raise InputError(f"no circuit on the front has {size} gates; they have {sizes}")
+        return replace(self, forest=found[-1])
 
     @property
     def outcomes(self) -> list[str]:
@@ -300,4 +338,4 @@ class BooleanModel(Model):
         unscored = np.zeros((len(self.outputs), leaves.shape[1]), np.uint64)
         cases = Cases(leaves, unscored, unscored, len(table))
         backend = CpuBackend(usable_cores())
-        return to_bits(backend.outputs(pack_forest(self.forest), cases), cases.size)
+        return to_bits(outputs_of(self.forest, cases, backend), cases.size)

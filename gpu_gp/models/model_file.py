@@ -12,15 +12,18 @@ from gpu_gp.models.model import FORMAT_VERSION, BooleanModel, Genomes, Model
 from gpu_gp.models.rules import RuleList, RuleVote
 from gpu_gp.models.uncertainty import Uncertainty
 from gpu_gp.names import repeated
+from gpu_gp.problems.distance import Tolerance
 from gpu_gp.problems.problem import Label
 from gpu_gp.programs.computing import is_integer_program
 from gpu_gp.programs.forms import unknown_names
 from gpu_gp.programs.listing import read_listing
+from gpu_gp.programs.netlist import Netlist
 from gpu_gp.programs.parsing import Primitive
 from gpu_gp.programs.rules import COMPARISONS, TESTS, Condition, Rule, Rulebook, Subgroup, forest_of
 from gpu_gp.programs.tokens import MOST_INPUTS
 from gpu_gp.programs.tree import Forest, Tree, with_name
 from gpu_gp.programs.vocabulary import Encoding, Notation, Vocabulary
+from gpu_gp.programs.wiring import read_netlist
 from gpu_gp.readers.files import FileName, read_text
 from gpu_gp.readers.numerals import SECONDS_IN, parse_time
 from gpu_gp.readers.settings import TASKS, Layout
@@ -70,11 +73,24 @@ def _boolean_model(record: Record) -> BooleanModel:
     if any(len(pair) != 2 or type(pair[0]) is not type(pair[1]) for pair in labels):
         raise InputError("each output needs two labels of one type")
     forest, rulebook = _body(record, read_vocabulary(record, is_numeric=False))
+    tolerance, front = None, list[Netlist]()
+    if "max_error" in record:
+        tolerance = Tolerance(
+            field_of(record, "max_error", int), tuple(list_of(record, "bits", int))
+        )
+        if sorted(tolerance.bits) != list(range(len(labels))):
+            raise InputError("its bits must list each output once")
+    if isinstance(forest, Netlist):
+        shared = forest.vocabulary, forest.outputs, forest.has_free_inverters
+        front = [read_netlist(text, *shared) for text in list_of(record, "front", str, least=0)]
     return (RuleList if rulebook else BooleanModel)(
         forest,
         tuple((false, true) for false, true in labels),
         field_of(record, "proved", bool),
         field_of(record, "known_wrong", bool),
+        tolerance,
+        tuple(front),
+        tuple(list_of(record, "rising_buses", str)) if "rising_buses" in record else (),
         rulebook=rulebook,
         genomes=_genomes(record),
     )
@@ -207,6 +223,9 @@ def _body(record: Record, vocabulary: Vocabulary) -> tuple[Forest, Rulebook | No
     if _has_rules(record):
         rulebook = _rulebook(record, vocabulary)
         return forest_of(rulebook.rules, names, vocabulary), rulebook
+    if "netlist" in record and not vocabulary.is_numeric:
+        text, is_free = field_of(record, "netlist", str), field_of(record, "free_inverters", bool)
+        return read_netlist(text, vocabulary, names, is_free), None
     trees = (Tree.read(field_of(output, "program", str), vocabulary) for output in outputs)
     forest = Forest(names, tuple(trees))
     if vocabulary.is_integer and not is_integer_program(forest.trees[0]):

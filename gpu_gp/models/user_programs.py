@@ -10,17 +10,23 @@ from pathlib import Path
 from gpu_gp.errors import InputError, brief
 from gpu_gp.losses import LOG_LOSS, SSE, Loss
 from gpu_gp.models.formula import FormulaModel
-from gpu_gp.models.model import Genomes, Model
+from gpu_gp.models.model import BooleanModel, Genomes, Model
 from gpu_gp.models.model_file import load
+from gpu_gp.names import match_names
+from gpu_gp.problems.definition import Reference
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.problem import BaseProblem
 from gpu_gp.programs.computing import LARGEST_CELL, are_whole
 from gpu_gp.programs.karva import is_chromosome, read_chromosome
 from gpu_gp.programs.listing import Listing, is_listing, unfold
+from gpu_gp.programs.netlist import Netlist
 from gpu_gp.programs.parsing import words_of
 from gpu_gp.programs.tree import Forest, Tree, by_output
 from gpu_gp.programs.vocabulary import spell, unspell
-from gpu_gp.readers.files import read_text
+from gpu_gp.programs.wiring import Wiring, has_inner_signals, read_netlist
+from gpu_gp.readers.files import circuit_format, read_text
+from gpu_gp.readers.netlists import read_circuit
+from gpu_gp.readers.pla import numbered
 
 _PATH_LIKE = re.compile(r"[^(\"=*^]*(\.[A-Za-z]\w*|/)|(\.{0,2}|~)/[^(\"=*^]*")
 
@@ -41,6 +47,10 @@ def read_program(given: object) -> Model | str:
             return given
         if not _PATH_LIKE.fullmatch(given[:4096]):
             return given
+    if not is_folder and circuit_format(given) in ("aiger", "blif", "verilog"):
+        source = read_circuit(given).source
+        assert isinstance(source, Reference)
+        return BooleanModel(source.netlist, ((0, 1),) * len(source.netlist.outputs))
     if is_folder or Path(given).suffix.lower() == ".json":
         return load(given)
     return read_text(given)
@@ -62,18 +72,48 @@ def forest_for(problem: BaseProblem, program: Model | Forest | str) -> Forest:
     vocabulary, outputs = problem.vocabulary, problem.outputs
     if not isinstance(program, str):
         forest = program.forest if isinstance(program, Model) else program
+        if isinstance(forest, Netlist) and not vocabulary.is_numeric:
+            return _renamed(forest, problem)
         for tree in forest.trees:
             tree.check_names_in(vocabulary)
         pairs = zip(forest.outputs, forest.trees, strict=True)
         program = "\n".join(f"{spell(name)} = {tree}" for name, tree in pairs)
+    elif has_inner_signals(program, vocabulary):
+        return read_netlist(program, vocabulary, outputs)
     elif notation_of(program, problem) == "chromosome":
         chromosomes = (read_chromosome(text, vocabulary) for text in by_output(program, outputs))
         return Forest(outputs, tuple(each.tree(vocabulary) for each in chromosomes))
     return Forest.read(program, vocabulary, outputs)
 
 
+def _renamed(netlist: Netlist, problem: BaseProblem) -> Netlist:
+    """Match a netlist's ports with a problem's by name; or by place, if one side has no names."""
+    wiring, used = Wiring(problem.inputs), {x for _, each in netlist.gates for x in each}
+    inputs = wiring.inputs
+    if not _go_by_place(netlist.inputs, problem.inputs):
+        names = [x for at, x in enumerate(netlist.inputs, 2) if at in used or at in netlist.roots]
+        places = dict(zip(names, match_names(names, problem.inputs, "input"), strict=True))
+        inputs = [inputs[places.get(name, 0)] for name in netlist.inputs]
+    roots = wiring.copy(netlist, inputs)
+    if not (
+        _go_by_place(netlist.outputs, problem.outputs) or len(roots) == len(problem.outputs) == 1
+    ):
+        roots = [
+            roots[at] for at in match_names(problem.outputs, netlist.outputs, "program for output")
+        ]
+    return wiring.netlist(problem.outputs, roots, netlist.has_free_inverters)
+
+
+def _go_by_place(names: tuple[str, ...], others: tuple[str, ...]) -> bool:
+    stand_ins = [numbered(letter, len(names)) for letter in "xz"]
+    is_unnamed = names in stand_ins or others in stand_ins
+    return is_unnamed and len(names) == len(others) and set(names).isdisjoint(others)
+
+
 def notation_of(text: str, problem: BaseProblem) -> str:
     """Say whether text is a `listing`, a `chromosome` or an ordinary `program`."""
+    if has_inner_signals(text, problem.vocabulary):
+        return "program"
     first = by_output(text, problem.outputs)[0]
     looks_linear = is_listing(first) or (not first and problem.method == "linear")
     if looks_linear or is_chromosome(first):

@@ -105,9 +105,8 @@ def lowest_bit(typing: Any, word: Any) -> Any:
     return types.int64(word), lambda _, builder, __, values: builder.cttz(*values, cgutils.true_bit)
 
 
-VECTOR_WORDS = 32
+VECTOR_WORDS, BLOCK_WORDS = 32, 8  # a block is one cache line
 _WORD = ir.IntType(64)
-_VECTOR = ir.VectorType(_WORD, VECTOR_WORDS)
 
 
 class VectorType(types.Type):  # type: ignore[misc]
@@ -116,12 +115,16 @@ class VectorType(types.Type):  # type: ignore[misc]
     LLVM's own vectoriser would fall back on scalar code whenever a result may overwrite an operand.
     """
 
-    def __init__(self) -> None:
-        super().__init__(name="Vector")
+    def __init__(self, words: int) -> None:
+        self.words = words
+        super().__init__(name=f"Vector{words}")
+
+    @property
+    def lowered(self) -> Any:
+        return ir.VectorType(_WORD, self.words)
 
 
-vector = VectorType()
-register_model(VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+register_model(VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.lowered))
 
 
 def aligned(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
@@ -132,68 +135,86 @@ def aligned(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
     return spare[first : first + count].reshape(shape)
 
 
+def _makers(vector: VectorType) -> tuple[Any, Any]:
+    """Return the functions that load such a vector from an array, and fill one with a word."""
+
+    @intrinsic
+    def load(typing: Any, words: Any, offset: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            first = address(context, builder, words, *values)
+            return builder.load(first, typ=vector.lowered, align=8)
+
+        return vector(words, types.intp), emit
+
+    @intrinsic
+    def repeat(typing: Any, word: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            first = builder.insert_element(vector.lowered(ir.Undefined), values[0], _WORD(0))
+            everywhere = ir.VectorType(ir.IntType(32), vector.words)(None)
+            return builder.shuffle_vector(first, first, everywhere)
+
+        return vector(types.uint64), emit
+
+    return load, repeat
+
+
+load, repeat = _makers(VectorType(VECTOR_WORDS))
+load_block, repeat_block = _makers(VectorType(BLOCK_WORDS))
+
+
 @intrinsic
-def load(typing: Any, words: Any, offset: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(address(context, builder, words, *values), typ=_VECTOR, align=8)
-
-    return vector(words, types.intp), emit
-
-
-@intrinsic
-def store(typing: Any, words: Any, offset: Any, value: Any) -> Any:
+def store(typing: Any, words: Any, offset: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         first = address(context, builder, words, *values[:2])
-        builder.store(values[2], builder.bitcast(first, _VECTOR.as_pointer()), align=8)
+        builder.store(values[2], builder.bitcast(first, vector.lowered.as_pointer()), align=8)
 
     return types.void(words, types.intp, vector), emit
 
 
-@intrinsic
-def repeat(typing: Any, word: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        first = builder.insert_element(_VECTOR(ir.Undefined), values[0], _WORD(0))
-        everywhere = ir.VectorType(ir.IntType(32), VECTOR_WORDS)(None)
-        return builder.shuffle_vector(first, first, everywhere)
-
-    return vector(types.uint64), emit
-
-
 def _call_on_vector(builder: Any, name: str, result: Any, value: Any) -> Any:
-    kind, full_name = ir.FunctionType(result, [_VECTOR]), f"llvm.{name}.v{VECTOR_WORDS}i64"
+    kind, full_name = ir.FunctionType(result, [value.type]), f"llvm.{name}.v{value.type.count}i64"
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, full_name), [value])
 
 
 @intrinsic
-def count_ones(typing: Any, value: Any) -> Any:
+def count_ones(typing: Any, vector: Any) -> Any:
     """Count the set bits in each word of a vector."""
-    return vector(vector), lambda _, builder, __, x: _call_on_vector(builder, "ctpop", _VECTOR, *x)
-
-
-@intrinsic
-def total(typing: Any, value: Any) -> Any:
-    """Add up the words of a vector."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _call_on_vector(builder, "vector.reduce.add", _WORD, *values)
+        return _call_on_vector(builder, "ctpop", vector.lowered, *values)
 
-    return types.int64(vector), emit
+    return vector(vector), emit
+
+
+def _reduction(instruction: str) -> Any:
+    @intrinsic
+    def reduce(typing: Any, vector: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return _call_on_vector(builder, f"vector.reduce.{instruction}", _WORD, *values)
+
+        return types.int64(vector), emit
+
+    return reduce
+
+
+total, union, checksum = map(_reduction, ("add", "or", "xor"))  # of a vector's words
 
 
 def _define(python_operator: Any, instruction: str) -> None:
     @intrinsic
     def apply(typing: Any, a: Any, b: Any) -> Any:
-        return vector(a, b), lambda _, builder, __, values: getattr(builder, instruction)(*values)
+        return a(a, b), lambda _, builder, __, values: getattr(builder, instruction)(*values)
 
     def implement(a: Any, b: Any) -> Any:
         def operate(a: Any, b: Any) -> Any:
             return apply(a, b)
 
-        return operate if a == b == vector else None
+        return operate if a == b and isinstance(a, VectorType) else None
 
     overload(python_operator, inline="always")(implement)
 
 
 _define(operator.and_, "and_")
+_define(operator.or_, "or_")
 _define(operator.xor, "xor")
 _define(operator.add, "add")

@@ -25,6 +25,7 @@ class BooleanProblem(BaseProblem):
     is_provable: bool = True  # right on `source` is right on everything that matters
     labels: dict[str, Labels] = field(default_factory=dict)  # by output; 0 and 1 if absent
     functions: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by preset
+    rising_buses: tuple[str, ...] = ()  # those declared as [0:3], and not as [3:0]
 
     task = "boolean"
 

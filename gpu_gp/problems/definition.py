@@ -1,8 +1,9 @@
-"""Boolean functions that are given by a rule or by cubes, and so have an answer for any case."""
+"""Boolean functions that are given by a rule, cubes or gates, and so have an answer for any case."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from gpu_gp.problems.cases import (
     to_words,
     without_padding,
 )
+from gpu_gp.programs.netlist import Netlist
 
 EITHER = 2
 
@@ -36,6 +38,11 @@ class Definition(ABC):
         alike.
         """
 
+    def targets_and_cares(
+        self, leaves: Sequence[Any], outputs: Sequence[int]
+    ) -> list[tuple[Any, Any]]:
+        return [self.target_and_care(leaves, each) for each in outputs]
+
     def order(self, output: int) -> Sequence[int]:
         """Return the inputs in an order that keeps an output's decision diagram small."""
         return range(self.inputs)
@@ -47,7 +54,7 @@ class Definition(ABC):
         return leaves
 
     def answer(self, leaves: Words, size: int, outputs: Iterable[int]) -> Cases:
-        return as_cases(leaves, [self.target_and_care(list(leaves), x) for x in outputs], size)
+        return as_cases(leaves, self.targets_and_cares(list(leaves), list(outputs)), size)
 
     def every_case(self, outputs: Iterable[int]) -> Cases:
         return self.answer(counting_leaves(self.inputs), 2**self.inputs, outputs)
@@ -59,6 +66,45 @@ class Definition(ABC):
 def as_cases(leaves: Words, targets_and_cares: list[tuple[Words, Words]], size: int) -> Cases:
     targets, care = map(np.array, zip(*targets_and_cares, strict=True))
     return Cases(leaves, targets, without_padding(care, size), size)
+
+
+@dataclass
+class Reference(Definition):
+    """A function given as a circuit, perhaps with another that is true on its don't-cares."""
+
+    netlist: Netlist
+    dont_cares: Netlist | None = None
+    rising_buses: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        self.inputs = len(self.netlist.inputs)
+
+    def target_and_care(self, leaves: Sequence[Any], output: int) -> tuple[Any, Any]:
+        return self.targets_and_cares(leaves, [output])[0]
+
+    def targets_and_cares(
+        self, leaves: Sequence[Any], outputs: Sequence[int]
+    ) -> list[tuple[Any, Any]]:
+        free = [leaves[0]] * len(outputs)
+        if self.dont_cares:
+            free = self.dont_cares.values(leaves, outputs)
+        return [(x, ~y) for x, y in zip(self.netlist.values(leaves, outputs), free, strict=True)]
+
+    def order(self, output: int) -> Sequence[int]:
+        return self._order
+
+    @cached_property
+    def _order(self) -> list[int]:
+        """Walk the gates depth first, the deepest operand first, and reverse the inputs met."""
+        netlist, met = self.netlist, dict[int, None]()
+        waiting = sorted(netlist.roots, key=netlist.levels.__getitem__)
+        while waiting:
+            if (signal := waiting.pop()) not in met and signal >= netlist.first_gate:
+                operands = netlist.gates[signal - netlist.first_gate][1]
+                waiting += sorted(operands, key=netlist.levels.__getitem__)
+            met[signal] = None
+        met |= dict.fromkeys(range(netlist.first_gate))
+        return [each - 2 for each in reversed(met) if 2 <= each < netlist.first_gate]
 
 
 @dataclass

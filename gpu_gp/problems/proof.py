@@ -1,11 +1,11 @@
-"""Prove a tree right on every case of a wide problem, with binary decision diagrams from OxiDD.
+"""Prove a program right on every case of a wide problem, with binary decision diagrams from OxiDD.
 
 OxiDD collects dead nodes on a thread of its own once its store is 95% full, so whether an operation
 then finds free nodes is a race. We collect earlier, between operations, and give up on a
 computation that comes near that mark. So the same operations always meet the same fate.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from oxidd.util import DDMemoryError as OverBudget
 
 from gpu_gp.problems.cases import Bits, Cases, leaves_of
 from gpu_gp.problems.definition import Definition
+from gpu_gp.problems.distance import Tolerance, wrong_cases
 from gpu_gp.programs.tree import Tree
 
 MOST_DIAGRAM_NODES = 2**22
@@ -98,6 +99,9 @@ def diagram_leaves(order: Sequence[int], most_nodes: int) -> list[Diagram]:
     return [store.admit(each) for each in (manager.false(), manager.true(), *inputs)]
 
 
+Values = Callable[[Sequence[Diagram], Sequence[int]], list[Diagram]]
+
+
 class Proof(NamedTuple):
     """The outcome of a proof: neither proved nor refuted if the diagrams outgrew their budget."""
 
@@ -109,19 +113,59 @@ def prove(
     tree: Tree, definition: Definition, output: int, wanted: int, rng: np.random.Generator
 ) -> Proof:
     """Prove a tree right, or find `wanted` random cases that it gets wrong, which may repeat."""
-    order = definition.order(output)
-    try:
-        leaves = diagram_leaves(order, MOST_DIAGRAM_NODES)
-        target, care = definition.target_and_care(leaves, output)
-        wrong = (tree.value(leaves) ^ target) & care
-    except OverBudget:
-        return Proof(proved=False)
-    if not wrong.satisfiable():
-        return Proof(proved=True)
-    inputs = rng.random((wanted, len(order))) < 0.5
-    for case in inputs:
-        _steer_into(wrong, order, case)
-    return Proof(False, definition.answer(leaves_of(inputs), wanted, [output]))
+    prover = Prover(definition, [output])
+    return prover.check(lambda leaves, _: [tree.value(leaves)], wanted, rng)[0]
+
+
+def provers(
+    definition: Definition, outputs: int, tolerance: Tolerance | None, most_nodes: int | None = None
+) -> "list[Prover]":
+    """Share the outputs out, so that those with the same order of inputs have one prover."""
+    if tolerance:
+        return [Prover(definition, tolerance.bits, tolerance.max_error, most_nodes)]
+    groups: dict[tuple[int, ...], list[int]] = {}
+    for output in range(outputs):
+        groups.setdefault(tuple(definition.order(output)), []).append(output)
+    return [Prover(definition, each, None, most_nodes) for each in groups.values()]
+
+
+@dataclass
+class Prover:
+    """Checks programs against some outputs of a definition, under one order of the inputs."""
+
+    definition: Definition
+    outputs: Sequence[int]
+    max_error: int | None = None  # if given, the outputs are a number that may be off by this much
+    most_nodes: int | None = None
+    _known: tuple[list[Diagram], list[tuple[Diagram, Diagram]]] | None = None
+
+    def check(self, values: Values, wanted: int, rng: np.random.Generator) -> list[Proof]:
+        """Return a proof for each output, given a function such as `Forest.values`."""
+        order = self.definition.order(self.outputs[-1])
+        try:
+            leaves, pairs = self.expected()
+            regions = wrong_cases(values(leaves, self.outputs), pairs, self.max_error)
+        except OverBudget:
+            self._known = None
+            return [Proof(proved=False)] * len(self.outputs)
+        proofs = []
+        for output, wrong in zip(self.outputs, regions, strict=True):
+            if not wrong.satisfiable():
+                proofs.append(Proof(proved=True))
+                continue
+            inputs = rng.random((wanted, len(order))) < 0.5
+            for case in inputs:
+                _steer_into(wrong, order, case)
+            proofs.append(Proof(False, self.definition.answer(leaves_of(inputs), wanted, [output])))
+        return proofs
+
+    def expected(self) -> tuple[list[Diagram], list[tuple[Diagram, Diagram]]]:
+        """Return diagrams of the leaves, and of each output's target and care set."""
+        if self._known is None:
+            order = self.definition.order(self.outputs[-1])
+            leaves = diagram_leaves(order, self.most_nodes or MOST_DIAGRAM_NODES)
+            self._known = leaves, self.definition.targets_and_cares(leaves, self.outputs)
+        return self._known
 
 
 def _steer_into(region: Diagram, order: Sequence[int], case: Bits) -> None:

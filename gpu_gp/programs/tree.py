@@ -192,7 +192,7 @@ class Forest:
 
     @property
     def inputs(self) -> tuple[str, ...]:
-        return self.trees[0].inputs
+        return self.vocabulary.inputs
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -205,6 +205,20 @@ class Forest:
     @property
     def depth(self) -> int:
         return max(tree.depth for tree in self.trees)
+
+    @property
+    def gate_count(self) -> int:
+        return len(self.netlist()[0])
+
+    def tree(self, output: int) -> Tree:
+        return self.trees[output]
+
+    def of_output(self, output: int) -> "Forest":
+        return Forest((self.outputs[output],), (self.trees[output],))
+
+    def values[Value](self, leaves: Sequence[Value], outputs: Sequence[int]) -> list[Value]:
+        """Compute some Boolean outputs from false, true and the inputs, as `Tree.value` does."""
+        return [self.trees[each].value(leaves) for each in outputs]
 
     def netlist(self) -> tuple[list[Gate], list[int]]:
         """Return the distinct gates in an order that can run, and the signal of each output.
@@ -232,10 +246,15 @@ def with_name(text: str) -> tuple[str | None, str]:
     return (unspell(found[1]), text[found.end() :].strip()) if found else (None, text)
 
 
+def assignments(text: str) -> tuple[str, list[str], list[str]]:
+    """Split text at its `name = program` lines into what comes before, the names and the programs."""
+    before, *parts = _OUTPUT_NAME.split(text)
+    return before, [unspell(name) for name in parts[::2]], parts[1::2]
+
+
 def by_output(text: str, outputs: Sequence[str]) -> list[str]:
     """Split text into each output's program. Several are `name = program` lines, in any order."""
-    before, *parts = _OUTPUT_NAME.split(text)
-    names, programs = [unspell(name) for name in parts[::2]], parts[1::2]
+    before, names, programs = assignments(text)
     if len(outputs) == 1 and len(names) + bool(before.strip()) <= 1:
         programs = programs or [before]
     elif before.strip() or not names:

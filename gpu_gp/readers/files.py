@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from io import StringIO
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from gpu_gp.errors import InputError, using_file
 
@@ -15,14 +16,20 @@ FileName = str | PathLike[str]
 MOST_LINE_BYTES, MOST_TEXT_BYTES = 2**24, 2**28
 FIRST_BLOCK, LARGEST_BLOCK = 2**18, 2**19  # bytes
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]  # with more, short files are misjudged
+CIRCUIT_FORMATS = {".pla": "pla", ".truth": "truth", ".blif": "blif", ".v": "verilog"}
+CIRCUIT_FORMATS |= {".sv": "verilog", ".aag": "aiger", ".aig": "aiger", ".aiger": "aiger"}
 log = logging.getLogger(__name__)
 
 
+def _opened(path: FileName) -> Any:
+    """Open a file, which is gzipped if its name says so."""
+    return (gzip.open if Path(path).suffix.lower() == ".gz" else open)(path, "rb")
+
+
 def _utf8(path: FileName, encoding: str | None) -> Iterator[bytes]:
-    """Yield the file as UTF-8, in growing pieces. It is gzipped if its name says so."""
-    opener = gzip.open if Path(path).suffix.lower() == ".gz" else open
+    """Yield the file as UTF-8, in growing pieces."""
     decoder, size = encoding and codecs.getincrementaldecoder(encoding)(), FIRST_BLOCK
-    with using_file(path, EOFError, zlib.error), opener(path, "rb") as file:
+    with using_file(path, EOFError, zlib.error), _opened(path) as file:
         while piece := file.read(size):
             if decoder or not piece.isascii():
                 decoder = decoder or codecs.getincrementaldecoder(_encoding(path, piece))()
@@ -69,10 +76,22 @@ def read_text(path: FileName) -> str:
     whole = bytearray()
     for piece in _utf8(path, None):
         whole += piece
-        if len(whole) > MOST_TEXT_BYTES:
-            raise InputError(f"{path}: such a file can have at most {MOST_TEXT_BYTES:,} bytes")
+        _check_length(path, len(whole))
     return StringIO(whole.decode(), newline=None).read()
 
 
-def is_pla(path: FileName) -> bool:
-    return str(path).lower().removesuffix(".gz").endswith(".pla")
+def read_bytes(path: FileName) -> bytes:
+    with using_file(path, EOFError, zlib.error), _opened(path) as file:
+        content: bytes = file.read(MOST_TEXT_BYTES + 1)
+    _check_length(path, len(content))
+    return content
+
+
+def _check_length(path: FileName, length: int) -> None:
+    if length > MOST_TEXT_BYTES:
+        raise InputError(f"{path}: such a file can have at most {MOST_TEXT_BYTES:,} bytes")
+
+
+def circuit_format(path: FileName) -> str | None:
+    """Return the format of a file that describes a circuit, by its name."""
+    return CIRCUIT_FORMATS.get(Path(str(path).lower().removesuffix(".gz")).suffix)

@@ -131,9 +131,16 @@ class Parser:
 
     def signal_names(self, keyword: str, letter: str) -> tuple[str, ...]:
         """Return the inputs' or the outputs' names. Unnamed ones get those that ABC gives them."""
-        count = self.counts[_NAMES_OF[keyword]]
-        numbered = (f"{letter}{i:0{len(str(count - 1))}}" for i in range(count))
-        return tuple(self.names.get(keyword, numbered))
+        return tuple(self.names.get(keyword) or numbered(letter, self.counts[_NAMES_OF[keyword]]))
+
+
+def numbered(letter: str, count: int) -> tuple[str, ...]:
+    return tuple(f"{letter}{i:0{len(str(count - 1))}}" for i in range(count))
+
+
+def check_outputs(count: int) -> None:
+    if not 1 <= count <= MOST_OUTPUTS:
+        raise InputError(f"a circuit needs 1 to {MOST_OUTPUTS:,} outputs, not {count:,}")
 
 
 def read_pla(path: FileName) -> BooleanProblem:
@@ -171,7 +178,8 @@ def read_pla(path: FileName) -> BooleanProblem:
             is_sample = source.size < 2 ** len(inputs)
     description = f"{len(inputs)} inputs, {len(outputs)} output{'s' if len(outputs) > 1 else ''}, "
     description += f"{len(cubes):,} cubes of type {parser.type}"
-    return BooleanProblem(str(path), description, inputs, outputs, source, is_sample)
+    method = "tree" if is_sample else "circuit"
+    return BooleanProblem(str(path), description, inputs, outputs, source, is_sample, method=method)
 
 
 def _by_case(cases: NDArray[np.intp], *sets: Bits) -> list[Bits]:

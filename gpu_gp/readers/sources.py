@@ -18,7 +18,8 @@ from gpu_gp.problems.features import Cells
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.problem import BaseProblem, check_input_count
 from gpu_gp.problems.splits import AnyProblem
-from gpu_gp.readers.files import FileName, is_pla
+from gpu_gp.readers.files import FileName, circuit_format
+from gpu_gp.readers.netlists import read_circuit
 from gpu_gp.readers.numeric_table import (
     FEW_CLASSES,
     Weights,
@@ -28,7 +29,6 @@ from gpu_gp.readers.numeric_table import (
     weights_of,
     with_classes,
 )
-from gpu_gp.readers.pla import read_pla
 from gpu_gp.readers.settings import Roles
 from gpu_gp.readers.table import MOST_CATEGORIES, Table, labels_in, table_of
 from gpu_gp.readers.table_file import read_table
@@ -71,9 +71,10 @@ def as_problem(
 def from_file(
     path: FileName, roles: Roles, needed: Container[str] = (), prefers_classes: bool = False
 ) -> AnyProblem:
-    """Read a table or a PLA file as a problem. The arguments are those of `as_problem`."""
-    if is_pla(path):
-        return _as_it_is(read_pla(path), roles, f"{path} is a PLA file")
+    """Read a table or a circuit as a problem. The arguments are those of `as_problem`."""
+    if name := circuit_format(path):
+        kind = "a PLA file" if name == "pla" else "a circuit"
+        return _as_it_is(read_circuit(path), roles, f"{path} is {kind}")
     table = read_table(path, roles)
     needed = table.names if roles.inputs else needed
     if roles.task in (None, "boolean") and not roles.weighing:

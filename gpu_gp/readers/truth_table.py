@@ -151,7 +151,14 @@ def truth_table(
         is_sample=not is_complete,
         is_provable=is_complete,
         labels={y.names[at]: _labels(y, at) for at in targets},
+        rising_buses=tuple(name for name, bits in (x.buses | y.buses).items() if _is_rising(bits)),
+        method="circuit" if is_complete else "tree",
     )
+
+
+def _is_rising(bits: list[str]) -> bool:
+    first, last = (int(each.rpartition("[")[2][:-1]) for each in (bits[0], bits[-1]))
+    return first < last
 
 
 def _labels(table: Table, column: int) -> Labels:

@@ -108,7 +108,7 @@ def of_run(run: ReportedRun) -> dict[str, Record]:
     """Plot loss and size by generation, with the population's if it is measured as the best is."""
     columns = columns_of(run.history, MOST_POINTS)
     is_alike = run.settings["method"] == "tree" and run.settings["scoring"] != "fit"
-    figures, summed = {}, ", summed" if len(run.history.milestones[0].best.trees) > 1 else ""
+    figures, summed = {}, ", summed" if len(run.history.milestones[0].best.outputs) > 1 else ""
     for name, other, usual in ("loss", "median", "median"), ("size", "mean_size", "mean"):
         x, y = columns["generation"], columns[name]
         traces = (
@@ -166,7 +166,13 @@ def _losses(curves: list[RunCurve]) -> Record:
 def of_result(run: ReportedRun) -> dict[str, Record]:
     """Plot what a run found: the Pareto front of formulas, or what rules rely on."""
     result, figures = run.result or {}, {}
-    if result.get("front"):
+    if result.get("front") and "gates" in result:
+        depths, gates = (
+            [each[key] for each in result["front"][::-1]] for key in ("depth", "gates")
+        )
+        trace = line(depths, gates, BLUE, 1.5) | {"mode": "lines+markers"}
+        figures["depths"] = chart([trace], titled("depth"), titled("gates"))
+    elif result.get("front"):
         figures["front"] = _front(result["front"], result["loss_name"])
     elif result.get("task") == "regression":
         figures["front"] = _front(_front_of_bests(run, result), result["loss_name"])

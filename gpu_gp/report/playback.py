@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from gpu_gp.programs.infix import infix
+from gpu_gp.programs.netlist import Netlist
 from gpu_gp.programs.tokens import FIRST_NUMBER, token_number
 from gpu_gp.programs.tree import Forest, fold, labelled
 from gpu_gp.programs.vocabulary import Vocabulary
@@ -98,10 +99,11 @@ def playback(run: ReportedRun) -> Record:
     if run.model and run.result:
         loss = math.inf if run.result["loss"] is None else run.result["loss"]
         stops.append(("The result", run.result["generations"], loss, run.model.forest))
-    is_drawn = run.settings["method"] != "rules"
+    is_drawn = run.settings["method"] not in ("rules", "circuit")
+    noun = "gate" if run.settings["method"] == "circuit" else "node"
     frames: list[Record] = [
         {
-            "caption": f"{title}: loss {figure(loss)}, {counted(forest.size, 'node')}",
+            "caption": f"{title}: loss {figure(loss)}, {counted(forest.size, noun)}",
             "generation": generation,
             "text": _text(forest),
             "tree": drawing(forest) if is_drawn else None,
@@ -118,6 +120,8 @@ def playback(run: ReportedRun) -> Record:
 
 
 def _text(forest: Forest) -> str:
+    if isinstance(forest, Netlist):
+        return cut(str(forest), LONGEST_TEXT)
     write = infix if forest.vocabulary.is_numeric else str
     texts = [write(x) if len(x) < 20_000 else f"{len(x):,} nodes" for x in forest.trees]
     return cut(labelled(forest.outputs, texts), LONGEST_TEXT)

@@ -19,11 +19,11 @@ from gpu_gp.errors import DataWarning, InputError, reading
 from gpu_gp.options import refuse_strays
 from gpu_gp.problems.builtin import BUILT_IN
 from gpu_gp.problems.cases import Cases, without_padding
-from gpu_gp.problems.definition import Cover
+from gpu_gp.problems.definition import Cover, Reference
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.problem import BaseProblem
 from gpu_gp.problems.splits import AnyProblem
-from gpu_gp.readers.files import is_pla
+from gpu_gp.readers.files import circuit_format
 from gpu_gp.readers.like import categorical_inputs
 from gpu_gp.readers.settings import Roles
 from gpu_gp.readers.sources import as_problem
@@ -173,7 +173,7 @@ def _first_release_options(
     cells = {"categorical": texts or None, "missing": _EMPTY}
     tasks = [given["task"]] if given.get("task") else [None, "classification", "regression"]
     candidates: list[Record] = [{}]
-    if not is_pla(source):
+    if not circuit_format(source):
         candidates += [columns]
         layouts: list[Record] = [{}, {"decimal": "point"}, {"skip_rows": 0}]
         switches = None, True
@@ -212,4 +212,6 @@ def _contents(problem: AnyProblem) -> tuple[list[Any], list[Any]]:
         return [problem.labels], [without_padding(x.copy(), source.size) for x in source[:3]]
     if isinstance(source, Cover):
         return list(source.inverted), [source.cubes, source.on, source.off, source.dont_care]
+    if isinstance(source, Reference):
+        return [str(x) for x in (source.netlist, source.dont_cares) if x], []
     return [problem.name], []

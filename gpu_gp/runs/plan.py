@@ -16,7 +16,7 @@ from gpu_gp.errors import InputError, some, using_file, warn
 from gpu_gp.losses import Loss
 from gpu_gp.methods.base import Method
 from gpu_gp.methods.formula.settings import Knowledge
-from gpu_gp.methods.registry import METHODS, PRESET_METHODS, prepared
+from gpu_gp.methods.registry import METHODS, PRESET_METHODS, default_method, prepared
 from gpu_gp.models.user_programs import names_in, read_program
 from gpu_gp.names import split_names
 from gpu_gp.native.streams import generator
@@ -25,7 +25,7 @@ from gpu_gp.problems.boolean import BooleanProblem
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.problem import BaseProblem
 from gpu_gp.problems.splits import AnyProblem, aligned, hold_out, random_rows
-from gpu_gp.readers.files import FileName, is_pla, read_text
+from gpu_gp.readers.files import FileName, circuit_format, read_text
 from gpu_gp.readers.like import check_test, read_like
 from gpu_gp.readers.settings import Roles
 from gpu_gp.readers.sources import as_problem
@@ -150,7 +150,7 @@ def _method(
     needed = needed if start is None else needed | names_in(start)
     needed |= _columns_known_of(Knowledge(**Knowledge.among(given)))
     problem = as_problem(source, roles, needed, bool(name and METHODS[name].prefers_classes))
-    name = name or problem.method
+    name = name or default_method(problem, given)
     preset = asked.preset or (problem.preset if name == problem.method else "auto")
     method: Method[Any, Any] = prepared(name, problem, preset, start, given)
     if isinstance(problem, NumericProblem) and problem.further and method.name != "formula":
@@ -166,7 +166,9 @@ def _columns_known_of(knowledge: Knowledge) -> set[str]:
 
 
 def _test_rows(source: Any, problem: AnyProblem, roles: Roles) -> AnyProblem:
-    is_table = isinstance(source, str | PathLike) and not is_pla(source) and Path(source).suffix
+    is_table = (
+        isinstance(source, str | PathLike) and not circuit_format(source) and Path(source).suffix
+    )
     roles = replace(roles, skip_rows=roles.skip_rows if roles.no_header else None)
     if isinstance(problem, NumericProblem) and is_table:
         learnt = problem.target, problem.classes, problem.notation

@@ -9,6 +9,7 @@ from gpu_gp.engine.history import History
 from gpu_gp.engine.stop import StopReason
 from gpu_gp.errors import brief
 from gpu_gp.models.model import Model
+from gpu_gp.programs.netlist import Netlist
 from gpu_gp.programs.tree import Forest
 from gpu_gp.records import finite
 from gpu_gp.scores.evaluation import Evaluation
@@ -57,7 +58,7 @@ class Result(Evaluation):
         kept = {x.name: record[x.name] for x in fields(cls) if x.name in record}
         kept = with_infinities(kept) | {"test": kept.get("test") and with_infinities(kept["test"])}
         forest = model.forest
-        if "simplified" in record:
+        if "simplified" in record and not isinstance(forest, Netlist):
             forest = Forest.read(record["simplified"], forest.vocabulary, forest.outputs)
         return cls(**kept, model=model, history=history, _simplification=forest)
 

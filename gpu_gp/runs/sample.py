@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_gp.backends.base import Backend
+from gpu_gp.backends.base import Backend, outputs_of
 from gpu_gp.engine.history import History
 from gpu_gp.models.model import Model
 from gpu_gp.native.streams import generator
@@ -14,7 +14,6 @@ from gpu_gp.problems.cases import to_bits
 from gpu_gp.problems.features import probabilities
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.splits import AnyProblem
-from gpu_gp.programs.pack import pack_forest
 from gpu_gp.programs.tree import Forest
 from gpu_gp.storage.checkpoint import archived
 
@@ -43,7 +42,7 @@ def _some(size: int, most: int) -> NDArray[np.intp]:
 
 def _on_bits(problem: BooleanProblem, forests: list[Forest], backend: Backend) -> dict[str, Any]:
     cases = problem.cases.take(_some(problem.size, max(64, MOST_CELLS // len(problem.outputs))))
-    wrong = [cases.wrong(backend.outputs(pack_forest(each), cases)) for each in forests]
+    wrong = [cases.wrong(outputs_of(each, cases, backend)) for each in forests]
     return {"wrong": to_bits(np.array(wrong), cases.size)}
 
 

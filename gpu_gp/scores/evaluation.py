@@ -19,17 +19,20 @@ from gpu_gp.problems.boolean import BooleanProblem
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.splits import AnyProblem
 from gpu_gp.programs.forms import Form
+from gpu_gp.programs.netlist import Netlist
 from gpu_gp.programs.tree import Forest, Tree
 from gpu_gp.readers.like import in_terms_of
 from gpu_gp.records import finite
-from gpu_gp.scores.bits import Score, Simplification, score
+from gpu_gp.scores.bits import Score, Simplification, score, worst_error
 from gpu_gp.scores.numbers import front_entry, measure, pareto
 from gpu_gp.scores.standard_errors import uncertainty_of, with_free_numbers
 
+MOST_UNFOLDED_NODES = 2000
 RECORD_KEYS = {
     "bits": (
         *("problem", "backend", "program", "size", "depth", "gates", "loss", "solved", "errors"),
         *("cases", "proved", "counterexample", "simplified", "simplified_size", "outputs"),
+        *("area", "max_error", "worst_error", "front"),
     ),
     "numbers": (
         *("problem", "backend", "task", "program", "formula", "size", "depth", "loss", "loss_name"),
@@ -48,6 +51,8 @@ class Solution(NamedTuple):
     fitness: float | None = None
     simplification: Simplification | None = None  # on bits, if the model is not yet simplified
     form: Form | None = None  # the model's formula, if its parameters have names
+    areas: Sequence[float] | None = None  # of the circuits of the model's front
+    is_out_of_bounds: bool = False  # it is deeper than the user allowed
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -75,7 +80,12 @@ class Evaluation:
         fitness: Ferreira's fitness, if GEP had a `fitness_range`.
         dropped_rows: The number of rows that had no target.
         columns: How each column was used, or why it was left out.
-        front: The most accurate formula of each size, with its `size`, `loss` and `formula`.
+        front: The most accurate formula of each size, with its `size`, `loss` and `formula`; or
+            the smallest circuit of each depth, with its `gates` and `depth`.
+        area: The sum of a circuit's gates' areas, if `areas` gave those.
+        max_error: How far an approximate circuit was allowed to be off. Then `errors`, `solved` and
+            `proved` are about that bound.
+        worst_error: How far it is off at most.
     """
 
     problem: str
@@ -99,6 +109,9 @@ class Evaluation:
     dropped_rows: int | None = None
     columns: dict[str, str] | None = None
     front: list[dict[str, Any]] | None = None
+    area: float | None = None
+    max_error: int | None = None
+    worst_error: int | None = None
     _simplification: Simplification | Forest | None = None  # or what it came to
     _training: NumericProblem | None = None
 
@@ -114,12 +127,12 @@ class Evaluation:
 
     @property
     def tree(self) -> Tree:
-        """The tree of the first output."""
-        return self.model.forest.trees[0]
+        """The tree of the first output. A circuit's is unfolded, up to a million nodes."""
+        return self.model.forest.tree(0)
 
     @property
     def size(self) -> int:
-        """The number of nodes; for a listing, of instructions and their registers."""
+        """The number of nodes; for a circuit, of gates; for a listing, of instructions and registers."""
         return self.model.size
 
     @property
@@ -145,6 +158,8 @@ class Evaluation:
     @property
     def models(self) -> list[Model]:
         """A model for each entry of `front`, if there is one formula to choose."""
+        if isinstance(self.model, BooleanModel):
+            return [replace(self.model, forest=each) for each in self.model.front]
         front = self.model.front if isinstance(self.model, FormulaModel) else ()
         return [self.model.pick(len(tree)) for tree in front]
 
@@ -165,7 +180,7 @@ class Evaluation:
     @property
     def gates(self) -> int | None:
         """The number of distinct gates of a Boolean model."""
-        return len(self.model.forest.netlist()[0]) if self.task == "boolean" else None
+        return self.model.forest.gate_count if self.task == "boolean" else None
 
     @cached_property
     def simplest(self) -> Forest:
@@ -213,40 +228,66 @@ def _on_bits(
 ) -> Evaluation:
     model = solution.model
     assert isinstance(model, BooleanModel)
-    forest = model.forest
-    scores = overall = score(forest, training, backend)
+    forest, tolerance = model.forest, model.tolerance
+    scores = overall = score(forest, training, backend, tolerance)
     if training is not problem:  # a proof is about all cases, not just those learnt from
-        overall = score(forest, problem, backend)
+        overall = score(forest, problem, backend, tolerance)
         pairs = zip(scores, overall, strict=True)
         scores = [seen._replace(proved=all_cases.proved) for seen, all_cases in pairs]
     seen, total = Score.total(scores), Score.total(overall)
-    tested = total if test is problem else test and Score.total(score(forest, test, backend))
+    tested = total if test is problem else None
+    tested = tested or (test and Score.total(score(forest, test, backend, tolerance)))
     labels = tuple(problem.labels.get(name, (0, 1)) for name in problem.outputs)
     known_wrong = bool(total.errors or (tested and tested.errors))
     outputs = [
-        {"name": name, "program": str(tree), "size": len(tree), "depth": tree.depth}
-        | {"loss": each.errors, "solved": not each.errors, **each._asdict()}
-        for name, tree, each in zip(forest.outputs, forest.trees, scores, strict=True)
+        {"name": name, **_part_of(forest, at), "loss": each.errors, "solved": not each.errors}
+        | each._asdict()
+        for at, (name, each) in enumerate(zip(forest.outputs, scores, strict=True))
         if len(scores) > 1
     ]
+    # A circuit stays on the front only if it has the same standing as the chosen one.
+    front = {
+        at: each
+        for at, each in enumerate(model.front)
+        if not at
+        or (total.proved and all(x.proved for x in score(each, problem, backend, tolerance)))
+    }
+    model = replace(model, labels=labels, proved=total.proved, known_wrong=known_wrong)
     return Evaluation(
         problem=problem.name,
         backend=backend.name,
-        model=replace(model, labels=labels, proved=total.proved, known_wrong=known_wrong),
+        model=replace(model, front=tuple(front.values()), rising_buses=problem.rising_buses),
         loss=seen.errors,
-        solved=not seen.errors,
+        solved=not (seen.errors or solution.is_out_of_bounds),
         test=tested.counts() if tested else None,
         outputs=outputs or None,
+        front=[
+            {"size": x.size, "gates": x.size, "depth": x.depth, "chosen": not at}
+            | ({"area": solution.areas[at]} if solution.areas else {})
+            for at, x in front.items()
+        ]
+        or None,
+        area=solution.areas[0] if solution.areas else None,
+        max_error=tolerance and tolerance.max_error,
+        worst_error=tolerance and worst_error(forest, problem, backend, tolerance),
         _simplification=solution.simplification,
         **seen._asdict(),
     )
+
+
+def _part_of(forest: Forest, output: int) -> dict[str, Any]:
+    """Describe one output's program. That of a circuit is a tree, unless it would be long."""
+    part = shown = forest.of_output(output)
+    if isinstance(part, Netlist) and part.unfolded_sizes[0] <= MOST_UNFOLDED_NODES:
+        shown = Forest(part.outputs, part.trees)
+    return {"program": str(shown), "size": part.size, "depth": part.depth}
 
 
 def on_numbers(
     solution: Solution, problem: NumericProblem, test: NumericProblem | None, backend: str
 ) -> Evaluation:
     """Score a formula by the code behind `predict`, whichever backend found it."""
-    model, loss, finalists, fitness, _, form = solution
+    model, loss, finalists, fitness, _, form, *_ = solution
     assert isinstance(model, FormulaModel)
     figures = measure(model, problem, loss)
     is_exact = figures["loss"] <= sum(problem.least_losses(loss))

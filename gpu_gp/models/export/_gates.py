@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from gpu_gp.errors import InputError
+from gpu_gp.models.model import BooleanModel
 from gpu_gp.primitives import ON_INTEGERS, OPERANDS, OPERATIONS, Operation
 from gpu_gp.programs.infix import Text
 from gpu_gp.programs.tokens import FIRST_INPUT, token_number
@@ -83,3 +84,11 @@ def port_names(forest: Forest) -> tuple[list[str], list[str], str]:
     names = list(ports)
     longest = max((len(name) for name in names if name.startswith("n_")), default=0)
     return names[: len(forest.inputs)], names[len(forest.inputs) :], f"n{'_' * longest}_"
+
+
+def caption(model: BooleanModel) -> str:
+    """Say in a line what a netlist is."""
+    if model.tolerance:
+        error = model.tolerance.max_error
+        return f"An approximate circuit, off by at most {error}, exported by gpu-gp."
+    return "A Boolean model, exported by gpu-gp."

@@ -3,18 +3,18 @@
 from functools import cache
 from itertools import combinations, product
 
-from gpu_gp.models.export._gates import Gate, port_names, wire
+from gpu_gp.models.export._gates import Gate, caption, port_names, wire
 from gpu_gp.models.model import BooleanModel
 
 IS_NETLIST = True
 
 
-def render(model: BooleanModel) -> list[str]:
+def render(model: BooleanModel, module: str = "model") -> list[str]:
     inputs, outputs, prefix = port_names(model.forest)
     false, true = f"{prefix}false", f"{prefix}true"
     gates, roots = wire(model.forest, [false, true, *inputs], prefix)
     used = {*roots, *(operand for gate in gates for operand in gate.operands)}
-    lines = ["# A Boolean model, exported by gpu-gp.", ".model model"]
+    lines = [f"# {caption(model)}", f".model {module}"]
     lines += [f".inputs {' '.join(inputs)}", f".outputs {' '.join(outputs)}"]
     lines += [f".names {false}"] if false in used else []
     lines += [f".names {true}", "1"] if true in used else []

@@ -2,29 +2,50 @@
 
 import re
 
-from gpu_gp.models.export._gates import port_names, wire
+from gpu_gp.models.export._gates import caption, port_names, wire
 from gpu_gp.models.model import BooleanModel
 
 # Every keyword of Verilog and SystemVerilog is in lower case, with no digit in second place.
 _SURELY_FREE = re.compile(r"(?![a-z][a-z_][a-z0-9_]*$)[A-Za-z_]\w*")
+_BIT = re.compile(r"([^\[\]]+)\[(0|[1-9]\d{0,8})\]")
 
 IS_NETLIST = True
 
 
-def render(model: BooleanModel) -> list[str]:
-    input_names, output_names, prefix = port_names(model.forest)
-    inputs, outputs = (list(map(_identifier, names)) for names in (input_names, output_names))
+def render(model: BooleanModel, module: str = "model") -> list[str]:
+    *sides, prefix = port_names(model.forest)
+    signals, ports = dict[str, str](), dict[str, str]()
+    for direction, names, others in ("input", *sides), ("output", *sides[::-1]):
+        buses = _buses(names, others)
+        for name in names:
+            bus, _, bit = name.rpartition("[")
+            if bus in buses:
+                left, right = sorted(buses[bus], reverse=bus not in model.rising_buses)
+                ports[_identifier(bus)] = f"{direction} [{left}:{right}]"
+            else:
+                ports[_identifier(name)] = direction
+            signals[name] = f"{_identifier(bus)}[{bit}" if bus in buses else _identifier(name)
+    inputs, outputs = ([signals[name] for name in names] for names in sides)
     gates, roots = wire(model.forest, ["1'b0", "1'b1", *inputs], prefix)
     return [
-        "// A Boolean model, exported by gpu-gp.",
-        f"module model({', '.join(inputs + outputs)});",
-        *(f"  input {name};" for name in inputs),
-        *(f"  output {name};" for name in outputs),
+        f"// {caption(model)}",
+        f"module {module if module == 'model' else _identifier(module)}({', '.join(ports)});",
+        *(f"  {kind} {name};" for name, kind in ports.items()),
         *(f"  wire {gate.name};" for gate in gates),
         *(f"  assign {gate.name} = {gate.formula};" for gate in gates),
         *(f"  assign {name} = {root};" for name, root in zip(outputs, roots, strict=True)),
         "endmodule",
     ]
+
+
+def _buses(names: list[str], others: list[str]) -> dict[str, tuple[int, int]]:
+    """Find the ports such as a[0] to a[3] that make up a whole bus, and give each bus's ends."""
+    bits: dict[str, list[int]] = {}
+    for found in filter(None, map(_BIT.fullmatch, names)):
+        bits.setdefault(found[1], []).append(int(found[2]))
+    taken = {*names, *(name.partition("[")[0] for name in others)}
+    whole = (bus for bus, x in bits.items() if bus not in taken and max(x) - min(x) == len(x) - 1)
+    return {bus: (min(bits[bus]), max(bits[bus])) for bus in whole}
 
 
 def _identifier(name: str) -> str:
