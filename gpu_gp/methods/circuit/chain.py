@@ -18,8 +18,8 @@ from gpu_gp.native.intrinsics import BLOCK_WORDS, aligned
 from gpu_gp.problems.cases import Cases, Words, to_bits, to_words
 from gpu_gp.problems.distance import Tolerance
 
-FIRST_SAMPLE_WORDS, FIRST_BATCH = 2 * BLOCK_WORDS, 8.0
-LEAST_CHECKING, MOST_CHECKING = 0.05, 0.3  # shares of the work; past them, the sample is resized
+GATES_PER_SAMPLE_PART, FIRST_BATCH = 300, 8.0
+LEAST_CHECKING, MOST_CHECKING = 0.35, 0.7  # shares of the work; past them, the sample is resized
 
 
 class Scored(NamedTuple):
@@ -41,7 +41,8 @@ class Chain(NamedTuple):
 
     @classmethod
     def at(cls, start: Scored, cases: Words) -> "Chain":
-        return cls(start, start, cases[:, :FIRST_SAMPLE_WORDS].copy())
+        words = CHECKED_WORDS * (1 + len(start.circuit.gates) // GATES_PER_SAMPLE_PART)
+        return cls(start, start, cases[:, :words].copy())
 
 
 def bounded(cases: Cases, tolerance: Tolerance | None) -> Words:
@@ -94,8 +95,8 @@ def annealed(
 
     sample, checking = goal.sample, effort["checking"][0] / max(effort["work"][0], 1)
     if checking > MOST_CHECKING and not is_whole:
-        sample = np.hstack([sample, goal.cases[:, words : 2 * words]])
-    elif checking < LEAST_CHECKING and words > FIRST_SAMPLE_WORDS and not is_whole:
+        sample = np.hstack([sample, goal.cases[:, words : words + CHECKED_WORDS]])
+    elif checking < LEAST_CHECKING and words > CHECKED_WORDS:
         sample = sample[:, :-CHECKED_WORDS]
     changes = {"sample": sample, "batch": float(effort["batch"][0])}
     return chain._replace(latest=scored(LATEST), best=scored(BEST), **changes), int(

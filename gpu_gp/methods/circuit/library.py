@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import product
 
 import numpy as np
@@ -17,9 +17,10 @@ from gpu_gp.methods.circuit.graph import (
     Costs,
 )
 from gpu_gp.methods.circuit.settings import CircuitSettings
-from gpu_gp.primitives import CONSTANTS, NOT, OPCODES, OPERATIONS, OR
+from gpu_gp.primitives import CONSTANTS, NOT, OPCODES, OPERATIONS
 from gpu_gp.programs.netlist import Netlist
-from gpu_gp.programs.wiring import Signal, Wiring
+from gpu_gp.programs.tree import Gate
+from gpu_gp.programs.vocabulary import Vocabulary
 
 CELLS = {
     "and": graph.AND,
@@ -32,7 +33,8 @@ CELLS = {
     "if": graph.IF,
 }
 NAMES = {cell: name for name, cell in CELLS.items()}
-FREE_INVERSIONS = {"aig": ("and", "not"), "xaig": ("and", "xor", "not")}
+AIG: dict[str, float] = {"and": 1, "not": 0}
+XAIG = AIG | {"xor": 1}
 # Functions of two signals, as truth tables of four bits.
 FALSE, A, B, TRUE = 0b0000, 0b1010, 0b1100, 0b1111
 
@@ -48,7 +50,7 @@ class Library:
         if settings.functions:
             areas = dict.fromkeys(settings.functions, 1.0) | (settings.areas or {})
             return cls(areas | {name: 0 for name in CONSTANTS if name in areas})
-        return cls(dict.fromkeys(FREE_INVERSIONS[settings.gates or "xaig"], 1.0) | {"not": 0})
+        return cls(AIG if settings.gates == "aig" else XAIG)
 
     @property
     def has_free_inverters(self) -> bool:
@@ -118,36 +120,35 @@ class Library:
 
     def netlist(self, circuit: Circuit, inputs: Sequence[str], outputs: Sequence[str]) -> Netlist:
         """Write a circuit with the library's own gates, its inverters among them."""
-        wiring = Wiring(inputs)
-        nodes, is_pretty = [wiring.false, *wiring.inputs], self.has_free_inverters
-        is_pretty &= "xor" in self.areas
+        first, gates, has_or = 2 + len(inputs), dict[Gate, int](), self.areas == XAIG
+        nodes = [0, *range(2, first)]
         flips = [0] * len(nodes)  # 1 where the signal in `nodes` is the node's complement
 
-        def gate(name: str, operands: Sequence[Signal]) -> Signal:
+        def gate(name: str, operands: Sequence[int]) -> int:
             if name in CONSTANTS:
-                return wiring.leaves[CONSTANTS.index(name)]
-            return wiring.gate(OPCODES[name], *operands)
+                return CONSTANTS.index(name)
+            return gates.setdefault((OPCODES[name], tuple(operands)), first + len(gates))
 
-        def signal(literal: int) -> Signal:
+        @cache
+        def signal(literal: int) -> int:
             if literal < 2:
                 return self.made(TRUE * literal, nodes[1], nodes[1], gate)
-            node = nodes[literal >> 1]
-            is_inverted = literal & 1 ^ flips[literal >> 1]
+            node, is_inverted = nodes[literal >> 1], literal & 1 ^ flips[literal >> 1]
             return self.made(TRUE ^ A, node, node, gate) if is_inverted else node
 
-        for cell, *literals in circuit.gates.tolist():
-            name, literals = NAMES[cell], literals[: 2 + (cell & 3 >= graph.MAJ)]
-            inverted = [x & 1 ^ flips[x >> 1] for x in literals]
-            flips.append(int(is_pretty and name == "and" and all(inverted)))
+        for cell, a, b, c in circuit.gates.tolist():
+            name = NAMES[cell]
+            flips.append(has_or and name == "and" and (a ^ flips[a >> 1]) & (b ^ flips[b >> 1]) & 1)
             if flips[-1]:  # an OR reads better than an AND with three inversions
-                nodes.append(wiring.gate(OR, *(signal(x ^ 1) for x in literals)))
+                nodes.append(gate("or", (signal(a ^ 1), signal(b ^ 1))))
             elif name in self.areas:
-                nodes.append(gate(name, list(map(signal, literals))))
+                nodes.append(gate(name, [*map(signal, (a, b, c)[: 2 + (cell & 3 >= graph.MAJ)])]))
             else:
                 table = OPERATIONS[OPCODES[name]].apply(A, B)
-                nodes.append(self.made(table, signal(literals[0]), signal(literals[1]), gate))
-        roots = [wiring.leaves[x] if x < 2 else signal(x) for x in circuit.outputs.tolist()]
-        return wiring.netlist(outputs, roots, self.has_free_inverters)
+                nodes.append(self.made(table, signal(a), signal(b), gate))
+        roots = [x if x < 2 else signal(x) for x in circuit.outputs.tolist()]
+        vocabulary = Vocabulary(tuple(inputs))
+        return Netlist(vocabulary, outputs, list(gates), roots, self.has_free_inverters)
 
     def circuit(self, netlist: Netlist) -> Circuit | None:
         """Rebuild a netlist gate by gate, if this library can. Its own gates stay as they are."""

@@ -33,12 +33,12 @@ from gpu_gp.problems.proof import Prover, provers
 from gpu_gp.programs.netlist import Netlist
 from gpu_gp.records import Record
 
-MOST_WORK, MOST_SWEEPS = 6e7, 100  # of a circuit in a generation; a sweep is a move for each gate
+MOST_WORK, MOST_SWEEPS = 9e7, 100  # of a circuit in a generation; a sweep is a move for each gate
 FIRST_LENGTH, LENGTH_PER_GATE = 2, 4  # of an epoch, in generations
 HEAT, COOL, HOT, COLD = 12.0, 0.6, 1.6, 0.25  # a temperature is HEAT over the root of the gates
 SELECTING = 0.7  # the share of an epoch after which the best circuit takes the others' places
 FRONT_PERIOD = 16  # one generation in so many lowers the depth of circuits on the front
-LARGEST_ON_FRONT = 2  # times the best circuit's cost
+LARGEST_START, LARGEST_ON_FRONT = 1.6, 2  # times the best circuit's cost
 WIDE_WORDS, MOST_COUNTEREXAMPLE_WORDS, MOST_DIAGRAM_NODES = 128, 128, 2**19
 LEAST_REACH = 1e-4
 STRETCH = 2.5  # with less time left than this many epochs would take, one epoch takes it all
@@ -77,9 +77,10 @@ class CircuitSearch:
                 break
         distinct = {each.circuit.gates.tobytes(): each for each in found}.values()
         ranked = sorted(distinct, key=lambda each: each.rank(self.max_depth))
-        chains = [Chain.at(each, self._cases) for each in ranked]
+        most = LARGEST_START * ranked[0].cost + 40 * UNIT
+        chains = [Chain.at(each, self._cases) for each in ranked if each.cost <= most]
         state = State(chains, self._front(ranked), self._cases[:, :0])
-        is_stuck = not self._can_prove(ranked[0], rng)
+        is_stuck = bool(self.problem.wide) and not self._can_prove(ranked[0], rng)
         if is_stuck:
             warn("this function's decision diagram is too large, so no change could be proved")
         return self._generation(state, len(found))._replace(is_done=is_stuck)

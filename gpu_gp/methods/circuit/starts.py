@@ -21,7 +21,7 @@ from gpu_gp.programs.wiring import Signal, Wiring
 MOST_TABLE_BITS = 2**24
 MOST_CUBES = 2000  # while there are other starts
 MOST_FACTORED_CUBES, MOST_FACTORED_INPUTS = 2**14, 500
-LARGEST_RATIO = 3  # of a diagram to the smallest circuit so far
+LARGEST_RATIO = 1.6  # of a diagram to the smallest circuit so far
 Recipe = Callable[[Wiring, np.random.Generator], list[Signal] | None]
 
 
@@ -124,7 +124,7 @@ class Starts:
     ) -> list[Signal]:
         assert self._tables
         ones, allowed = self._tables
-        most = MOST_FACTORED_CUBES if self.is_shallow or self._smallest == np.inf else MOST_CUBES
+        most = int(min(MOST_FACTORED_CUBES, np.inf if self.is_shallow else self._smallest / 2 + 20))
         covers = []
         for bounds in zip(*((~allowed, ~ones) if is_inverted else (ones, allowed)), strict=True):
             covers.append(irredundant_cover(*bounds, most))  # type: ignore[call-arg]
