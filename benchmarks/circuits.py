@@ -1,7 +1,7 @@
-"""Every PLA file in the folder given, over 5 seeds, beside Berkeley's ABC.
+"""Bare runs on each PLA file in a folder, and on adders and a multiplier, beside Berkeley's ABC.
 
-Both circuits are counted in two-input AND gates, after the same ABC script. ABC refuses some
-layouts, so it gets each file's on-set in a plain one.
+`python benchmarks/circuits.py FOLDER`. ABC runs &deepsyn for 2 s. It refuses some layouts, so it
+gets each file's on-set in a plain one.
 """
 
 import re
@@ -10,21 +10,36 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from statistics import median
 
 import gpu_gp
 
 ABC = shutil.which("berkeley-abc") or shutil.which("yosys-abc") or "abc"
-SCRIPT = "strash; dc2; dc2; print_stats"
+# &deepsyn calls this script of ABC's abc.rc, which Debian's build does not load.
+ALIASES = (
+    'alias compress2rs "balance -l; resub -K 6 -l; rewrite -l; resub -K 6 -N 2 -l; refactor -l; '
+    "resub -K 8 -l; balance -l; resub -K 8 -N 2 -l; rewrite -l; resub -K 10 -l; rewrite -z -l; "
+    "resub -K 10 -N 2 -l; balance -l; resub -K 12 -l; refactor -z -l; resub -K 12 -N 2 -l; "
+    'rewrite -z -l; balance -l"'
+)
+ARITHMETIC = {
+    "adder4": "input [3:0] a, b, input c, output [4:0] y); assign y = a + b + c",
+    "multiplier4": "input [3:0] a, b, output [7:0] y); assign y = a * b",
+    "adder16": "input [15:0] a, b, output [16:0] y); assign y = a + b",
+}
 
 
-def and_gates(text, suffix):
+def abc(script, files):
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, f"circuit{suffix}").write_text(text)
-        words = [ABC, "-c", f"read circuit{suffix}; {SCRIPT}"]
-        return int(
-            re.search(r"and = *(\d+)", subprocess.check_output(words, cwd=folder, text=True))[1]
-        )
+        for name, content in files.items():
+            Path(folder, name).write_bytes(content)
+        return subprocess.check_output([ABC, "-c", script], cwd=folder, text=True)
+
+
+def deepsyn(reading, files, seconds):
+    script = (
+        f"{ALIASES}; {reading}; strash; dc2; &get; &deepsyn -T {seconds:.0f}; &put; print_stats"
+    )
+    return int(re.findall(r"and = *(\d+)", abc(script, files))[-1])
 
 
 def plain_layout(path, inputs, outputs):
@@ -37,17 +52,26 @@ def plain_layout(path, inputs, outputs):
     return f".i {inputs}\n.o {outputs}\n{body}.e\n"
 
 
+def compare(path):
+    aig, xaig = (gpu_gp.run(path, gates=gates, seed=1) for gates in ("aig", "xaig"))
+    shape = len(aig.model.inputs), len(aig.model.outputs)
+    if path.suffix == ".pla":
+        name, text = "f.pla", plain_layout(path, *shape)
+    else:
+        name, text = "f.blif", gpu_gp.run(path, generations=0).model.export("blif")
+    row = [path.stem, *shape, aig.proved and xaig.proved, xaig.gates, f"{xaig.seconds:.1f}"]
+    row += [aig.gates, f"{aig.seconds:.1f}", deepsyn(f"read {name}", {name: text.encode()}, 2)]
+    print(f"| {' | '.join(map(str, row))} |", flush=True)
+
+
 def main(folder):
-    print("| file | inputs | outputs | proved | median s | slowest s | gates | ANDs | ABC's ANDs |")
+    print("| file | inputs | outputs | proved | XAIG | seconds | AIG | seconds | ABC's AIG |")
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, text in ARITHMETIC.items():
+            (path := Path(scratch, f"{name}.v")).write_text(f"module m({text}; endmodule")
+            compare(path)
     for path in sorted(folder.glob("*.pla")):
-        runs = gpu_gp.run_many(path, runs=5, seed=1)
-        shape = (len(runs[0].model.inputs), len(runs[0].model.outputs))
-        seconds = [x.seconds for x in runs]
-        ours = [and_gates(run.model.export("blif", allow_inexact=True), ".blif") for run in runs]
-        row = [path.stem, *shape, sum(run.proved for run in runs)]
-        row += [f"{median(seconds):.2f}", f"{max(seconds):.2f}", median(run.gates for run in runs)]
-        row += [median(ours), and_gates(plain_layout(path, *shape), ".pla")]
-        print(f"| {' | '.join(map(str, row))} |", flush=True)
+        compare(path)
 
 
 if __name__ == "__main__":

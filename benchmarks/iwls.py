@@ -8,24 +8,14 @@ gates. `abc` runs ABC's &deepsyn instead, a function on each core. ABC's cec che
 import csv
 import gzip
 import os
-import re
-import subprocess
 import sys
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import fmean
 
-from circuits import ABC
+from circuits import abc, deepsyn
 
 import gpu_gp
-
-
-def abc(script, files):
-    with tempfile.TemporaryDirectory() as folder:
-        for name, content in files.items():
-            Path(folder, name).write_bytes(content)
-        return subprocess.check_output([ABC, "-c", script], cwd=folder, text=True)
 
 
 def table(path):
@@ -36,20 +26,19 @@ def ours(path, seconds, gates):
     run = gpu_gp.run(path, gates=gates, time_limit=seconds, seed=int(os.environ.get("SEED", 1)))
     files = {"f.truth": table(path), "f.aig": run.model.export("aiger")}
     assert run.proved and "are equivalent" in abc("read_truth -xf f.truth; cec -n f.aig", files)
-    return run.gates, f"depth {run.depth}, {run.evaluations / run.seconds:,.0f} moves/s, {run.seconds:.1f} s"
+    return run.gates, f"{run.evaluations / run.seconds:,.0f} moves/s, {run.seconds:.1f} s"
 
 
-def deepsyn(path, seconds, _):
-    script = "read_truth -xf f.truth; collapse; sop; strash; dc2; &get"
-    text = abc(f"{script}; &deepsyn -T {seconds:.0f}; &put; print_stats", {"f.truth": table(path)})
-    return int(re.findall(r"and = *(\d+)", text)[-1]), ""
+def theirs(path, seconds, _):
+    reading = "read_truth -xf f.truth; collapse; sop"
+    return deepsyn(reading, {"f.truth": table(path)}, seconds), ""
 
 
 def main(folder, seconds, gates, *names):
     with Path(folder, "best.csv").open() as file:
         rows = [row for row in csv.DictReader(file) if not names or row["name"] in names]
     paths, scores = [next(Path(folder).glob(f"{row['name']}.truth*")) for row in rows], []
-    search, column = (deepsyn, "best_aig") if gates == "abc" else (ours, f"best_{gates}")
+    search, column = (theirs, "best_aig") if gates == "abc" else (ours, f"best_{gates}")
     with ThreadPoolExecutor(os.cpu_count() if gates == "abc" else 1) as pool:
         found = pool.map(lambda path: search(path, float(seconds), gates), paths)
         for row, (count, more) in zip(rows, found, strict=True):

@@ -19,10 +19,10 @@ class Problem(ABC):  # noqa: B024 (every kind of problem counts as an instance)
 
     @staticmethod
     def from_file(path: FileName, **options: Any) -> AnyProblem:
-        """Read a table or a PLA file.
+        """Read a table, a PLA file or a circuit.
 
         Args:
-            path: A delimited text file, a spreadsheet, or a file whose name ends in `.pla`.
+            path: A delimited text file, a spreadsheet, or a circuit such as `.pla` or `.v`.
             **options: The table options of `gpu-gp run`, such as `target`, `ignore` and `missing`.
 
         Returns:

@@ -1,4 +1,4 @@
-"""Boolean functions that are given by a rule, cubes or gates, and so have an answer for any case."""
+"""Boolean functions given by a rule, cubes or gates, which have an answer for any case."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence

@@ -11,14 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 from oxidd.bcdd import BCDDFunction, BCDDManager
-from oxidd.util import BooleanOperator
-from oxidd.util import DDMemoryError as OverBudget
+from oxidd.util import BooleanOperator, DDMemoryError
 
 from gpu_gp.problems.cases import Bits, Cases, leaves_of
 from gpu_gp.problems.definition import Definition
 from gpu_gp.problems.distance import Tolerance, wrong_cases
 from gpu_gp.programs.tree import Tree
 
+OverBudget = DDMemoryError
 MOST_DIAGRAM_NODES = 2**22
 NODES_PER_CACHED_OPERATION = 32
 COLLECTING, GIVING_UP, CAPACITY = 1.25, 1.8, 2  # nodes, live or dead, as multiples of the budget

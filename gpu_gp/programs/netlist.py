@@ -139,7 +139,7 @@ class Netlist(Forest):
         return Tree(tuple(reversed(tokens)), self.vocabulary)
 
     @cached_property
-    def trees(self) -> tuple[Tree, ...]:  # type: ignore[override]
+    def trees(self) -> tuple[Tree, ...]:
         return tuple(map(self.tree, range(len(self.outputs))))
 
     def __str__(self) -> str:
@@ -151,7 +151,7 @@ class Netlist(Forest):
         first, prefix = self.first_gate, "n"
         while any(x.lower().rstrip("0123456789") == prefix for x in (*self.inputs, *self.outputs)):
             prefix += "_"
-        uses, lines = self._uses(self.roots), []
+        uses, lines = self._uses(self.roots), list[str]()
         texts = {at: self.vocabulary.spelling(FIRST_LEAF + at) for at in range(first)}
         for signal, (opcode, operands) in reversed(list(enumerate(self.gates, first))):
             if opcode == NOT:

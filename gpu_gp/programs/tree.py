@@ -247,7 +247,7 @@ def with_name(text: str) -> tuple[str | None, str]:
 
 
 def assignments(text: str) -> tuple[str, list[str], list[str]]:
-    """Split text at its `name = program` lines into what comes before, the names and the programs."""
+    """Return what precedes a text's `name = program` lines, their names and their programs."""
     before, *parts = _OUTPUT_NAME.split(text)
     return before, [unspell(name) for name in parts[::2]], parts[1::2]
 

@@ -89,7 +89,9 @@ def read(path: FileName) -> Reference:
             advice = REFUSED.get(keyword, "it is unknown or incomplete")
             raise InputError(f"line {line}: {brief(keyword)} cannot be read; {advice}")
     check_outputs(len(ports[".outputs"]))
-    return Reference(*(_netlist(x, *ports.values(), at > 0) for at, x in enumerate(networks[:2])))
+    inputs, outputs = ports.values()
+    netlist, *free = (_netlist(x, inputs, outputs, at > 0) for at, x in enumerate(networks))
+    return Reference(netlist, free[0] if free else None)
 
 
 def _netlist(

@@ -2,7 +2,8 @@
 
 import operator
 from collections.abc import Iterator
-from typing import Any
+from itertools import cycle, islice
+from typing import Any, NoReturn
 
 import pyslang
 from pyslang import ast, parsing, syntax
@@ -78,7 +79,7 @@ class _Module:
     def fault(self, cause: str) -> InputError:
         return InputError(f"line {self.line}: {cause}")
 
-    def refuse(self, part: Any) -> Any:
+    def refuse(self, part: Any) -> NoReturn:
         what = brief(" ".join(str(part.syntax or part.kind.name).split()))
         raise self.fault(f"{what} is not structural; synthesise it to gates and assignments first")
 
@@ -197,7 +198,7 @@ class _Module:
         if kind == "Concatenation":
             return [bit for each in list(expression.operands)[::-1] for bit in self.value(each)]
         if kind == "Replication":
-            return (self.value(expression.concat) * width)[:width]
+            return list(islice(cycle(self.value(expression.concat)), width))
         if kind == "ConditionalOp":
             test = wiring.joined("or", self.value(expression.conditions[0].expr))
             pairs = zip(self.value(expression.left), self.value(expression.right), strict=True)

@@ -62,9 +62,9 @@ def score(
             each = replace(each, outputs=[x for x in each.outputs if not scores[x].errors])
             proofs = each.check(forest.values, 1, generator(0)) if each.outputs else []
             for output, (proved, found) in zip(each.outputs, proofs, strict=True):
-                example = _describe(found, 0, problem, output) if found else None
+                case = _describe(found, 0, problem, output) if found else None
                 cared = scores[output].cases + bool(found)
-                scores[output] = Score(int(bool(found)), cared, proved, example)
+                scores[output] = Score(int(bool(found)), cared, proved, case)
     return list(scores.values())
 
 

@@ -132,7 +132,7 @@ class Evaluation:
 
     @property
     def size(self) -> int:
-        """The number of nodes; for a circuit, of gates; for a listing, of instructions and registers."""
+        """The number of nodes, of a circuit's gates, or of a listing's instructions and registers."""
         return self.model.size
 
     @property
@@ -236,7 +236,8 @@ def _on_bits(
         scores = [seen._replace(proved=all_cases.proved) for seen, all_cases in pairs]
     seen, total = Score.total(scores), Score.total(overall)
     tested = total if test is problem else None
-    tested = tested or (test and Score.total(score(forest, test, backend, tolerance)))
+    if test and not tested:
+        tested = Score.total(score(forest, test, backend, tolerance))
     labels = tuple(problem.labels.get(name, (0, 1)) for name in problem.outputs)
     known_wrong = bool(total.errors or (tested and tested.errors))
     outputs = [

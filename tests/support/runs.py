@@ -10,7 +10,11 @@ SEARCHES = {
     "fixed": ("mux11", {"population": 60}),
     "lexicase": ("mux11", {"population": 60, "selection": "lexicase"}),
     "race": ("mux37", {"population": 100}),
-    "outputs": (str(EXAMPLES / "adder.csv"), {"target": ["sum", "carry"], "functions": "and"}),
+    "outputs": (
+        str(EXAMPLES / "adder.csv"),
+        {"target": ["sum", "carry"], "functions": "and", "method": "tree"},
+    ),
+    "circuit": (str(EXAMPLES / "adder.csv"), {"target": ["sum", "carry"], "gates": "aig"}),
     "plain-numbers": ("sunspots", {"preset": "koza", "population": 40}),
     "formula": ("sunspots", {"method": "tree", "population": 40, "max_nodes": 15}),
     "classes": (GENOTYPES, {"population": 40, "max_nodes": 15, "holdout": 0.3}),

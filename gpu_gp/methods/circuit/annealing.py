@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from gpu_gp.methods.circuit.graph import (
     CARE,
+    DROPPED,
     MOST_NEW_GATES,
     NONE,
     ONES,
@@ -25,6 +26,7 @@ from gpu_gp.methods.circuit.graph import (
     scratch,
     select,
     set_level,
+    signed,
     simulate,
     sweep,
     unpack,
@@ -38,13 +40,15 @@ from gpu_gp.problems.cases import Words
 
 DEPENDENT, REWIRED, CHANGED = 1, 2, 4  # a node's marks
 UNBOUNDED = 2**30
+LEVEL_WORTH = 2 * UNIT  # to a gate that is too deep
+UNSHARED_VISITS = 0.3  # a gate with one reader also gets moves when that one is visited
 CHECKED_WORDS = 2 * BLOCK_WORDS  # at a time, so that the tables stay in the first cache
 
 
 class Goal(NamedTuple):
     """What a circuit must do.
 
-    Its cases are rows of words: false, the inputs, the least value of each output, and the greatest.
+    Its cases are rows of words: false, the inputs, each output's least value, and its greatest.
     """
 
     cases: Words
@@ -78,7 +82,7 @@ def _set_aside(graph: Graph, place: int) -> None:
             gate = graph.nodes[node]
             mark = marks[gate["a"] >> 1] | marks[gate["b"] >> 1] | marks[gate["c"] >> 1]
             marks[node] = mark
-            depending |= np.int64(mark) << np.int64(at)
+            depending |= signed(mark) << signed(at)
         count = select(found, count, order, start, depending)
         kept = select(order, kept, order, start, ~depending & (2 << length - 1) - 1)
     for at in range(count):
@@ -154,21 +158,21 @@ def _replace(graph: Graph, node: int, temperature: float, deepest: int) -> int:
     The move may not take the gate past the level `deepest`. If it is already past, a lower level
     is worth some area.
     """
-    counts, nodes, dropped = graph.counts[0], graph.nodes, graph.lists[4]
+    counts, nodes, dropped = graph.counts[0], graph.nodes, graph.lists[DROPPED]
     for at in range(0, graph.words, BLOCK_WORDS):
         care = load_block(graph.tables, scratch(graph, CARE) + at)
         store(graph.tables, scratch(graph, ONES) + at, care & block_of(graph, 2 * node, at))
         store(graph.tables, scratch(graph, ZEROS) + at, care & block_of(graph, 2 * node + 1, at))
     plain, inverted, level = (
-        np.int64(graph.uses[2 * node]),
-        np.int64(graph.uses[2 * node + 1]),
+        signed(graph.uses[2 * node]),
+        signed(graph.uses[2 * node + 1]),
         nodes[node]["level"],
     )
     saved = -count_uses(graph, 2 * node, -plain, -inverted)
     room = saved - int(temperature * UNIT * math.log(1 - uniform(graph.stream)))
     counts["limit"] = max(deepest, level)
     if level > deepest and uniform(graph.stream) < 0.5:
-        counts["limit"], room = level - 1, room + int(graph.tune[9] * UNIT)
+        counts["limit"], room = level - 1, room + LEVEL_WORTH
     for place in range(counts["dropped"] - 1, 0, -1):
         gate = nodes[dropped[place]]
         price = nodes[gate["a"] >> 1]["price"] + nodes[gate["b"] >> 1]["price"]
@@ -177,34 +181,22 @@ def _replace(graph: Graph, node: int, temperature: float, deepest: int) -> int:
     literal = draw(graph, node, room)
     for place in range(counts["dropped"]):
         nodes[dropped[place]]["price"] = 0
-    attempt, sign = literal, 1
-    while True:  # adds the new uses; and if they cost too much, takes them away and adds the old
-        target = 2 * node if attempt == NONE else attempt
-        spent = count_uses(graph, target, sign * plain, sign * inverted)
-        if attempt == NONE:
-            break
-        if sign < 0:
-            attempt, sign = NONE, 1
-        elif spent > room or (
-            deepest < UNBOUNDED
-            and max(
-                level_of(graph, attempt) * (plain > 0),
-                level_of(graph, attempt ^ 1) - (graph.costs.literals[3] > 0),
-            )
-            > counts["limit"]
-        ):
-            sign = -1
-        else:
+    if literal != NONE:
+        spent = count_uses(graph, literal, plain, inverted)
+        levels = level_of(graph, literal), level_of(graph, literal ^ 1) - level_of(graph, 1)
+        level = max(levels[0] * (plain > 0), levels[1] * (inverted > 0))
+        if spent <= room and (level <= counts["limit"] or deepest == UNBOUNDED):
             for place in range(ordered, counts["ordered"]):
                 simulate(graph, graph.order[place], graph.order[place] * graph.stride)
-            _redirect(graph, node, attempt, plain + inverted)
+            _redirect(graph, node, literal, plain + inverted)
             counts["cost"] += spent - saved
             graph.marks[node], graph.free[counts["free"]] = 0, node
             counts["free"] += 1
-            return attempt
-    while counts["ordered"] > ordered:
-        counts["ordered"] -= 1
-        counts["free"] += 1
+            return literal
+        count_uses(graph, literal, -plain, -inverted)
+    count_uses(graph, 2 * node, plain, inverted)
+    counts["free"] += counts["ordered"] - ordered
+    counts["ordered"] = ordered
     return 2 * node
 
 
@@ -254,8 +246,8 @@ def _visit(graph: Graph, goal: Goal, temperature: float) -> tuple[int, int]:
     counts, stream = graph.counts[0], graph.stream
     while True:
         place = graph.first_gate + below(stream, counts["ordered"] - graph.first_gate)
-        node = np.int64(graph.order[place])
-        if uses_of(graph, node) > 1 or uniform(stream) < graph.tune[10]:
+        node = signed(graph.order[place])
+        if uses_of(graph, node) > 1 or uniform(stream) < UNSHARED_VISITS:
             break
     deepest = goal.max_depth - graph.nodes[node]["height"] * (goal.max_depth < UNBOUNDED)
     _set_aside(graph, place)
@@ -277,7 +269,7 @@ def _visit(graph: Graph, goal: Goal, temperature: float) -> tuple[int, int]:
         sides, is_moved, node = (gate["a"], gate["b"]), reader != node, NONE
         for literal in sides[side], sides[1 - side]:
             if literal >> 1 >= graph.first_gate and uses_of(graph, literal >> 1) == 1:
-                node = np.int64(literal >> 1)
+                node = signed(literal >> 1)
                 lower = 1 + level_of(graph, literal) - graph.nodes[node]["level"]
         if is_moved or node != NONE:
             sweep(graph, node)

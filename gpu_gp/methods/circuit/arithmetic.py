@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import combinations
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,7 +53,8 @@ def _by_count[Cells: NDArray[np.generic]](
     """Put the two bits of a count, as the last axes, in place of the three axes that it counts."""
     moved = np.moveaxis(table, [first + axis for axis in triple], (-3, -2, -1))
     places = ((np.arange(4) > at) ^ flip for at, flip in enumerate(triple.values()))
-    return moved[..., *places].reshape(*moved.shape[:-3], 2, 2)  # type: ignore[return-value]
+    a, b, c = places
+    return cast(Cells, moved[..., a, b, c].reshape(*moved.shape[:-3], 2, 2))
 
 
 def polynomial(table: Bits, signals: Sequence[Signal], most_terms: int) -> list[Signal] | None:

@@ -98,7 +98,5 @@ def annealed(
         sample = np.hstack([sample, goal.cases[:, words : words + CHECKED_WORDS]])
     elif checking < LEAST_CHECKING and words > CHECKED_WORDS:
         sample = sample[:, :-CHECKED_WORDS]
-    changes = {"sample": sample, "batch": float(effort["batch"][0])}
-    return chain._replace(latest=scored(LATEST), best=scored(BEST), **changes), int(
-        effort["moves"][0]
-    )  # type: ignore[arg-type]
+    batch, moves = float(effort["batch"][0]), int(effort["moves"][0])
+    return Chain(scored(LATEST), scored(BEST), sample, batch, chain.reach), moves

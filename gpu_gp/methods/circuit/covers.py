@@ -1,4 +1,4 @@
-"""Circuits from sums of products. A cube is a set of literals: twice an input, plus 1 if negated."""
+"""Circuits from sums of products. A cube is a set of literals, each 2 x input + negated."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -26,12 +26,12 @@ def irredundant_cover(ones: Bits, allowed: Bits, most: int) -> list[Cube]:
             cubes.extend([cube] * bool(least))
             if len(cubes) > most:
                 raise TooManyCubes
-            return everything * bool(least)
+            return int(everything) if least else 0
         (l0, l1), (g0, g1) = ((x & (1 << half) - 1, x >> half) for x in (least, greatest))
         low = cover(l0 & ~g1, g0, axis + 1, cube | {2 * axis + 1})
         high = cover(l1 & ~g0, g1, axis + 1, cube | {2 * axis})
         both = cover(l0 & ~low | l1 & ~high, g0 & g1, axis + 1, cube)
-        return low | both | (high | both) << half
+        return int(low | both | (high | both) << half)
 
     bounds = (np.packbits(each, bitorder="little").tobytes() for each in (ones, allowed))
     cover(*(int.from_bytes(each, "little") for each in bounds), 0, frozenset())  # type: ignore[call-arg, arg-type]

@@ -4,6 +4,7 @@ Node 0 is false, the inputs follow, and then the gates. A literal is twice a nod
 inverted. A table holds a bit for each case, and is named by its offset in `Graph.tables`.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,10 +29,11 @@ INVERTS_OPERANDS, INVERTS_OUTPUT = 4, 8
 UNIT = 1000  # the area of the smallest gate
 UNAVAILABLE = 10**9  # the area of what the library cannot make
 NONE = -1
-MOST_NEW_GATES = 8  # in one move
+MOST_NEW_GATES = 4  # in one move
 
 # The scratch tables: where a new gate must be 0 and 1, parts of those, and both together.
 ZEROS, ONES, REST, OTHER, CARE, SETS = range(6)
+PARTNERS, PIVOTS, CHAIN, DROPPED, LISTS = range(2, 7)  # scratch lists, after one for each side
 NODE = np.dtype(
     [(name, np.uint32) for name in ("cell", "a", "b", "c", "table")]
     + [(name, np.int32) for name in ("level", "height", "price")]
@@ -40,6 +42,7 @@ COUNTS = np.dtype(
     [(name, np.int64) for name in ("ordered", "free", "dependents", "cost", "dropped", "limit")]
 )
 Literals = NDArray[np.uint32]
+signed: Callable[[Any], int] = np.int64  # Numba makes a float of signed and unsigned mixed
 
 
 class Circuit(NamedTuple):
@@ -65,7 +68,7 @@ class Graph(NamedTuple):
     dependents: Literals  # during a move, those that were taken out of `order`, last one first
     free: Literals  # the nodes that are not in use
     marks: NDArray[np.uint8]  # by node; all 0 between moves
-    lists: Literals  # (5, 2 * nodes), scratch
+    lists: Literals  # (LISTS, 2 * nodes), scratch
     hashes: NDArray[np.int64]  # scratch, with a length that is a power of 2
     counts: NDArray[Any]  # one of COUNTS
     tables: Words  # each node's, each node's with one gate inverted, and the scratch tables
@@ -74,10 +77,6 @@ class Graph(NamedTuple):
     first_gate: int
     costs: Costs
     stream: Stream
-    tune: NDArray[np.float64]
-
-
-TUNE = np.array([0.5, 6, 3, 0.7, 0.5, 0.5, 0.25, 0.5, 0.9, 2, 0.3, 0.2, 0, 0, 0, 0])
 
 
 def empty_graph(inputs: int, gates: int, outputs: int, words: int, costs: Costs) -> Graph:
@@ -86,17 +85,22 @@ def empty_graph(inputs: int, gates: int, outputs: int, words: int, costs: Costs)
     stride = words | BLOCK_WORDS  # an odd number of cache lines spreads the tables over the cache
     order, dependents, free = np.zeros((3, size), np.uint32)
     return Graph(
-        *(np.zeros(size, NODE), np.zeros(2 * size, np.int32), np.zeros(outputs, np.uint32)),
-        *(
-            order,
-            dependents,
-            free,
-            np.zeros(size, np.uint8),
-            np.zeros((5, 2 * size + 2), np.uint32),
-        ),
-        *(np.zeros(4 << size.bit_length(), np.int64), np.zeros(1, COUNTS)),
-        aligned(((2 * size + SETS) * stride,), np.uint64),
-        *(words, stride, 1 + inputs, costs, new_stream(), TUNE),
+        nodes=np.zeros(size, NODE),
+        uses=np.zeros(2 * size, np.int32),
+        outputs=np.zeros(outputs, np.uint32),
+        order=order,
+        dependents=dependents,
+        free=free,
+        marks=np.zeros(size, np.uint8),
+        lists=np.zeros((LISTS, 2 * size + 2), np.uint32),
+        hashes=np.zeros(4 << size.bit_length(), np.int64),
+        counts=np.zeros(1, COUNTS),
+        tables=aligned(((2 * size + SETS) * stride,), np.uint64),
+        words=words,
+        stride=stride,
+        first_gate=1 + inputs,
+        costs=costs,
+        stream=new_stream(),
     )
 
 
@@ -125,7 +129,7 @@ def select(into: Literals, count: int, source: Literals, start: int, chosen: int
 @inlined
 def all_bits(bit: int) -> Any:
     """Return a block of ones if the lowest bit is set, and else of zeros."""
-    return repeat_block(np.uint64(-(np.int64(bit) & 1)))
+    return repeat_block(np.uint64(-(signed(bit) & 1)))
 
 
 @inlined
@@ -193,9 +197,9 @@ def set_level(graph: Graph, node: int) -> None:
 def count_uses(graph: Graph, literal: int, plain: int, inverted: int) -> int:
     """Add uses of a literal and of its complement, or take some away, and return the cost's change.
 
-    Gates that this brings into use, or out of it, are listed in the last of `graph.lists`.
+    Gates that this brings into use, or out of it, are listed in DROPPED, each before its operands.
     """
-    uses, changed, step = graph.uses, graph.lists[4], 1 if plain + inverted > 0 else -1
+    uses, changed, step = graph.uses, graph.lists[DROPPED], 1 if plain + inverted > 0 else -1
     change = count = done = 0
     operands, amounts = (literal, literal ^ 1, literal), (plain, inverted, 0)
     while True:
@@ -213,17 +217,17 @@ def count_uses(graph: Graph, literal: int, plain: int, inverted: int) -> int:
             return step * change
         gate, done = graph.nodes[changed[done]], done + 1
         change += graph.costs.areas[gate["cell"]]
-        operands = np.int64(gate["a"]), np.int64(gate["b"]), np.int64(gate["c"])
+        operands = signed(gate["a"]), signed(gate["b"]), signed(gate["c"])
         amounts = step, step, step * (gate["cell"] & 3 >= MAJ)
 
 
 @inlined
 def new_gate(graph: Graph, kind: int, a: int, b: int, c: int) -> int:
     """Add a gate that is not yet in use, and return the literal that is `kind` of the operands."""
-    counts, costs, cell = graph.counts[0], graph.costs, np.int64(graph.costs.cells[kind, 1])
+    counts, costs, cell = graph.counts[0], graph.costs, signed(graph.costs.cells[kind, 1])
     least = 4 * UNAVAILABLE
     for _ in range(2 * (costs.cells[kind, 0] > 1)):
-        other = np.int64(costs.cells[kind, 1 + below(graph.stream, costs.cells[kind, 0])])
+        other = signed(costs.cells[kind, 1 + below(graph.stream, costs.cells[kind, 0])])
         inverters = (not graph.uses[a ^ other >> 2 & 1]) * (a ^ other >> 2) & 1
         inverters += (not graph.uses[b ^ other >> 2 & 1]) * (b ^ other >> 2) & 1
         area = costs.areas[other] + inverters * costs.literals[3]
@@ -277,7 +281,7 @@ def unpack(graph: Graph, circuit: Circuit, gates: int, cases: Words) -> None:
             simulate(graph, node, gate["table"])
     for at in range(len(graph.outputs)):
         graph.outputs[at] = literal = circuit.outputs[at]
-        counts["cost"] += count_uses(graph, np.int64(literal), 1, 0)
+        counts["cost"] += count_uses(graph, signed(literal), 1, 0)
 
 
 @inlined

@@ -174,8 +174,8 @@ class _Mapping:
         if not self.has_inverter and any(each & 1 and each > 1 for each in outputs):
             raise KeyError
         needed = {each >> 1 for each in outputs}
-        for (_, *operands), literal in reversed(self.gates.items()):
-            needed.update(each >> 1 for each in operands if literal >> 1 in needed)
+        for gate, literal in reversed(self.gates.items()):
+            needed.update(each >> 1 for each in gate[1:] if literal >> 1 in needed)
         kept = np.array(sorted(needed.union(range(self.first))))
         places = np.zeros(2 * (self.first + len(self.gates)), np.uint32)
         places[(2 * kept[:, None] + [0, 1]).ravel()] = np.arange(2 * len(kept))

@@ -18,6 +18,7 @@ from gpu_gp.engine.loop import Generation, Statistics
 from gpu_gp.engine.stored import Stored, require
 from gpu_gp.errors import warn
 from gpu_gp.methods.circuit.annealing import UNBOUNDED, Goal, work_of_move
+from gpu_gp.methods.circuit.balancing import balanced
 from gpu_gp.methods.circuit.chain import Chain, Scored, annealed, bounded, in_blocks
 from gpu_gp.methods.circuit.graph import UNAVAILABLE, UNIT, Circuit
 from gpu_gp.methods.circuit.library import Library
@@ -35,7 +36,7 @@ from gpu_gp.records import Record
 
 MOST_WORK, MOST_SWEEPS = 9e7, 100  # of a circuit in a generation; a sweep is a move for each gate
 FIRST_LENGTH, LENGTH_PER_GATE = 2, 4  # of an epoch, in generations
-HEAT, COOL, HOT, COLD = 12.0, 0.6, 1.6, 0.25  # a temperature is HEAT over the root of the gates
+HEAT, COOL, HOT, COLD = 17.0, 0.6, 1.6, 0.25  # a temperature is HEAT over the root of the gates
 SELECTING = 0.7  # the share of an epoch after which the best circuit takes the others' places
 FRONT_PERIOD = 16  # one generation in so many lowers the depth of circuits on the front
 LARGEST_START, LARGEST_ON_FRONT = 1.6, 2  # times the best circuit's cost
@@ -75,6 +76,7 @@ class CircuitSearch:
             found.append(self._scored(circuit))
             if is_overdue():
                 break
+        found += self._balanced(min(found, key=lambda each: each.cost))
         distinct = {each.circuit.gates.tobytes(): each for each in found}.values()
         ranked = sorted(distinct, key=lambda each: each.rank(self.max_depth))
         most = LARGEST_START * ranked[0].cost + 40 * UNIT
@@ -124,6 +126,8 @@ class CircuitSearch:
         chains.sort(key=lambda each: each.best.rank(self.max_depth))
         if best.rank(self.max_depth)[:2] < chains[0].best.rank(self.max_depth)[:2]:
             chains.insert(0, chains[0]._replace(latest=best, best=best))
+        for each in self._balanced(best):
+            chains.insert(1, Chain.at(each, self._cases))
         count = max(self.population, -(-len(state.chains) // 2))
         chains = (chains * count)[:count]
         longest = max(FIRST_LENGTH, LENGTH_PER_GATE * gates)
@@ -136,6 +140,17 @@ class CircuitSearch:
         return State(
             chains, state.front, state.counterexamples, length, 0, state.epoch + 1, is_timed
         )
+
+    def _balanced(self, start: Scored) -> list[Scored]:
+        """Rewrite a circuit that is too deep for as long as that helps. Return it, if it did."""
+        found = [start]
+        while found[-1].depth > self.max_depth and not is_overdue():
+            netlist = balanced(self._netlist(found[-1].circuit), self.max_depth)
+            circuit = self.library.circuit(netlist)
+            if not circuit or (scored := self._scored(circuit)).depth >= found[-1].depth:
+                break
+            found.append(scored)
+        return found[1:][-1:]
 
     def _flattened(self, state: State, rng: np.random.Generator) -> tuple[State, int]:
         """Anneal some circuits of the front under a depth a little below their own."""
@@ -261,8 +276,8 @@ class CircuitSearch:
         for each in stored.parts("chains"):
             sample = each.array("sample", np.uint64, rows, None)
             require(sample.size and sample.shape == in_blocks(sample).shape)
-            circuits = (self._restored(each.part(name)) for name in ("latest", "best"))
-            chains.append(Chain(*circuits, sample, float(each["batch"]), float(each["reach"])))  # type: ignore[call-arg]
+            latest, best = (self._restored(each.part(name)) for name in ("latest", "best"))
+            chains.append(Chain(latest, best, sample, float(each["batch"]), float(each["reach"])))
         front = list(map(self._restored, stored.parts("front")))
         require(chains and front and stored["length"] >= 1)
         found = stored.array("counterexamples", np.uint64, rows, None)

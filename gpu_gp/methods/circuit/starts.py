@@ -1,4 +1,4 @@
-"""The first circuits. Annealing changes a circuit's plan only slowly, so there are several kinds."""
+"""The first circuits. Annealing changes a plan only slowly, so there are several kinds."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -127,7 +127,7 @@ class Starts:
         most = int(min(MOST_FACTORED_CUBES, np.inf if self.is_shallow else self._smallest / 2 + 20))
         covers = []
         for bounds in zip(*((~allowed, ~ones) if is_inverted else (ones, allowed)), strict=True):
-            covers.append(irredundant_cover(*bounds, most))  # type: ignore[call-arg]
+            covers.append(irredundant_cover(*bounds, most))
             most -= len(covers[-1])
         roots = [wire(each, wiring.inputs) for each in covers]
         return [~each for each in roots] if is_inverted else roots

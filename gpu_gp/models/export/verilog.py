@@ -13,9 +13,9 @@ IS_NETLIST = True
 
 
 def render(model: BooleanModel, module: str = "model") -> list[str]:
-    *sides, prefix = port_names(model.forest)
+    ins, outs, prefix = port_names(model.forest)
     signals, ports = dict[str, str](), dict[str, str]()
-    for direction, names, others in ("input", *sides), ("output", *sides[::-1]):
+    for direction, names, others in ("input", ins, outs), ("output", outs, ins):
         buses = _buses(names, others)
         for name in names:
             bus, _, bit = name.rpartition("[")
@@ -25,7 +25,7 @@ def render(model: BooleanModel, module: str = "model") -> list[str]:
             else:
                 ports[_identifier(name)] = direction
             signals[name] = f"{_identifier(bus)}[{bit}" if bus in buses else _identifier(name)
-    inputs, outputs = ([signals[name] for name in names] for names in sides)
+    inputs, outputs = ([signals[name] for name in names] for names in (ins, outs))
     gates, roots = wire(model.forest, ["1'b0", "1'b1", *inputs], prefix)
     return [
         f"// {caption(model)}",
