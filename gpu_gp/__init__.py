@@ -13,6 +13,7 @@ from gpu_gp.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from gpu_gp.api.evaluator import Evaluator as Evaluator
+    from gpu_gp.api.evolution import Evolution as Evolution
     from gpu_gp.api.fitting import fit as fit
     from gpu_gp.api.problem import Problem as Problem
     from gpu_gp.api.reporting import write_report as write_report
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from gpu_gp.api.running import run as run
     from gpu_gp.api.running import run_many as run_many
     from gpu_gp.engine.loop import Progress as Progress
+    from gpu_gp.methods.tree.batch import Batch as Batch
     from gpu_gp.models.model import Model as Model
     from gpu_gp.models.model_file import load as load
     from gpu_gp.operators.custom import hoist_mutation as hoist_mutation
@@ -28,8 +30,10 @@ if TYPE_CHECKING:
     from gpu_gp.operators.custom import subtree_mutation as subtree_mutation
     from gpu_gp.operators.custom import unwrap_mutation as unwrap_mutation
     from gpu_gp.operators.custom import wrap_mutation as wrap_mutation
-    from gpu_gp.operators.grammar import Population as Population
+    from gpu_gp.operators.population import Population as Population
     from gpu_gp.operators.tournament import double_tournament as double_tournament
+    from gpu_gp.problems.fitness import Function as Function
+    from gpu_gp.programs.callables import Program as Program
     from gpu_gp.programs.parsing import Primitive as Primitive
     from gpu_gp.programs.tree import Tree as Tree
     from gpu_gp.runs.result import Result as Result
@@ -47,7 +51,11 @@ _EXPORTS = {
     "operators.custom": [
         f"{kind}_mutation" for kind in ("hoist", "point", "shrink", "subtree", "unwrap", "wrap")
     ],
-    "operators.grammar": ["Population"],
+    "operators.population": ["Population"],
+    "api.evolution": ["Evolution"],
+    "methods.tree.batch": ["Batch"],
+    "problems.fitness": ["Function"],
+    "programs.callables": ["Program"],
     "operators.tournament": ["double_tournament"],
     "programs.parsing": ["Primitive"],
     "programs.tree": ["Tree"],

@@ -24,10 +24,8 @@ BLIF = """# a full adder
 --11 1
 .end
 """
-AAG = (
-    "aag 10 3 0 2 7\n2\n4\n6\n18\n21\n"
+AAG = "aag 10 3 0 2 7\n2\n4\n6\n18\n21\n"
 AAG += "20 9 15\n8 2 4\n10 3 5\n12 9 11\n14 12 6\n16 13 7\n18 15 17\n"
-)
 VERILOG = """module half(input x,y, output s,c); xor (s,x,y); nand g(n,x,y); not (c,n); endmodule
 module add(a, c, s);
   input [1:0] a; input c; output [1:0] s;
@@ -60,10 +58,19 @@ def test_a_full_adder_reads_however_it_was_saved(name, file):
         ("assign y = a - b;", lambda a, b: (a - b) % 16),
         ("assign y = $unsigned(a);", None),
         ("wire signed [1:0] p = a; assign y = p;", lambda a, b: a + 12 * (a > 1)),
-        ("assign y = {a == b, a && b, {2{~^b}}};", lambda a, b: 8 * (a == b) + 4 * bool(a and b) + 3 * (b in (0, 3))),
-        ("wire [0:3] p = {a, b}; assign {y[1:0], y[3:2]} = {p[0+:2], p[2], p[3]};", lambda a, b: a + 4 * b),
-        ("genvar i; for (i = 0; i < 4; i = i + 1) begin : g wire t = a[i / 2];"
- " assign y[i] = t ^ b[i % 2]; end", lambda a, b: (3 * (a & 1) + 6 * (a & 2)) ^ 5 * b),
+        (
+            "assign y = {a == b, a && b, {2{~^b}}};",
+            lambda a, b: 8 * (a == b) + 4 * bool(a and b) + 3 * (b in (0, 3)),
+        ),
+        (
+            "wire [0:3] p = {a, b}; assign {y[1:0], y[3:2]} = {p[0+:2], p[2], p[3]};",
+            lambda a, b: a + 4 * b,
+        ),
+        (
+            "genvar i; for (i = 0; i < 4; i = i + 1) begin : g wire t = a[i / 2];"
+            " assign y[i] = t ^ b[i % 2]; end",
+            lambda a, b: (3 * (a & 1) + 6 * (a & 2)) ^ 5 * b,
+        ),
     ],
 )
 def test_verilog_expressions_have_their_widths_and_signs(body, value, file, refusal):

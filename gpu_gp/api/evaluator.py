@@ -108,6 +108,8 @@ class Evaluator:
         functions: Iterable[Any] | None = None,
     ) -> None:
         self.problem = as_problem(problem)
+        if self.problem.task == "fitness":
+            raise InputError("an Evaluator needs cases, and this problem has a fitness")
         self._backend, self._threads = acquire(Hardware(backend, threads, device), self.problem)
         given = {"functions": functions or "not", "loss": loss, "precision": precision}
         settings, self._numbers = TreeOptions.checked(given).suited_to(self.problem), None

@@ -56,10 +56,11 @@ def run(
 
     Args:
         problem: The name of a built-in problem, a table or a PLA file, or a `Problem`.
-        on_generation: A function that is called with the `Progress` of each generation.
+        on_generation: A function that is called with the `Progress` of each generation. If it
+            returns True, the run stops.
         **options: Any other option, or `config`, the name of a TOML file of options. `loss`,
-            `selection` and `mutation` may be functions of your own, and `functions` may hold a
-            `Primitive`.
+            `selection`, `crossover`, `mutation` and `survival` may be functions of your own, and
+            `functions` may hold a `Primitive`.
 
     Returns:
         The best program, with its model, its scores and the history of the run.

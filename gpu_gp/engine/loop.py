@@ -1,8 +1,9 @@
 """The generation loop, what it needs of a search, and what it records of each generation."""
 
 import math
+import weakref
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -36,6 +37,8 @@ class Statistics(NamedTuple):
         ranked = np.sort(losses).astype(np.float64)
         if ranked[-1] > LARGEST_LOSS:
             ranked = np.minimum(ranked[: max(1, ranked.searchsorted(np.inf))], LARGEST_LOSS)
+        if ranked[0] < -LARGEST_LOSS:
+            ranked = np.maximum(ranked, -LARGEST_LOSS)
         count = len(ranked)
         least, low, high, most = map(ranked.item, (0, (count - 1) // 2, count // 2, -1))
         ranked -= (mean := float(ranked.sum()) / count)
@@ -74,6 +77,16 @@ class Progress:
     size: int
     best: Forest | None
     population: Statistics
+    # Weak, or a list of these would keep every generation in memory.
+    _individuals: Callable[[], Any] | None = field(default=None, compare=False)
+
+    @property
+    def individuals(self) -> Any:
+        """Tree GP's `Population`, while it is the latest or you hold it; and otherwise None."""
+        return self._individuals() if self._individuals else None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_individuals": None}
 
     @property
     def program(self) -> str | None:
@@ -99,6 +112,7 @@ class Generation[SearchState](NamedTuple):
     cost: float | None = None  # what the search lowers, if that is not the loss alone
     is_done: bool = False  # the search sees nothing left to gain
     growth: int = 1  # how many of the search's first generations it equals in work
+    population: Any = None  # if the user may see it
 
     @property
     def progress_measure(self) -> float:
@@ -196,10 +210,12 @@ def _advance[SearchState](
     number = state.progress.generation + 1 if state else 0
     evaluations = latest.evaluations + (state.progress.evaluations if state else 0)
     is_stagnant = state and latest.progress_measure == state.latest.progress_measure
-    best = latest.best
+    best, held = latest.best, None if latest.population is None else weakref.ref(latest.population)
     return RunState(
         latest,
-        Progress(number, evaluations, seconds, latest.loss, best.size, best, latest.statistics),
+        Progress(
+            number, evaluations, seconds, latest.loss, best.size, best, latest.statistics, held
+        ),
         improved_at=state.improved_at if state and is_stagnant else number,
         scored_at=state.scored_at if state and not latest.evaluations else number,
     )

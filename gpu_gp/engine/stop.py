@@ -8,7 +8,9 @@ from gpu_gp.options import Options, number, option, whole
 if TYPE_CHECKING:
     from gpu_gp.engine.loop import Progress, RunState
 
-StopReason = Literal["target", "generations", "evaluations", "time", "stagnation", "interrupted"]
+StopReason = Literal[
+    "target", "generations", "evaluations", "time", "stagnation", "callback", "interrupted"
+]
 BUDGETS = {"generations", "evaluations", "time_limit"}
 ENDINGS = {
     "target": "Reached the target loss",
@@ -16,6 +18,7 @@ ENDINGS = {
     "evaluations": "Reached the evaluation limit",
     "time": "Reached the time limit",
     "stagnation": "Stopped improving",
+    "callback": "Stopped by on_generation",
     "interrupted": "Interrupted",
 }
 
@@ -36,7 +39,7 @@ class StopRules(Options):
         None, whole(1), "Stop after this many generations with no better program."
     )
     target_loss: float | None = option(
-        None, number(0), "Stop at this loss or less. Default: a perfect fit."
+        None, number(-1e300), "Stop at this loss or less. Default: a perfect fit."
     )
 
     def reason(self, state: "RunState[Any]") -> StopReason | None:

@@ -21,6 +21,7 @@ from gpu_gp.operators.grammar import Grammar
 from gpu_gp.operators.options import TreeOptions
 from gpu_gp.operators.types import fault_in
 from gpu_gp.options import Options
+from gpu_gp.problems.fitness import FitnessProblem
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.problem import BaseProblem
 from gpu_gp.problems.splits import AnyProblem
@@ -88,7 +89,7 @@ class Method[Settings: Options, Found](ABC):
 
     def reserve(self, training: Any) -> Reserve:
         """Estimate how long the run takes once its search has stopped."""
-        if self.problem.task == "boolean":
+        if self.problem.task in ("boolean", "fitness"):
             return Reserve()
         rows, formulas = self.problem.size, len(self.problem.outputs)
         per_formula = FINISHING_SECONDS + FINISHING_SECONDS_PER_ROW * rows
@@ -134,12 +135,12 @@ class TreeBasedMethod[Settings: TreeOptions](Method[Settings, list[Finalist]]):
     ) -> Self:
         """Check the settings and the trees to start from against the problem."""
         settings, trees = settings.suited_to(problem), None
-        if isinstance(problem, NumericProblem):
-            problem = replace(problem, macros=macros_among(settings.functions))
+        if isinstance(problem, NumericProblem | FitnessProblem):
+            problem = replace(problem, macros=macros_among(settings.functions or ()))
         refuse_unused(settings, given, preset)
         if start_from is not None:
             trees = forest_for(problem, start_from).trees
-            _check_start([respelled(x, settings.function_names) for x in trees], settings, problem)
+            check_start([respelled(x, settings.function_names) for x in trees], settings, problem)
         return cls(problem, preset, settings, trees, StopRules.among(defaults))
 
     def summary(self) -> str:
@@ -173,14 +174,17 @@ class TreeBasedMethod[Settings: TreeOptions](Method[Settings, list[Finalist]]):
         return Solution(FormulaModel.of(training, trees), self.settings.loss, found)
 
 
-def _check_start(trees: Sequence[Tree], settings: TreeOptions, problem: AnyProblem) -> None:
+def check_start(
+    trees: Sequence[Tree], settings: TreeOptions, problem: AnyProblem, option: str = "start_from"
+) -> None:
+    """Refuse trees to start from that the run could not have bred."""
     grammar = Grammar.of(settings, problem)
     for tree in trees:
         if fault := fault_in(tree, grammar):
-            raise InputError(f"start_from {fault}")
+            raise InputError(f"{option} {fault}")
         if not grammar.admits(tree):
             raise InputError(
-                f"start_from has {len(tree):,} nodes and depth {tree.depth}, but max_nodes is "
+                f"{option} has {len(tree):,} nodes and depth {tree.depth}, but max_nodes is "
                 f"{settings.max_nodes:,} and max_depth is {settings.max_depth}"
             )
 

@@ -14,7 +14,7 @@ from gpu_gp.methods.formula.settings import FormulaSettings
 from gpu_gp.methods.gep.settings import GepSettings
 from gpu_gp.methods.linear.settings import LinearSettings
 from gpu_gp.methods.rules.settings import RuleSettings
-from gpu_gp.methods.tree.settings import TreeSettings
+from gpu_gp.methods.tree.settings import TreeSettings, needs_plain_trees
 from gpu_gp.options import Options
 
 
@@ -62,6 +62,11 @@ def prepared(
     Tree GP's `auto` on numbers is the formula search, unless `scoring` asks for plain trees.
     """
     given, scoring = dict(given), given.get("scoring", "fit" if preset == "auto" else None)
+    if problem.task == "fitness" and name != "tree":
+        raise InputError(f"a fitness of your own is for method tree, not {name}")
+    is_plain = problem.task == "fitness" or needs_plain_trees(given, problem.task == "boolean")
+    if name == "tree" and is_plain and "scoring" not in given:
+        scoring = given["scoring"] = "fixed"
     if name == "tree" and problem.task != "boolean" and scoring == "fit":
         name, preset, _ = "formula", "auto", given.pop("scoring", None)
     own = METHODS[name].settings.among(given)

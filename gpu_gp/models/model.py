@@ -43,7 +43,7 @@ MOST_SHOWN_NODES = 500
 class Genomes(NamedTuple):
     """The chromosomes or listings that a model's trees were decoded from."""
 
-    kind: str  # "chromosome" or "listing"
+    kind: str  # "chromosome", "listing" or "definitions"
     texts: tuple[str, ...]  # by output
 
 
@@ -203,6 +203,7 @@ class Model(ABC):
         forest = self.forest
         nodes = sum(forest.unfolded_sizes) if isinstance(forest, Netlist) else forest.size
         is_short = nodes <= MOST_SHOWN_NODES and not self.rulebook
+        is_short &= all(each.body for each in forest.vocabulary.macros)
         return f"$\\displaystyle {self.export('latex').strip()}$" if is_short else None
 
     def to_json(self) -> str:
@@ -303,7 +304,9 @@ class BooleanModel(Model):
         return record | ({"rising_buses": self.rising_buses} if self.rising_buses else {})
 
     def _output_record(self, at: int) -> Record:
-        return {} if isinstance(self.forest, Netlist) else super()._output_record(at)
+        if isinstance(self.forest, Netlist):
+            return {self.genomes.kind: self.genomes.texts[at]} if self.genomes else {}
+        return super()._output_record(at)
 
     def pick(self, size: int) -> Self:
         if not self.front:

@@ -22,7 +22,7 @@ from gpu_gp.programs.parsing import Primitive
 from gpu_gp.programs.rules import COMPARISONS, TESTS, Condition, Rule, Rulebook, Subgroup, forest_of
 from gpu_gp.programs.tokens import MOST_INPUTS
 from gpu_gp.programs.tree import Forest, Tree, with_name
-from gpu_gp.programs.vocabulary import Encoding, Notation, Vocabulary
+from gpu_gp.programs.vocabulary import Encoding, Macro, Notation, Vocabulary
 from gpu_gp.programs.wiring import read_netlist
 from gpu_gp.readers.files import FileName, read_text
 from gpu_gp.readers.numerals import SECONDS_IN, parse_time
@@ -138,7 +138,10 @@ def read_vocabulary(record: Record, is_numeric: bool) -> Vocabulary:
     encodings = tuple(map(_encoding, list_of(record, "encodings", dict)))
     if len(encodings) != len(inputs):
         raise InputError("it needs an encoding for each input")
-    macros = tuple(Primitive(*x).macro for x in field_of(record, "primitives", dict).items())
+    macros = tuple(
+        Macro(name, "", x, ()) if x in (1, 2, 3) else Primitive(name, x).macro
+        for name, x in field_of(record, "primitives", dict).items()
+    )
     is_integer = "registers" in record
     if is_integer and (record["registers"] != "integer" or macros):
         raise InputError("its registers can only be integer, and only with no own primitives")
@@ -201,7 +204,7 @@ def _model_file(path: Path) -> Path:
 
 
 def _genomes(record: Record) -> Genomes | None:
-    for kind in "chromosome", "listing":
+    for kind in "chromosome", "listing", "definitions":
         if kind in record["outputs"][0]:
             texts = tuple(field_of(output, kind, str) for output in record["outputs"])
             checked = map(str, map(read_listing, texts)) if kind == "listing" else texts

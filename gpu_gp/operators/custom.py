@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from gpu_gp.errors import InputError, brief
 from gpu_gp.native.compiler import compiled
 from gpu_gp.native.streams import Stream, draw_key, new_stream, restart
-from gpu_gp.operators.grammar import SPARE, Grammar, GrammarTree, Population, Stack
+from gpu_gp.operators.grammar import SPARE, Grammar, GrammarTree, Stack
 from gpu_gp.operators.mutation import mutate, mutation_weights
 from gpu_gp.operators.options import TreeOptions
+from gpu_gp.operators.population import Population
 from gpu_gp.operators.selection import SELECTIONS
 from gpu_gp.operators.tournament import Indices
 from gpu_gp.operators.types import fault_in, repair_trees
@@ -30,14 +31,25 @@ def select(
     """Pick `count` parents by a built-in scheme, or by the user's function."""
     if not callable(selection := settings.selection):
         return np.asarray(SELECTIONS[selection].select(population, count, rng, settings, threads))
-    # Copies, so that a selection that works in place cannot corrupt the run.
-    trees = population.trees._replace(sizes=population.sizes.copy())
+    return chosen("selection", selection, population, count, rng)
+
+
+def chosen(
+    role: str,
+    function: Callable[..., Any],
+    population: Population,
+    count: int,
+    rng: np.random.Generator,
+) -> Indices:
+    """Call the user's selection or survival, and check the indices that it returns."""
+    # Copies, so that a function that works in place cannot corrupt the run.
+    trees = population.trees._replace(sizes=population.trees.sizes.copy())
     copy = replace(population, trees=trees, losses=population.losses.copy())
-    indices = np.asarray(picked := selection(copy, count, rng))
+    indices = np.asarray(picked := function(copy, count, rng))
     is_valid = indices.shape == (count,) and indices.dtype.kind in "iu"
     if not is_valid or indices.min() < 0 or indices.max() >= len(population):
         raise InputError(
-            f"selection must return {count} whole numbers from 0 to {len(population) - 1}, "
+            f"{role} must return {count} whole numbers from 0 to {len(population) - 1}, "
             f"not {brief(picked)}"
         )
     return indices.astype(np.intp)
@@ -47,12 +59,25 @@ def mutant(
     mutation: Callable[..., Any], tree: GrammarTree, rng: np.random.Generator
 ) -> GrammarTree:
     """Call the user's mutation, and check the tree that it returns."""
-    returned = mutation(tree, rng)
+    return _adopted("mutation", tree, mutation(tree, rng))
+
+
+def offspring(
+    crossover: Callable[..., Any], one: GrammarTree, other: GrammarTree, rng: np.random.Generator
+) -> list[GrammarTree]:
+    """Call the user's crossover, and check the two trees that it returns."""
+    returned = crossover(one, other, rng)
+    if not isinstance(returned, tuple | list) or len(returned) != 2:
+        raise InputError(f"crossover must return two trees, not {brief(returned)}")
+    return [_adopted("crossover", one, each) for each in returned]
+
+
+def _adopted(role: str, like: GrammarTree, returned: Any) -> GrammarTree:
     if not isinstance(returned, Tree | str):
-        raise InputError(f"mutation must return a tree or its text, not {brief(returned)}")
-    new = tree.adopt(returned)
-    if fault := fault_in(new, tree.grammar):
-        raise InputError(f"mutation returned a tree that {fault}")
+        raise InputError(f"{role} must return a tree or its text, not {brief(returned)}")
+    new = like.adopt(returned)
+    if fault := fault_in(new, like.grammar):
+        raise InputError(f"{role} returned a tree that {fault}")
     return new
 
 

@@ -1,7 +1,7 @@
-"""The trees that a run may make: their grammar, growing random ones, and a scored population."""
+"""The trees that a run may make: their grammar, and growing random ones."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,7 @@ from gpu_gp.native.compiler import inlined
 from gpu_gp.native.intrinsics import move
 from gpu_gp.native.streams import Stream, below
 from gpu_gp.operators.options import TreeOptions
-from gpu_gp.problems.cases import Words
+from gpu_gp.problems.fitness import FitnessProblem
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.problem import BaseProblem
 from gpu_gp.programs.tokens import (
@@ -18,12 +18,10 @@ from gpu_gp.programs.tokens import (
     FIRST_LEAF,
     FIRST_NUMBER,
     Tokens,
-    Trees,
     arities,
     arity,
 )
 from gpu_gp.programs.tree import Tree
-from gpu_gp.programs.vocabulary import Vocabulary
 
 Stack = NDArray[np.int32]  # scratch, as long as the longest tree and `SPARE` more
 SPARE = 32
@@ -47,6 +45,9 @@ class Grammar(NamedTuple):
         known = problem.vocabulary
         chosen = sorted(known.functions[name] for name in settings.function_names)
         leaves, flags = list(range(FIRST_INPUT, FIRST_INPUT + len(known.features))), []
+        if isinstance(problem, FitnessProblem):
+            chosen = sorted(chosen + [x for x in problem.bindings.functions if x < FIRST_LEAF])
+            leaves += [NEW_NUMBER] * bool(problem.constants)
         if isinstance(problem, NumericProblem):
             leaves += [NEW_NUMBER] * (len(leaves) // INPUTS_PER_NUMBER + 1)
             flags = [FIRST_INPUT + at for at in problem.flags]
@@ -120,31 +121,3 @@ def random_node(stream: Stream, tree: Tokens, is_function: bool) -> int:
         node = below(stream, len(tree))
         if (tree[node] < FIRST_LEAF) == is_function or len(tree) == 1:
             return node
-
-
-@dataclass(frozen=True, eq=False)
-class Population:
-    """A scored generation of trees, as your own `selection(population, count, rng)` gets it.
-
-    `len(population)` is the number of trees, and `population[i]` is the `Tree` at index i.
-
-    Attributes:
-        losses: Each tree's loss, where lower is better.
-    """
-
-    trees: Trees
-    losses: NDArray[Any]
-    vocabulary: Vocabulary
-    grammar: Grammar
-    wrong: Words | None = None  # (trees, words): the cases that each failed, for lexicase
-
-    @property
-    def sizes(self) -> NDArray[np.int32]:
-        """Each tree's number of nodes."""
-        return self.trees.sizes
-
-    def __len__(self) -> int:
-        return len(self.losses)
-
-    def __getitem__(self, index: int) -> GrammarTree:
-        return GrammarTree(tuple(self.trees.row(index).tolist()), self.vocabulary, self.grammar)

@@ -85,7 +85,8 @@ class TreeOptions(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_functions(self.functions)
+        if self.functions:  # a problem with Python functions may need no others
+            check_functions(self.functions)
         is_inverted = self.min_mutation_depth > self.max_mutation_depth
         if is_inverted and "min_mutation_depth" not in self.unused():
             raise InputError("min_mutation_depth is above max_mutation_depth")
@@ -96,7 +97,7 @@ class TreeOptions(Options):
 
     @property
     def function_names(self) -> tuple[str, ...]:
-        return names_of(self.functions)
+        return names_of(self.functions or ())
 
     @property
     def scheme(self) -> Scheme | None:
@@ -108,8 +109,12 @@ class TreeOptions(Options):
         if problem.task == "boolean":
             refuse_on_bits(self.functions, [x for x in ("loss", "precision") if getattr(self, x)])
             return self
-        if self.scheme and self.scheme.needs_cases:
-            raise InputError(f"selection {self.selection} is for Boolean problems")
+        if problem.task == "fitness":
+            if self.loss or self.precision:
+                raise InputError(
+                    "loss and precision are for tables, and this problem has a fitness"
+                )
+            return self
         return replace(self, loss=problem.checked_loss(self.loss))
 
     def needs(self) -> dict[str, tuple[bool, str]]:

@@ -13,6 +13,7 @@ from gpu_gp.native.compiler import compiled, inlined
 from gpu_gp.native.intrinsics import move
 from gpu_gp.native.streams import Stream, below, draw_key, new_stream, restart, uniform
 from gpu_gp.operators.grammar import NEW_NUMBER, SPARE, Grammar, Stack, random_primitive
+from gpu_gp.operators.typed import type_fault
 from gpu_gp.primitives import ADD, MUL, OPERATIONS
 from gpu_gp.programs.tokens import (
     FIRST_INPUT,
@@ -37,6 +38,7 @@ _BOOLEANS_TAKEN[: len(OPERATIONS)] = [each.takes.count("b") for each in OPERATIO
 class Types(NamedTuple):
     is_needed: bool  # false if the grammar has numbers alone
     booleans: NDArray[np.uint16]  # the leaves that are Boolean
+    fills_numbers: bool = True  # from -1 to 1
 
     @classmethod
     def of(cls, grammar: Grammar) -> "Types":
@@ -54,6 +56,9 @@ def fault_in(tree: Tree, grammar: Grammar) -> str | None:
     if foreign := used.difference(grammar.primitives.tolist(), scaling):
         return f"uses {known.spelling(min(foreign))!r}; add it to functions"
 
+    if known.signatures:
+        return type_fault(tree, known.signatures)
+
     def is_boolean(opcode: int, operands: Sequence[bool]) -> bool:
         if not all(operands[: _BOOLEANS_TAKEN[opcode]]):
             faults.append(f"gives {known.spelling(opcode)!r} a number where it takes a Boolean")
@@ -70,10 +75,13 @@ def _is_logic(token: int) -> bool:
     return bool(_GIVES_BOOLEAN[token] or _BOOLEANS_TAKEN[token])
 
 
-def repair_trees(trees: Trees, grammar: Grammar, rng: np.random.Generator) -> None:
+def repair_trees(
+    trees: Trees, grammar: Grammar, rng: np.random.Generator, fills_numbers: bool = True
+) -> None:
     """Repair every tree in place."""
     stack = np.empty(trees.tokens.shape[1] + SPARE, np.int32)
-    _repair_rows(trees, grammar, Types.of(grammar), draw_key(rng), new_stream(), stack)
+    types = Types.of(grammar)._replace(fills_numbers=fills_numbers)
+    _repair_rows(trees, grammar, types, draw_key(rng), new_stream(), stack)
 
 
 @compiled
@@ -99,7 +107,7 @@ def repair_tree(
         move(row, start, row, last, unmet - last)  # its last operand takes its place
         move(row, start + unmet - last, row, unmet + 1, size - unmet - 1)
         size -= 1 + last - start
-    for at in range(size):
+    for at in range(size * types.fills_numbers):
         if row[at] == NEW_NUMBER:
             row[at] = to_token(2 * uniform(stream) - 1)
     return size

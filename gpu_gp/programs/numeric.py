@@ -36,6 +36,8 @@ from gpu_gp.programs.tokens import (
 )
 from gpu_gp.programs.vocabulary import Macro, Vocabulary
 
+MOST_INLINED_ENTRIES = 4096
+
 
 def pack_numeric(trees: Trees, vocabulary: Vocabulary, threads: int = 1) -> Programs:
     """Pack each tree as a row, whose constants start with the tree's numbers in order."""
@@ -74,6 +76,23 @@ class _Bodies(NamedTuple):
     programs: Programs  # by token less FIRST_MACRO
     offsets: NDArray[np.int64]  # where each one's constants start among `constants`
     constants: NDArray[np.float64]
+    only: int = -1  # or the one token that is expanded, for which each row has a body of its own
+
+
+def inline(programs: Programs, token: int, bodies: Programs) -> Programs:
+    """Expand a call to each row's own body. A row that grows too long or too deep is skipped."""
+    width = int(programs.lengths.max(initial=1))
+    is_call = (programs.entries[:, :width] & 0xFF == token) & (
+        np.arange(width) < programs.lengths[:, None]
+    )
+    needed = programs.lengths + is_call.sum(axis=1) * bodies.lengths
+    programs = programs._replace(lengths=programs.lengths * (needed <= MOST_INLINED_ENTRIES))
+    expanded = empty_programs(len(needed), int(min(needed.max(initial=1), MOST_INLINED_ENTRIES)))
+    expanded = expanded._replace(targets=programs.targets, constants=programs.constants)
+    _expand(
+        programs, _Bodies(bodies, np.zeros(len(needed), np.int64), np.empty(0), token), expanded
+    )
+    return expanded
 
 
 def expand_macros(programs: Programs, vocabulary: Vocabulary) -> Programs:
@@ -112,6 +131,8 @@ def _expand(programs: Programs, bodies: _Bodies, expanded: Programs) -> int:
         length, spare = 0, _highest_slot(entries) + 1
         for entry in entries:
             macro = (entry & 0xFF) - FIRST_MACRO
+            if bodies.only >= 0:
+                macro = row if entry & 0xFF == bodies.only else -1
             if macro < 0:
                 into[length] = entry
                 length += 1
@@ -129,8 +150,8 @@ def _expand(programs: Programs, bodies: _Bodies, expanded: Programs) -> int:
                     into[length] |= operand << field
                 length += 1
             into[length - 1] |= entry & 0xFF << DESTINATION
-        expanded.lengths[row] = length
-        highest = max(highest, _highest_slot(into[:length]))
+        slot = _highest_slot(into[:length])
+        expanded.lengths[row], highest = length * (slot < SLOTS), max(highest, slot)
     return highest
 
 

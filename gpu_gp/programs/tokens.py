@@ -51,7 +51,20 @@ class Trees(NamedTuple):
     def only(self, rows: NDArray[np.intp]) -> "Trees":
         """Return these rows, in this order."""
         sizes = self.sizes[rows]
-        return Trees(np.ascontiguousarray(self.tokens[rows, : sizes.max()]), sizes)
+        return Trees(np.ascontiguousarray(self.tokens[rows, : sizes.max(initial=1)]), sizes)
+
+    def zero_padded(self) -> Tokens:
+        """Return the tokens plus 1 and then zeros, so that equal trees are equal rows."""
+        is_used = np.arange(self.sizes.max(initial=1)) < self.sizes[:, None]
+        return np.asarray((self.tokens[:, : is_used.shape[1]] + 1) * is_used)
+
+
+def joined(first: Trees, second: Trees) -> Trees:
+    sizes = np.concatenate([first.sizes, second.sizes])
+    tokens = empty_trees(len(sizes), int(sizes.max()), first.tokens.dtype).tokens
+    for rows, part in zip(np.split(tokens, [len(first.sizes)]), (first, second), strict=True):
+        rows[:, : part.sizes.max()] = part.tokens[:, : part.sizes.max()]
+    return Trees(tokens, sizes)
 
 
 def padded_width(longest: int) -> int:

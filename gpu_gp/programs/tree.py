@@ -121,6 +121,8 @@ class Tree:
         def call(token: int, values: Sequence[Value]) -> Value:
             if (macro := self.vocabulary.macro_of.get(token)) is None:
                 return node(token, values)
+            if not macro.body:
+                raise InputError(f"{macro.name} is a Python function; call problem.program(text)")
             return fold(
                 macro.body,
                 lambda x: values[x - FIRST_INPUT] if FIRST_INPUT <= x < FIRST_NUMBER else leaf(x),

@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -90,12 +90,25 @@ class Feature(NamedTuple):
 
 
 class Macro(NamedTuple):
-    """A user's own primitive, as a tree of built-in ones whose inputs are its arguments."""
+    """A user's own primitive, as a tree of built-in ones whose inputs are its arguments.
+
+    A Python function, and one that evolves, has neither a formula nor a body here.
+    """
 
     name: str
     formula: str
     arity: int
     body: tuple[int, ...]
+
+
+class Signatures(NamedTuple):
+    """The types of a problem that has its own."""
+
+    table: dict[int, tuple[tuple[Hashable, ...], Hashable]]  # what each token takes and gives
+    result: Hashable
+
+    def of(self, token: int) -> tuple[tuple[Hashable, ...], Hashable]:
+        return self.table.get(token, ((), float))
 
 
 @dataclass(frozen=True)
@@ -106,6 +119,7 @@ class Vocabulary:
     encodings: tuple[Encoding, ...] = ()  # one for each input, or none if programs are Boolean
     macros: tuple[Macro, ...] = ()
     is_integer: bool = False  # numbers are wrapping 64-bit integers
+    signatures: Signatures | None = field(default=None, compare=False)
 
     @property
     def is_numeric(self) -> bool:
@@ -162,11 +176,10 @@ class Vocabulary:
     @cached_property
     def functions(self) -> dict[str, int]:
         """The token of each function's name, and of false and true."""
-        if not self.is_numeric:
-            return BOOLEAN_TOKENS
         if self.is_integer:
             return INTEGER_TOKENS
-        return PRIMITIVE_TOKENS | {macro.name: token for token, macro in self.macro_of.items()}
+        built_in = PRIMITIVE_TOKENS if self.is_numeric else BOOLEAN_TOKENS
+        return built_in | {macro.name: token for token, macro in self.macro_of.items()}
 
     @cached_property
     def leaves(self) -> dict[str, int]:
@@ -201,7 +214,9 @@ def vocabulary_record(vocabulary: Vocabulary) -> Record:
     record: Record = {"inputs": vocabulary.inputs}
     if vocabulary.is_numeric:
         record["encodings"] = list(map(_encoding_record, vocabulary.encodings))
-        record["primitives"] = {macro.name: macro.formula for macro in vocabulary.macros}
+        record["primitives"] = {
+            macro.name: macro.formula or macro.arity for macro in vocabulary.macros
+        }
     return record | ({"registers": "integer"} if vocabulary.is_integer else {})
 
 

@@ -6,7 +6,7 @@ from collections.abc import Container
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from gpu_gp.names import repeated
 from gpu_gp.problems.boolean import BooleanProblem
 from gpu_gp.problems.builtin import BUILT_IN
 from gpu_gp.problems.features import Cells
+from gpu_gp.problems.fitness import FitnessProblem
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.problem import BaseProblem, check_input_count
 from gpu_gp.problems.splits import AnyProblem
@@ -55,6 +56,8 @@ def as_problem(
     Columns that are `needed` are never left out. With `prefers_classes`, a target of a few
     numbers is a classification, unless the user says otherwise.
     """
+    if isinstance(problem, FitnessProblem):
+        return _as_it_is(cast(Any, problem), roles, "this problem has a fitness")
     if isinstance(problem, BooleanProblem | NumericProblem):
         if prefers_classes and isinstance(problem, NumericProblem) and roles.task != "regression":
             problem = with_classes(problem)

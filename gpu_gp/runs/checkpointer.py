@@ -91,7 +91,7 @@ class FolderCheckpointer(Checkpointer):
         model = load(folder.path)
         with reading(folder.path / RESULT_FILE, "result"):
             is_alike = vars(self.plan.stop).items() <= record["settings"].items()
-            if is_alike and record["stop_reason"] != "interrupted":
+            if is_alike and record["stop_reason"] not in ("interrupted", "callback"):
                 return Result.restored(record, model, history)
         return None
 

@@ -63,7 +63,7 @@ class Plan:
 
     @property
     def has_own_functions(self) -> bool:
-        return any(map(callable, self.method.resolved().values()))
+        return self.problem.task == "fitness" or any(map(callable, self.method.resolved().values()))
 
     def identity(self, seed: int) -> str:
         return f"{self.id}-{seed}"
@@ -120,6 +120,10 @@ def make_plan(
     run_options = RunOptions(**RunOptions.among(given))
     method = _method(source, roles, run_options, given, set(needed))
     problem = method.problem
+    if problem.task == "fitness" and split != Split():
+        raise InputError("rows, holdout and test are for tables, and this problem has a fitness")
+    if problem.task != "fitness" and (StopRules(**StopRules.among(given)).target_loss or 0) < 0:
+        raise InputError("target_loss must be a number of at least 0, except under a fitness")
     if isinstance(problem, BooleanProblem) and (contradicted := sum(problem.unavoidable_errors)):
         warn(f"Some rows contradict others, so the fewest errors possible is {contradicted:,}.")
     # The user's budget replaces all of the preset's stop rules.

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from gpu_gp.engine.history import History
 from gpu_gp.engine.stop import StopReason
-from gpu_gp.errors import brief
+from gpu_gp.errors import InputError, brief
 from gpu_gp.models.model import Model
 from gpu_gp.programs.netlist import Netlist
 from gpu_gp.programs.tree import Forest
@@ -28,7 +28,8 @@ class Result(Evaluation):
     Attributes:
         method: The method that searched.
         seed: The seed, which repeats the run.
-        stop_reason: `target`, `generations`, `evaluations`, `time`, `stagnation` or `interrupted`.
+        stop_reason: `target`, `generations`, `evaluations`, `time`, `stagnation`, `callback` or
+            `interrupted`.
         generations: The number of the last generation. The first population is generation 0.
         evaluations: The number of programs that were scored.
         seconds: How long the run took, not counting compilation.
@@ -37,6 +38,7 @@ class Result(Evaluation):
         evolved_size: The size of the best program before it was simplified.
         settings: Every option, as the preset and the user resolved it.
         history: A `Progress` for each generation.
+        population: The last `Population` of a single run of tree GP on one output.
         version: The release of gpu-gp that made the result.
     """
 
@@ -50,6 +52,7 @@ class Result(Evaluation):
     settings: dict[str, Any]
     history: History
     evaluator_seconds: float | None = None
+    population: Any = None
     version: str = __version__
 
     @classmethod
@@ -92,6 +95,11 @@ class Result(Evaluation):
         """The instructions that linear GP found."""
         return self.model.explanation().get("listing")
 
+    @property
+    def definitions(self) -> str | None:
+        """The automatically defined functions that tree GP found, and the tree that calls them."""
+        return self.model.explanation().get("definitions")
+
     def __repr__(self) -> str:
         keys = "problem", "seed", "stop_reason", "generations", "solved", "loss", "size"
         figures = ", ".join(f"{key}={getattr(self, key)!r}" for key in keys)
@@ -130,6 +138,22 @@ class Results(list[Result]):
         from gpu_gp.report.pages import runs_card
 
         return runs_card(finite(self.summary()), [finite(each.outline()) for each in self])
+
+    def to_frame(self) -> Any:
+        """Return a pandas DataFrame with a row for each seed, and a column for each plain key.
+
+        A test score has a key such as `test_r2`.
+
+        Raises:
+            InputError: pandas is not installed.
+        """
+        try:
+            import pandas
+        except ImportError as failure:
+            raise InputError("this needs pandas; install gpu-gp's pandas extra") from failure
+        records = (x.as_dict() | {f"test_{k}": v for k, v in (x.test or {}).items()} for x in self)
+        rows = [{k: v for k, v in x.items() if not isinstance(v, dict | list)} for x in records]
+        return pandas.DataFrame(rows).set_index("seed") if rows else pandas.DataFrame()
 
     def summary(self) -> dict[str, Any]:
         """Return the success rate, and medians over the solved runs (None if there are none).

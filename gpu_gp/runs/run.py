@@ -29,6 +29,7 @@ class Run:
         saved: Checkpoint | None = None,
         is_interrupted: Callable[[], bool] = lambda: False,
     ) -> None:
+        self.is_stopped = False  # by the user's `on_generation`
         self._began = clock() - (saved.seconds if saved else 0)
         self._plan, self._seed, (backend, threads) = plan, seed, plan.place()
         self._backend = Timed(backend)
@@ -53,6 +54,8 @@ class Run:
     @property
     def reason(self) -> StopReason | None:
         """The stop rule that holds. None does after an interrupt, so that the run can resume."""
+        if self.is_stopped and self._state:
+            return self._reason(self._state) or "callback"
         is_cut_off = self._deadline.has_cut and self._deadline.is_interrupted()
         return self._reason(self._state) if self._state and not is_cut_off else None
 
@@ -66,6 +69,10 @@ class Run:
                 self._leave_time_to_finish(state.progress.size)
                 if pauses(state.progress):
                     return
+
+    @property
+    def has_begun(self) -> bool:
+        return self._state is not None
 
     def checkpoint(self) -> bytes:
         identity, vocabulary = self._plan.identity(self._seed), self._training.vocabulary
@@ -84,6 +91,8 @@ class Run:
         seconds = {"time": tidying, None: min(tidying, GRACE)}.get(reason, math.inf)
         solution = plan.method.solution(self._training, finished, seconds)
         scored = evaluate(solution, plan.problem, self._training, self._test, self._backend)
+        if plan.problem.task == "fitness":  # only the user knows what loss is good enough
+            scored = replace(scored, solved=reason == "target")
         return Result(
             **vars(scored),
             method=plan.method.name,
@@ -96,6 +105,7 @@ class Run:
             evolved_size=last.size,
             settings=plan.settings(),
             history=self._history,
+            population=None if plan.runs else state.latest.population,
         )
 
     def sample(self, result: Result) -> bytes | None:

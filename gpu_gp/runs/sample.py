@@ -22,6 +22,8 @@ MOST_CELLS, MOST_POINTS, MOST_TRACKED = 4096, 1000, 400
 
 def sample_of(problem: AnyProblem, backend: Backend, model: Model, history: History) -> bytes:
     """Return the bytes of `sample.npz`: the answers of the model and of earlier best programs."""
+    if problem.task == "fitness":
+        return archived("sample", {"generations": []})
     highlights = history.highlights()
     forests = [*(each.best for each in highlights), model.forest]
     if isinstance(problem, NumericProblem):

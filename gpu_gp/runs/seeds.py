@@ -97,19 +97,24 @@ class _Seeds:
             nonlocal has_best
             has_best = True
             try:
-                self.observe(progress)
+                run.is_stopped = self.observe(progress) is True
             except KeyboardInterrupt:
                 self.interrupt.note_raised()
             if checkpointer.is_due():
                 checkpointer.save(seed, run.checkpoint)
-            return is_interrupted() or hands_over(progress)
+            return run.is_stopped or is_interrupted() or hands_over(progress)
 
         while self.left and not (done and self.interrupt.received):
             seed = self.left.popleft()
             # Before the first generation there is nothing to save that is worth a compile.
             with abandoning_compiles(when=lambda: is_interrupted() and not has_best):
                 run = Run(self.checkpointer.plan, seed, checkpointer.saved(seed), is_interrupted)
-                run.advance(pauses)
+                try:
+                    run.advance(pauses)
+                except Exception:  # as from a user's function, which can be mended and passed again
+                    if run.has_begun:
+                        checkpointer.save(seed, run.checkpoint)
+                    raise
             checkpointer.save(seed, run.checkpoint)
             if not (run.reason or self.interrupt.received):
                 self.begun = TimeSlice(seed, run.checkpoint())

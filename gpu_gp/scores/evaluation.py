@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpu_gp.backends.base import Backend
-from gpu_gp.engine.loop import Finalist
+from gpu_gp.engine.loop import Finalist, Generation
 from gpu_gp.errors import InputError, some, warn
 from gpu_gp.fitting.round_numbers import are_round
 from gpu_gp.fitting.rounding import numbers_of
@@ -19,6 +19,7 @@ from gpu_gp.problems.boolean import BooleanProblem
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.splits import AnyProblem
 from gpu_gp.programs.forms import Form
+from gpu_gp.programs.infix import infix
 from gpu_gp.programs.netlist import Netlist
 from gpu_gp.programs.tree import Forest, Tree
 from gpu_gp.readers.like import in_terms_of
@@ -53,6 +54,7 @@ class Solution(NamedTuple):
     form: Form | None = None  # the model's formula, if its parameters have names
     areas: Sequence[float] | None = None  # of the circuits of the model's front
     is_out_of_bounds: bool = False  # it is deeper than the user allowed
+    last: Generation[Any] | None = None  # under a user's fitness, which is not called again
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -132,7 +134,7 @@ class Evaluation:
 
     @property
     def size(self) -> int:
-        """The number of nodes, of a circuit's gates, or of a listing's instructions and registers."""
+        """The number of nodes, a circuit's gates, or a listing's instructions and registers."""
         return self.model.size
 
     @property
@@ -214,9 +216,33 @@ def evaluate(
     solution: Solution, problem: AnyProblem, training: Any, test: Any, backend: Backend
 ) -> Evaluation:
     """Score a model on the `training` part of its problem, and on any `test` rows."""
+    if solution.last:
+        return _under_fitness(solution.model, solution.last, problem.name)
     if isinstance(problem, BooleanProblem):
         return _on_bits(solution, problem, training, test, backend)
     return on_numbers(solution, training, test, backend.name)
+
+
+def _under_fitness(model: Model, last: Generation[Any], name: str) -> Evaluation:
+    """Report the best loss, and the last generation's trees that no other dominates."""
+    population, front = last.search_state, dict[tuple[float, ...], dict[str, Any]]()
+    objectives = population.objectives
+    for row in population.undominated().tolist():
+        if (key := tuple(objectives[row].tolist())) not in front:
+            tree, loss = population[row], float(population.losses[row])
+            front[key] = {"size": len(tree), "loss": loss, "objectives": list(key)}
+            front[key] |= {"program": str(tree), "formula": infix(tree)}
+            front[key]["chosen"] = tree == model.forest.tree(0)
+    return Evaluation(
+        problem=name,
+        backend="cpu",
+        model=model,
+        loss=last.loss,
+        loss_name="loss",
+        solved=False,
+        cases=1 if population.are_objectives else population.scores.shape[1],
+        front=sorted(front.values(), key=lambda each: each["size"]),
+    )
 
 
 def _on_bits(

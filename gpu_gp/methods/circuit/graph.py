@@ -5,7 +5,7 @@ inverted. A table holds a bit for each case, and is named by its offset in `Grap
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,7 +42,7 @@ COUNTS = np.dtype(
     [(name, np.int64) for name in ("ordered", "free", "dependents", "cost", "dropped", "limit")]
 )
 Literals = NDArray[np.uint32]
-signed: Callable[[Any], int] = np.int64  # Numba makes a float of signed and unsigned mixed
+signed = cast(Callable[[Any], int], np.int64)  # Numba makes floats of mixed integers
 
 
 class Circuit(NamedTuple):

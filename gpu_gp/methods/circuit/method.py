@@ -57,7 +57,8 @@ class CircuitMethod(Method[CircuitSettings, Netlist]):
         if any(problem.unavoidable_errors):
             raise InputError("some rows contradict others, so no circuit is right on them all")
         defaults: Record = {} if "functions" in given else {"gates": "xaig"}
-        settings = CircuitSettings(**defaults | {"population": max(2, usable_cores())} | given)
+        defaults["population"] = max(2, usable_cores())
+        settings = CircuitSettings(**defaults | given)
         start = None if start_from is None else [Netlist.of(forest_for(problem, start_from))]
         method = cls(problem, preset, settings, start, DEFAULT_STOPS)
         if settings.functions and not method._any_start(problem, Library.of(settings)):

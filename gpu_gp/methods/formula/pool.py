@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from gpu_gp.fitting.sums import MOST_TERMS, Sum, Sums
 from gpu_gp.methods.formula.candidates import CandidateScorer
 from gpu_gp.operators import custom
-from gpu_gp.operators.grammar import Population
+from gpu_gp.operators.population import Population
 from gpu_gp.problems.features import Numbers
 from gpu_gp.programs.tokens import stack_trees
 

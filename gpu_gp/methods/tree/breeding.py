@@ -1,6 +1,6 @@
 """Making a generation of trees on all threads: at random, or a pair at a time from parents."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -13,13 +13,22 @@ from gpu_gp.native.intrinsics import move, prefetch
 from gpu_gp.native.streams import Stream, draw_key, mix, new_stream, restart, uniform
 from gpu_gp.native.threads import Tickets, claimed, share
 from gpu_gp.operators.crossover import fits, koza_cuts, uniform_cuts
-from gpu_gp.operators.custom import mutant
-from gpu_gp.operators.grammar import SPARE, Grammar, Population, Stack, grow
+from gpu_gp.operators.custom import mutant, offspring
+from gpu_gp.operators.grammar import SPARE, Grammar, Stack, grow
 from gpu_gp.operators.mutation import mutate, mutation_weights, splice
+from gpu_gp.operators.population import Population
 from gpu_gp.operators.tournament import Indices
 from gpu_gp.programs.pack import operand_stack, pack, pack_lopsided, pack_tree
 from gpu_gp.programs.packed import Programs, empty_programs
-from gpu_gp.programs.tokens import Tokens, Trees, empty_trees, replace_rows, same
+from gpu_gp.programs.tokens import (
+    Tokens,
+    Trees,
+    empty_trees,
+    joined,
+    replace_rows,
+    same,
+    stack_trees,
+)
 
 PAIRS_PER_TICKET = 32
 NANOSECONDS_PER_CHILD = 100
@@ -36,11 +45,12 @@ class Variation(NamedTuple):
     mutation_weights: NDArray[np.float64]
 
     @classmethod
-    def of(cls, settings: TreeSettings) -> "Variation":
-        mix = {} if callable(settings.mutation) else settings.mutation
+    def of(cls, settings: TreeSettings, crossover: Any, mutation: Any) -> "Variation":
+        """Leave out an operator that is a Python function."""
+        mix = {} if callable(mutation) else mutation
         return cls(
-            settings.crossover_rate,
-            settings.crossover == "uniform",
+            0.0 if callable(crossover) else settings.crossover_rate,
+            crossover == "uniform",
             settings.function_point_rate,
             settings.mutation_rate,
             settings.mutate_crossed,
@@ -53,6 +63,7 @@ class Children(NamedTuple):
     twins: NDArray[np.intp]  # (trees,): the parent that each one equals, or NEW
     programs: Programs  # the new ones, if Boolean, packed while they were still in the cache
     mutates: NDArray[np.bool_]  # (trees,): which were drawn to mutate
+    bodies: Any = ()  # of their automatically defined functions
 
     @classmethod
     def packing(cls, trees: Trees, twins: NDArray[np.intp], threads: int = 1) -> "Children":
@@ -154,6 +165,30 @@ def _breed(
                         row[:size], programs.entries[child], operands
                     )
             one, mother, cut, other, father, graft = other, father, graft, one, mother, cut
+
+
+def crossed(
+    crossover: Callable[..., Any],
+    rate: float,
+    population: Population,
+    parents: Indices,
+    rng: np.random.Generator,
+) -> tuple[Population, Indices]:
+    """Apply a user's crossover to some pairs. A child past the limits is dropped.
+
+    Return the population with the children at its end, and the parents with those in their places.
+    """
+    rows, parents = list[Sequence[int]](), parents.copy()
+    for first in 2 * np.flatnonzero(rng.random(len(parents) // 2) < rate):
+        pair = population[parents[first]], population[parents[first + 1]]
+        for at, child in enumerate(offspring(crossover, *pair, rng)):
+            if child != pair[at] and population.grammar.admits(child):
+                parents[first + at] = len(population) + len(rows)
+                rows.append(child.tokens)
+    if rows:
+        trees = joined(population.trees, stack_trees(rows, population.trees.tokens.dtype))
+        population = replace(population, trees=trees)
+    return population, parents
 
 
 def mutate_children(

@@ -1,19 +1,27 @@
 """`--method tree`: Koza's tree GP, DEAP's, and on bits a race of fresh samples."""
 
-__lazy_modules__ = ["gpu_gp.methods.tree.numeric"]
+__lazy_modules__ = [
+    "gpu_gp.methods.tree.definitions",
+    "gpu_gp.methods.tree.fitness",
+    "gpu_gp.methods.tree.numeric",
+]
 
 from typing import Any, Self
 
 from gpu_gp.backends.base import Backend
-from gpu_gp.engine.loop import Finalist, Search
-from gpu_gp.methods.base import TreeBasedMethod, boolean_solution
+from gpu_gp.engine.loop import Search
+from gpu_gp.errors import InputError
+from gpu_gp.methods.base import TreeBasedMethod, boolean_solution, check_start
+from gpu_gp.methods.tree.definitions import DefiningOnBits, DefiningOnNumbers
+from gpu_gp.methods.tree.fitness import FitnessSearch
 from gpu_gp.methods.tree.numeric import NumericSearch
 from gpu_gp.methods.tree.racing import RacingSearch
 from gpu_gp.methods.tree.search import FixedSearch
-from gpu_gp.methods.tree.settings import TreeSettings, defaults_for
+from gpu_gp.methods.tree.settings import WITH_DEFINITIONS, TreeSettings, defaults_for, read_programs
+from gpu_gp.models.formula import FormulaModel
 from gpu_gp.models.model import BooleanModel, Model
 from gpu_gp.problems.splits import AnyProblem
-from gpu_gp.programs.tree import Forest
+from gpu_gp.programs.tree import Forest, Tree
 from gpu_gp.records import Record
 from gpu_gp.scores.bits import Simplification
 from gpu_gp.scores.evaluation import Solution
@@ -29,20 +37,52 @@ class TreeMethod(TreeBasedMethod[TreeSettings]):
         defaults = defaults_for(problem, preset)
         if given.get("scoring") == "fixed" and not defaults.get("population"):
             defaults["population"] = TreeSettings.population
+        if "start_population" in given and "population" not in given:
+            first = read_programs("start_population", given["start_population"])
+            given = given | {"start_population": first, "population": max(2, len(first))}
+        if "adfs" in given:
+            if start_from is not None:
+                raise InputError("adfs take no start_from")
+            defaults |= WITH_DEFINITIONS if preset == "auto" else {}
         settings = TreeSettings(**TreeSettings.among(defaults | given))
-        return cls.of(problem, preset, start_from, given, settings, defaults)
+        method = cls.of(problem, preset, start_from, given, settings, defaults)
+        if not (
+            settings.functions or any(x.takes for x in getattr(problem, "python_functions", ()))
+        ):
+            raise InputError("functions needs at least one of those that take arguments")
+        first_trees = (
+            Tree.read(x, method.problem.vocabulary) for x in settings.start_population or ()
+        )
+        check_start(list(first_trees), method.settings, method.problem, "start_population")
+        return method
 
-    def search(
-        self, training: AnyProblem, backend: Backend, threads: int, seed: int
-    ) -> Search[Any, list[Finalist]]:
-        on_bits = RacingSearch if self.settings.scoring == "race" else FixedSearch
-        kind = on_bits if training.task == "boolean" else NumericSearch
+    def target_loss(self, training: Any, wanted: float | None) -> float | None:
+        return wanted if training.task == "fitness" else super().target_loss(training, wanted)
+
+    def search(self, training: Any, backend: Backend, threads: int, seed: int) -> Search[Any, Any]:
+        kind: Any
+        if training.task == "fitness":
+            kind = FitnessSearch
+        elif self.settings.adfs:
+            kind = DefiningOnBits if training.task == "boolean" else DefiningOnNumbers
+        elif training.task == "boolean":
+            kind = RacingSearch if self.settings.scoring == "race" else FixedSearch
+        else:
+            kind = NumericSearch
         return self.for_each_output(kind, training, backend, threads, seed)
 
-    def solution(self, training: Any, found: list[list[Finalist]], seconds: float) -> Solution:
+    def solution(self, training: Any, found: list[Any], seconds: float) -> Solution:
+        settings = self.settings
+        if training.task == "fitness":
+            return Solution(FormulaModel(found[0].best, training.outputs[0]), last=found[0])
+        if settings.adfs:
+            forest, genomes = found[0]
+            if training.task == "boolean":
+                return Solution(BooleanModel(forest, genomes=genomes))
+            return Solution(FormulaModel.of(training, forest.trees, genomes=genomes), settings.loss)
         if training.task != "boolean":
             return super().solution(training, found, seconds)
-        forest, settings = Forest(training.outputs, tuple(x[0].tree for x in found)), self.settings
+        forest = Forest(training.outputs, tuple(x[0].tree for x in found))
         simplification = Simplification(training, settings.functions, settings.max_depth, seconds)
         return boolean_solution(BooleanModel(forest), simplification, self.preset)
 

@@ -23,8 +23,8 @@ from gpu_gp.methods.tree.schedule import (
 from gpu_gp.methods.tree.search import PROBE_CASES, BooleanSearch
 from gpu_gp.methods.tree.semantic import SemanticMutation
 from gpu_gp.native.streams import generator
-from gpu_gp.operators.grammar import Population
 from gpu_gp.operators.options import FIRST_POPULATION
+from gpu_gp.operators.population import Population
 from gpu_gp.operators.tournament import Indices
 from gpu_gp.problems.cases import Cases, Window, word_count
 from gpu_gp.programs.tokens import Tokens
@@ -135,6 +135,7 @@ class RacingSearch(BooleanSearch):
         final = self._race(field, schedule, hard, rng)
         trees, vocabulary = children.trees.only(final.rows), self.problem.vocabulary
         finalists = Population(trees, final.errors, vocabulary, self.grammar, final.wrong)
+        finalists = self.with_errors(finalists)
 
         # The winner, those with the fewest errors and a pinned tree meet the reference cases.
         places = np.union1d(np.argsort(final.errors, kind="stable")[:FRONT_RUNNERS], [0])
@@ -165,7 +166,12 @@ class RacingSearch(BooleanSearch):
         estimates = final.errors * (self._mdl.rows / max(final.cases, 1))
         evaluations = int(np.count_nonzero(children.programs.lengths))
         return Generation(
-            search_state, evaluations, best, loss, Statistics.of(estimates, trees.sizes)
+            search_state,
+            evaluations,
+            best,
+            loss,
+            Statistics.of(estimates, trees.sizes),
+            population=finalists,
         )
 
     def _rate(self, errors: int) -> float:
