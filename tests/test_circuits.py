@@ -153,7 +153,7 @@ def test_moves_that_fit_only_the_sample_are_undone():
 def test_a_wide_adder_is_proved_and_has_the_fewest_gates_known(file, cec):
     source = file("add.v", ADDER.format(11, 12))
     given = gpu_gp.run(source, generations=0).model
-    result = gpu_gp.run(source, gates="aig", generations=12, seed=1)
+    result = gpu_gp.run(source, gates="aig", generations=30, seed=1)
     assert result.proved and result.gates == 7 * 12
     file("given.blif", given.export("blif"))
     for name, suffix in ("aiger", "aig"), ("verilog", "v"), ("blif", "blif"):

@@ -107,6 +107,7 @@ def test_an_example_prints_what_it_says(example, tmp_path):
 
 def test_the_python_in_the_manual_runs(tmp_path):
     blocks = re.findall(r"```python\n(.*?)```", (DOCS / "python.md").read_text(), re.DOTALL)
+    blocks += re.findall(r"```python\n(.*?)```", (DOCS / "guide-deap.md").read_text(), re.DOTALL)
     done = python("-c", "".join(blocks), cwd=tmp_path)
     assert done.returncode == 0 and "[0 1 1 0]" in done.stdout, done.stderr
 

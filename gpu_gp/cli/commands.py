@@ -226,14 +226,15 @@ def export(model: str, format_name: str, pick: str | None, **options: Any) -> No
 
 @click.command()
 @click.argument("folder", metavar="DIR")
-def report(folder: str) -> None:
+@click.argument("other", metavar="[DIR]", required=False)
+def report(folder: str, other: str | None) -> None:
     """Write DIR/report.html: one page, which works offline, on a run that had --out.
 
-    The run may still be going.
+    The run may still be going. Given a second DIR, write a page that compares the two studies.
     """
     from gpu_gp.api.reporting import write_report
 
-    click.echo(write_report(folder))
+    click.echo(write_report(folder, other))
 
 
 @click.command()

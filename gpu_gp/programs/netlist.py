@@ -41,13 +41,13 @@ class Netlist(Forest):
         return cls(forest.vocabulary, forest.outputs, *forest.netlist())
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Netlist) and other._identity() == self._identity()
+        """Compare the texts, which do not depend on the order of the gates."""
+        if not isinstance(other, Netlist) or len(other.gates) != len(self.gates):
+            return False
+        return (other.inputs, other.outputs, str(other)) == (self.inputs, self.outputs, str(self))
 
     def __hash__(self) -> int:
         return hash(self.outputs)
-
-    def _identity(self) -> object:
-        return self.inputs, self.outputs, self.roots, self.gates
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -142,6 +142,17 @@ class Netlist(Forest):
     def trees(self) -> tuple[Tree, ...]:
         return tuple(map(self.tree, range(len(self.outputs))))
 
+    def _depth_first(self) -> dict[int, None]:
+        """Order the gates as a walk from the outputs finishes them."""
+        first, waiting, done = self.first_gate, self.roots[::-1], dict[int, None]()
+        while waiting:
+            operands = self.gates[waiting[-1] - first][1] if waiting[-1] >= first else ()
+            if missing := [each for each in operands if each >= first and each not in done]:
+                waiting += reversed(missing)
+            elif (signal := waiting.pop()) >= first:
+                done[signal] = None
+        return done
+
     def __str__(self) -> str:
         return self._text
 
@@ -160,7 +171,8 @@ class Netlist(Forest):
         def read(signal: int) -> str:
             return texts[signal] if uses[signal] > 1 or signal < first else texts.pop(signal)
 
-        for signal, (opcode, operands) in enumerate(self.gates, first):
+        for signal in self._depth_first():
+            opcode, operands = self.gates[signal - first]
             texts[signal] = f"{OPERATIONS[opcode].name}({', '.join(map(read, operands))})"
             if uses[signal] > 1 and opcode != NOT:
                 lines.append(f"{prefix}{len(lines) + 1} = {texts[signal]}")

@@ -1,6 +1,7 @@
-"""The report's figures of a run's course and findings, each as Plotly's JSON."""
+"""The report's figures of a run's course and findings, in the form that `charts.js` draws."""
 
-import html
+import math
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,12 +11,14 @@ from gpu_gp.engine.history import COLUMNS, History
 from gpu_gp.models.model import Model
 from gpu_gp.names import printable
 from gpu_gp.records import Record
-from gpu_gp.wording import cut
+from gpu_gp.scores.evaluation import Evaluation
 
-BLUE, ORANGE, GREY, PALE, RED = "#2563eb", "#d97706", "#94a3b8", "#e8eef7", "#dc2626"
 LONGEST_LABEL = 28
 MOST_POINTS, POINTS_AMONG_MANY, MOST_LINES = 2000, 200, 40
-MOST_INPUTS, MOST_FRONTS = 30, 12
+MOST_INPUTS = 30
+COLOURS = "blue", "green", "red", "purple", "grey"
+SOLVED = {"title": "solved", "percent": True, "range": [0, 1]}
+Z_95 = 1.959964
 
 
 class ReportedRun(NamedTuple):
@@ -28,6 +31,7 @@ class ReportedRun(NamedTuple):
     result: Record | None = None
     model: Model | None = None
     sample: Record | None = None
+    scored: Evaluation | None = None  # the result as an object
 
     def outline(self) -> Record:
         """Return the run's result, or as many of the same keys as are known."""
@@ -39,47 +43,34 @@ class ReportedRun(NamedTuple):
         )
 
 
-def chart(
-    traces: list[Record], x: Record | None = None, y: Record | None = None, **layout: Any
-) -> Record:
-    """Make a figure of these traces and axes, in the report's style."""
-    axis = {"automargin": True, "zeroline": False, "gridcolor": "#edf0f4"}
-    return {
-        "data": traces,
-        "layout": {
-            "xaxis": axis | (x or {}),
-            "yaxis": axis | (y or {}),
-            "height": 300,
-            "margin": {"l": 10, "r": 10, "t": 10, "b": 10},
-            "font": {"family": "system-ui, sans-serif", "size": 12, "color": "#334155"},
-            "showlegend": sum("name" in each for each in traces) > 1,
-            "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
-        }
-        | layout,
-    }
+def chart(series: list[Record], x: Record, y: Record, height: int = 300) -> Record:
+    """Make a figure. A series has a `kind` and a `colour`, and may have a `name` and `tips`."""
+    return {"series": series, "x": x, "y": y, "height": height}
 
 
 def titled(text: str, **axis: Any) -> Record:
-    """Make an axis with a title."""
-    return {"title": {"text": label(text), "standoff": 8}} | axis
+    """Make an axis. It may be `log` or in `percent`, and have a `range` or start at `zero`."""
+    return {"title": label(text, 2 * LONGEST_LABEL)} | axis
 
 
-def ticked(names: list[Any], most: int = LONGEST_LABEL, **axis: Any) -> Record:
-    """Make an axis of names at 0, 1, ..., since Plotly would take some for numbers or dates."""
-    ticks = {"tickvals": list(range(len(names))), "ticktext": [label(x, most) for x in names]}
-    return ticks | {"showgrid": False} | axis
+def ticked(names: Iterable[Any], most: int = LONGEST_LABEL) -> Record:
+    """Make an axis of names. If shortening leaves some alike, all get their numbers in front."""
+    short = [label(each, most) for each in names]
+    if len(set(short)) < len(short):
+        short = [f"{at}: {each}" for at, each in enumerate(short, 1)]
+    return {"names": short}
 
 
 def label(text: object, most: int = LONGEST_LABEL) -> str:
-    """Shorten and escape a user's text, since Plotly reads some HTML in it."""
-    return html.escape(cut(printable(str(text)), most), quote=False)
+    """Shorten a user's text in its middle, since names often differ at their ends."""
+    text = printable(str(text))
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - (most + 1) // 2 :]}"
 
 
-def line(x: ArrayLike, y: ArrayLike, colour: str, width: float = 2, **trace: Any) -> Record:
-    """Make the trace of a step curve."""
-    style = {"color": colour, "width": width, "shape": "hv"}
-    mode = "lines" if np.size(x) > 1 else "markers"
-    return {"x": np.asarray(x).tolist(), "y": numbers(y), "mode": mode, "line": style} | trace
+def line(x: ArrayLike, y: ArrayLike, colour: str, **series: Any) -> Record:
+    """Make the series of a step curve."""
+    kind = "steps" if np.size(x) > 1 else "points"
+    return {"kind": kind, "x": np.asarray(x).tolist(), "y": numbers(y), "colour": colour} | series
 
 
 def numbers(values: ArrayLike, digits: int = 6) -> list[float | None]:
@@ -92,7 +83,7 @@ def scale_for(values: ArrayLike) -> Record:
     """Choose an axis's scale: logarithmic for positive values far apart, and else from 0."""
     finite = np.asarray(values, np.float64)[np.isfinite(np.asarray(values, np.float64))]
     is_wide = len(finite) and 0 < 30 * finite.min() < finite.max()
-    return {"type": "log", "exponentformat": "power"} if is_wide else {"rangemode": "tozero"}
+    return {"log": True} if is_wide else {"zero": True}
 
 
 def columns_of(history: History, most: int) -> dict[str, NDArray[np.float64]]:
@@ -105,19 +96,22 @@ def columns_of(history: History, most: int) -> dict[str, NDArray[np.float64]]:
 
 
 def of_run(run: ReportedRun) -> dict[str, Record]:
-    """Plot loss and size by generation, with the population's if it is measured as the best is."""
-    columns = columns_of(run.history, MOST_POINTS)
-    is_alike = run.settings["method"] == "tree" and run.settings["scoring"] != "fit"
-    figures, summed = {}, ", summed" if len(run.history.milestones[0].best.outputs) > 1 else ""
+    """Plot loss and size by generation, with the population's if it is measured as the best is.
+
+    They are the search's own, before the result is refitted or simplified.
+    """
+    columns, method = columns_of(run.history, MOST_POINTS), run.settings["method"]
+    is_alike = method == "tree" and run.settings["scoring"] != "fit"
+    summed = ", summed" if len(run.history.milestones[0].best.outputs) > 1 else ""
+    unit = "gates" if method == "circuit" else "nodes"
+    titles, figures = {"loss": f"search loss{summed}", "size": f"{unit} as evolved"}, {}
     for name, other, usual in ("loss", "median", "median"), ("size", "mean_size", "mean"):
         x, y = columns["generation"], columns[name]
-        traces = (
-            [line(x, columns[other], GREY, 1.5, name=f"population {usual}")] if is_alike else []
-        )
-        traces.append(line(x, y, BLUE if name == "loss" else ORANGE, name="best so far"))
+        series = [line(x, columns[other], "grey", name=f"population {usual}")] if is_alike else []
+        series.append(line(x, y, "blue" if name == "loss" else "orange", name="best so far"))
         scale = scale_for([y, columns[other]] if is_alike else y)
-        figures[name] = chart(traces, titled("generation"), titled(name + summed, **scale))
-    return figures
+        figures[name] = chart(series, titled("generation"), titled(titles[name], **scale))
+    return {"size": figures["size"]} if method == "circuit" else figures
 
 
 class RunCurve(NamedTuple):
@@ -134,52 +128,67 @@ class RunCurve(NamedTuple):
 
 
 def of_runs(curves: list[RunCurve]) -> dict[str, Record]:
-    """Plot the success rate and the losses of many runs."""
-    return {"success": _success(curves), "losses": _losses(curves)}
+    """Plot the losses of many runs, and their success rate if any was solved."""
+    runs, figures = ended(each.outline for each in curves), {"losses": _losses(curves)}
+    if any(each["solved"] for each in runs):
+        last = max(each.generations[-1] for each in curves)
+        series = success(runs, "generations", last, "blue")
+        figures["success"] = chart(series, titled("generation"), SOLVED)
+    return figures
 
 
-def _success(curves: list[RunCurve]) -> Record:
-    """Plot the share that is solved by each generation, of the runs that came to their end."""
-    cut_short = "interrupted", "unfinished"
-    runs = [each.outline for each in curves if each.outline["stop_reason"] not in cut_short]
-    solved_at = np.sort([run["generations"] for run in runs if run["solved"]])
-    x = np.unique([0, *solved_at, max(each.generations[-1] for each in curves)])
-    shares = solved_at.searchsorted(x, "right") / max(len(runs), 1)
-    y_axis = titled("solved", tickformat=".0%", range=[-0.02, 1.02])
-    return chart([line(x, shares, BLUE, fill="tozeroy")], titled("generation"), y_axis)
+def ended(runs: Iterable[Record]) -> list[Record]:
+    return [each for each in runs if each["stop_reason"] not in ("interrupted", "unfinished")]
 
 
-def _losses(curves: list[RunCurve]) -> Record:
-    """Plot each run's best loss, and their median. A run that has stopped keeps its last loss."""
+def success(runs: list[Record], key: str, last: float, colour: str, **more: Any) -> list[Record]:
+    """Return the curve of the share that is solved by each count of `key`, over its interval."""
+    solved_at = np.sort([run[key] for run in runs if run["solved"]])
+    counts = solved_at.searchsorted(x := np.unique([0, *solved_at, last]), "right")
+    low, high = wilson_interval(counts, len(runs))
+    band = line(x, high, colour) | {"kind": "band", "low": numbers(low)}
+    return [band, line(x, counts / len(runs), colour, **more)]
+
+
+def wilson_interval(successes: Any, trials: int) -> tuple[Any, Any]:
+    """Return the ends of a 95% interval for a rate of success."""
+    middle = (successes + Z_95**2 / 2) / (trials + Z_95**2)
+    spread = np.sqrt(successes * (trials - successes) / trials + Z_95**2 / 4)
+    half = Z_95 * spread / (trials + Z_95**2)
+    return np.maximum(middle - half, 0), np.minimum(middle + half, 1)
+
+
+def median_losses(curves: list[RunCurve]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Return generations, and the runs' quartiles at each. A run that stopped keeps its loss."""
     x = np.unique(np.concatenate([each.generations for each in curves]))
     x = x[np.unique(np.linspace(0, len(x) - 1, MOST_POINTS).round().astype(int))]
     losses = [each.losses[each.generations.searchsorted(x, "right") - 1] for each in curves]
-    traces = [
-        line(each.generations, each.losses, GREY, 0.7, showlegend=not at, name="a run")
-        | {"hoverinfo": "text", "text": f"seed {each.outline['seed']}"}
-        for at, each in enumerate(curves[:MOST_LINES])
-    ]
-    traces.append(line(x, np.median(losses, axis=0), BLUE, 2.5, name="median"))
-    return chart(traces, titled("generation"), titled("best loss", **scale_for(losses)))
+    return x, np.quantile(np.minimum(losses, 1e301), [0.25, 0.5, 0.75], axis=0)
+
+
+def _losses(curves: list[RunCurve]) -> Record:
+    series = [line(each.generations, each.losses, "thin") for each in curves[:MOST_LINES]]
+    series[0]["name"], (x, quartiles) = "a run", median_losses(curves)
+    series.append(line(x, quartiles[1], "blue", name="median"))
+    scale = scale_for(np.concatenate([each.losses for each in curves]))
+    return chart(series, titled("generation"), titled("best search loss", **scale))
 
 
 def of_result(run: ReportedRun) -> dict[str, Record]:
-    """Plot what a run found: the Pareto front of formulas, or what rules rely on."""
+    """Plot what a run found: the Pareto front, or what a classifier relies on."""
     result, figures = run.result or {}, {}
     if result.get("front") and "gates" in result:
-        depths, gates = (
-            [each[key] for each in result["front"][::-1]] for key in ("depth", "gates")
-        )
-        trace = line(depths, gates, BLUE, 1.5) | {"mode": "lines+markers"}
-        figures["depths"] = chart([trace], titled("depth"), titled("gates"))
+        depths, gates = ([x[key] for x in result["front"][::-1]] for key in ("depth", "gates"))
+        series = line(depths, gates, "blue", marks=True)
+        figures["depths"] = chart([series], titled("depth"), titled("gates"))
     elif result.get("front"):
         figures["front"] = _front(result["front"], result["loss_name"])
     elif result.get("task") == "regression":
         figures["front"] = _front(_front_of_bests(run, result), result["loss_name"])
-    if result.get("importance"):
-        figures["importance"] = _importance(result["importance"])
-        if run.sample and run.model:
-            figures["tracking"] = _tracking(run.sample, run.model.forest.inputs, result)
+    if importance := result.get("importance") or (run.sample or {}).get("importance"):
+        figures["importance"] = _importance(importance)
+    if result.get("importance") and run.sample and run.model:
+        figures["tracking"] = _tracking(run.sample, run.model.forest.inputs, result)
     return figures
 
 
@@ -195,28 +204,25 @@ def _front_of_bests(run: ReportedRun, result: Record) -> list[Record]:
 
 
 def _front(front: list[Record], loss_name: str) -> Record:
-    traces, outputs = [], list(dict.fromkeys(each.get("output") for each in front))
-    for output in outputs[:MOST_FRONTS]:
+    def losses(entries: list[Record]) -> list[float]:
+        return [math.inf if each["loss"] is None else each["loss"] for each in entries]
+
+    series, outputs = [], list(dict.fromkeys(each.get("output") for each in front))
+    names = ticked(outputs)["names"] if len(outputs) > 1 else ["best of each size"]
+    for output, name, colour in zip(outputs, names, COLOURS, strict=False):
         points = [each for each in front if each.get("output") == output]
-        trace = line([x["size"] for x in points], [x["loss"] for x in points], BLUE, 1.5)
-        formulas = [label(each.get("formula", ""), 90) for each in points]
-        trace |= {"mode": "lines+markers", "text": formulas}
-        if len(outputs) > 1:
-            del trace["line"]["color"]
-        traces.append(trace | {"name": label(output) if len(outputs) > 1 else "best of each size"})
+        sizes, tips = ([x.get(key, "") for x in points] for key in ("size", "formula"))
+        series.append(line(sizes, losses(points), colour, marks=True, tips=tips, name=name))
     chosen = [each for each in front if each["chosen"]]
-    marker = {"color": ORANGE, "size": 15, "symbol": "star"}
-    stars = {"x": [x["size"] for x in chosen], "y": numbers([x["loss"] for x in chosen])}
-    traces.append(stars | {"mode": "markers", "marker": marker, "name": "chosen"})
-    scale = scale_for([each["loss"] for each in front])
-    return chart(traces, titled("nodes"), titled(loss_name, **scale))
+    stars = line([each["size"] for each in chosen], losses(chosen), "orange", name="chosen")
+    scale = scale_for(losses(front))
+    return chart([*series, stars | {"kind": "rings"}], titled("nodes"), titled(loss_name, **scale))
 
 
 def _importance(importance: Record) -> Record:
     names, shares = (list(each)[:MOST_INPUTS] for each in (importance, importance.values()))
-    bars: Record = {"type": "bar", "orientation": "h", "x": shares, "y": list(range(len(names)))}
-    bars |= {"marker": {"color": BLUE}, "hoverinfo": "x"}
-    return _by_input(bars, titled("share", tickformat=".0%"), names)
+    bars = {"kind": "bars", "x": shares, "y": list(range(len(names))), "colour": "blue"}
+    return _by_input(bars, titled("share", percent=True, zero=True), names)
 
 
 def _tracking(sample: Record, inputs: tuple[str, ...], result: Record) -> Record:
@@ -226,13 +232,10 @@ def _tracking(sample: Record, inputs: tuple[str, ...], result: Record) -> Record
     shares = sample["tracking"][:, [places[name] for name in names]].T.astype(np.float64)
     matters = shares > shares.max(axis=0) / 2
     shares = shares[:, np.lexsort([*-shares[::-1], *~matters[::-1]])]
-    heat = {"type": "heatmap", "z": shares.round(2).tolist(), "hoverinfo": "z", "zmin": 0}
-    heat |= {"colorscale": [[0, "#ffffff"], [1, BLUE]], "colorbar": {"thickness": 10}}
-    rows = titled(f"{shares.shape[1]:,} rows, grouped", showticklabels=False, ticks="")
-    return _by_input(heat, rows, names)
+    cells = {"kind": "cells", "z": shares.round(2).tolist(), "colour": "blue"}
+    return _by_input(cells, titled(f"{shares.shape[1]:,} rows, grouped"), names)
 
 
-def _by_input(trace: Record, x: Record, names: list[str]) -> Record:
+def _by_input(series: Record, x: Record, names: list[str]) -> Record:
     """Make a figure with a row for each input."""
-    height = max(240, 60 + 18 * len(names))
-    return chart([trace], x, ticked(names, autorange="reversed"), height=height)
+    return chart([series], x, ticked(names), max(200, 60 + 18 * len(names)))

@@ -1,6 +1,7 @@
 """Render the report's page and the notebook cards from their templates, which escape all text."""
 
 import math
+from collections.abc import Sequence
 from functools import cache
 from pathlib import PurePath
 from typing import Any
@@ -9,7 +10,6 @@ import jinja2
 import numpy as np
 
 from gpu_gp.engine.history import History
-from gpu_gp.engine.stop import ENDINGS
 from gpu_gp.names import printable
 from gpu_gp.records import Record
 from gpu_gp.report.charts import (
@@ -21,31 +21,40 @@ from gpu_gp.report.charts import (
     of_runs,
     scale_for,
 )
+from gpu_gp.report.comparison import Study, compared, of_studies
+from gpu_gp.report.description import blocks, column_lines, scores, verdict
 from gpu_gp.report.playback import playback
 from gpu_gp.wording import cut, duration, figure, percent
 
 SPARK_POINTS = 120
 
 
-def page(best: ReportedRun, curves: list[RunCurve], summary: Record | None) -> str:
+def page(best: ReportedRun, curves: list[RunCurve], summary: Record | None, command: str) -> str:
     """Render `report.html`. With a `summary` it is of many runs, and shows the best in full."""
-    from plotly.offline import get_plotlyjs
-
     figures = of_run(best) | of_result(best) | (of_runs(curves) if summary else {})
     return _render(
         "page.html",
         run=best.outline(),
+        scored=best.scored,
         runs=[each.outline for each in curves],
         summary=summary,
         figures=figures,
         playback=playback(best),
-        plotly=get_plotlyjs(),
+        command=command,
     )
 
 
-def run_card(run: Record, history: History) -> str:
+def comparison_page(studies: Sequence[Study]) -> str:
+    """Render two studies side by side."""
+    names = [each.name for each in studies]
+    return _render(
+        "comparison.html", names=names, found=compared(*studies), figures=of_studies(studies)
+    )
+
+
+def run_card(result: Any) -> str:
     """Render a result as a small card with no script, which any notebook shows and keeps."""
-    return _render("card.html", run=run, spark=_spark(history))
+    return _render("card.html", run=result.as_dict(), scored=result, spark=_spark(result.history))
 
 
 def runs_card(summary: Record, runs: list[Record]) -> str:
@@ -60,7 +69,7 @@ def _spark(history: History) -> str:
     x, y = columns["generation"][is_finite], columns["loss"][is_finite]
     if len(x) < 2:
         return ""
-    y = np.log(y) if scale_for(y).get("type") == "log" else y
+    y = np.log(y) if scale_for(y).get("log") else y
     pairs = zip(100 * x / x[-1], 100 * (y.max() - y) / (np.ptp(y) or 1), strict=True)
     return " ".join(f"{across:.1f},{down:.1f}" for across, down in pairs)
 
@@ -76,7 +85,8 @@ def _templates() -> jinja2.Environment:
     )
     templates.filters |= {"figure": _figure, "duration": duration, "percent": percent}
     templates.filters |= {"printable": lambda x: printable(str(x)), "cut": cut, "title": title}
-    templates.globals |= {"ending": ending, "facts": facts, "summary_facts": summary_facts}
+    templates.globals |= {"verdict": verdict, "facts": facts, "summary_facts": summary_facts}
+    templates.globals |= {"blocks": blocks, "scores": scores, "column_lines": column_lines}
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return templates
 
@@ -88,13 +98,6 @@ def title(problem: str) -> str:
 
 def _figure(value: float | None) -> str:
     return figure(math.inf if value is None else value)
-
-
-def ending(run: Record) -> str:
-    """Say how a run ended."""
-    if run["solved"]:
-        return "Solved and proved" if run.get("proved") else "Solved"
-    return ENDINGS.get(run["stop_reason"], "Not finished")
 
 
 def facts(run: Record) -> dict[str, str]:

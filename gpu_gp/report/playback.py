@@ -15,10 +15,6 @@ from gpu_gp.programs.tree import Forest, fold, labelled
 from gpu_gp.programs.vocabulary import Vocabulary
 from gpu_gp.records import Record
 from gpu_gp.report.charts import (
-    BLUE,
-    GREY,
-    PALE,
-    RED,
     ReportedRun,
     chart,
     label,
@@ -26,9 +22,10 @@ from gpu_gp.report.charts import (
     ticked,
     titled,
 )
+from gpu_gp.report.description import shape
 from gpu_gp.wording import counted, cut, figure
 
-MOST_NODES, MOST_LEVELS, MOST_OUTPUTS = 250, 24, 32
+MOST_NODES, MOST_LEVELS, MOST_OUTPUTS, MOST_CLASSES = 250, 24, 32, 24
 LONGEST_NAME = 26
 LONGEST_TEXT = 1500
 CHARACTER, GAP = 7, 11  # pixels
@@ -55,17 +52,16 @@ def drawing(forest: Forest) -> Record:
         root = fold(tree.tokens, lambda token: Node(_leaf_text(token, vocabulary)), call)
         roots.append(Node(name, [root], root.size) if len(forest.trees) > 1 else root)
     _prune(roots)
-    nodes: list[Record] = []
+    nodes: list[list[Any]] = []  # each one's x, level and text, and then its children's x
     width = 0.0
 
-    def place(node: Node, level: int) -> Record:
+    def place(node: Node, level: int) -> list[Any]:
         nonlocal width
-        text, start = cut(node.text, LONGEST_NAME), width
+        text, start = label(node.text, LONGEST_NAME), width
         children = [place(each, level + 1) for each in node.children]
         width = max(width, start + GAP + CHARACTER * max(len(text), 2))
-        x = (children[0]["x"] + children[-1]["x"] if children else start + width) / 2
-        nodes.append({"x": round(x), "level": level, "text": label(text)})
-        nodes[-1]["children"] = [each["x"] for each in children]
+        x = (children[0][0] + children[-1][0] if children else start + width) / 2
+        nodes.append([round(x), level, text, *(each[0] for each in children)])
         return nodes[-1]
 
     for root in roots:
@@ -93,30 +89,34 @@ def _prune(roots: list[Node]) -> None:
 
 
 def playback(run: ReportedRun) -> Record:
-    """Return the frames, and `answers`: a figure whose last trace each frame updates."""
-    highlights = run.history.highlights()
-    stops = [(f"Generation {x.generation:,}", x.generation, x.loss, x.best) for x in highlights]
+    """Return the frames, and `answers`: a figure whose last series each frame updates."""
+    highlights, method = run.history.highlights(), run.settings["method"]
+    stops = [(f"Generation {x.generation:,}", x.generation, x.best) for x in highlights]
+    losses = [f"search loss {figure(each.loss)}" for each in highlights]
     if run.model and run.result:
         loss = math.inf if run.result["loss"] is None else run.result["loss"]
-        stops.append(("The result", run.result["generations"], loss, run.model.forest))
-    is_drawn = run.settings["method"] not in ("rules", "circuit")
-    noun = "gate" if run.settings["method"] == "circuit" else "node"
+        stops.append(("The result", run.result["generations"], run.model.forest))
+        losses.append(f"{run.result.get('loss_name', 'errors')} {figure(loss)}")
     frames: list[Record] = [
         {
-            "caption": f"{title}: loss {figure(loss)}, {counted(forest.size, noun)}",
+            "caption": f"{title}: {loss}, {shape(forest)}",
             "generation": generation,
             "text": _text(forest),
-            "tree": drawing(forest) if is_drawn else None,
+            "tree": None if method == "rules" or isinstance(forest, Netlist) else drawing(forest),
         }
-        for title, generation, loss, forest in stops
+        for (title, generation, forest), loss in zip(stops, losses, strict=True)
     ]
     if not (sample := run.sample) or sample["generations"] != [each[1] for each in stops[:-1]]:
         return {"frames": frames}
     view = _wrong_cases if "wrong" in sample else _classes if "chosen" in sample else _predictions
-    title, answers, updates = view(run, sample)
+    title, answers, updates = view(run, sample, "training row")
     for frame, update in zip(frames, updates, strict=True):
         frame["answers"] = update
-    return {"frames": frames, "answers": answers, "title": title}
+    found = {"frames": frames, "answers": answers, "title": title}
+    if "test" in sample:
+        found["test_title"], found["test"], (update,) = view(run, sample["test"], "test row")
+        found["test"]["series"][-1] |= update
+    return found
 
 
 def _text(forest: Forest) -> str:
@@ -132,53 +132,56 @@ def _among(shown: int, sample: Record, noun: str) -> str:
     return f"all {whole}" if shown == sample["size"] else f"{shown:,} of the {whole}"
 
 
-def _wrong_cases(run: ReportedRun, sample: Record) -> View:
+def _wrong_cases(run: ReportedRun, sample: Record, _: str) -> View:
     """Map the wrong cases: in a grid for one output, or in a row for each of several."""
     wrong = sample["wrong"].view(np.uint8)
     frames, outputs, cases = wrong.shape
-    y_axis: Record = {"visible": False}
+    y_axis: Record = {}
     if outputs == 1:
         width = min(cases, 2 ** math.ceil(math.log2(2 * cases) / 2))
-        wrong = np.pad(wrong[:, 0], [(0, 0), (0, -cases % width)], constant_values=2)
-        wrong = wrong.reshape(frames, -1, width)
+        wrong = np.pad(wrong[:, 0], [(0, 0), (0, -cases % width)]).reshape(frames, -1, width)
     else:
-        y_axis = ticked(list(run.history.milestones[0].best.outputs), 14)
-    gap = int(max(wrong.shape[1:]) <= 128)
-    heat = {"type": "heatmap", "zmin": 0, "zmax": 2, "showscale": False, "hoverinfo": "skip"}
-    heat |= {"colorscale": [[0, PALE], [0.5, RED], [1, "#ffffff"]], "xgap": gap, "ygap": gap}
-    height = max(300, min(16 * outputs, 900))
-    answers = chart([heat], {"visible": False}, y_axis | {"autorange": "reversed"}, height=height)
-    title = f"Wrong cases, in red, among {_among(cases, sample, 'case')}"
-    return title, answers, [{"z": each} for each in wrong.tolist()]
+        y_axis = ticked(run.history.milestones[0].best.outputs, 14)
+    cells = {"kind": "cells", "colour": "red", "most": 1}
+    answers = chart([cells], {}, y_axis, max(300, min(16 * outputs, 900)))
+    title = f"Wrong cases, in red, among {_among(cases, sample, 'scored case')}"
+    digits = wrong + np.uint8(ord("0"))  # as text, which is half as long in JSON
+    return title, answers, [{"z": [row.tobytes().decode() for row in each]} for each in digits]
 
 
-def _classes(run: ReportedRun, sample: Record) -> View:
-    """Plot the confusion matrix."""
+def _classes(run: ReportedRun, sample: Record, noun: str) -> View:
+    """Plot the confusion matrix, of the commonest classes if there are many."""
     names: list[Any] = (run.result or {})["classes"]
-    count, actual = len(names), sample["actual"].astype(np.intp)
-    tables = (np.bincount(actual * count + x, minlength=count**2) for x in sample["chosen"])
-    heat = {"type": "heatmap", "showscale": False, "hoverinfo": "z", "xgap": 1, "ygap": 1}
-    heat |= {"colorscale": [[0, "#ffffff"], [0.001, PALE], [1, BLUE]], "zmin": 0}
-    heat["zmax"] = int(np.bincount(actual).max())
-    heat |= {"texttemplate": "%{z}"} if count <= 12 else {}
-    x_axis, y_axis = titled("predicted") | ticked(names, 8), titled("actual") | ticked(names, 14)
-    answers = chart([heat], x_axis, y_axis | {"autorange": "reversed"})
-    title = f"Predicted against actual, on {_among(len(actual), sample, 'row')}"
-    return title, answers, [{"z": each.reshape(count, count).tolist()} for each in tables]
+    count, is_known = len(names), sample["actual"] >= 0
+    actual, chosen = sample["actual"][is_known].astype(np.intp), sample["chosen"][:, is_known]
+    members = np.bincount(actual, minlength=count)
+    kept = np.sort(np.argsort(-members, kind="stable")[:MOST_CLASSES])
+    tables = (np.bincount(actual * count + x, minlength=count**2) for x in chosen)
+    cells = {"kind": "cells", "colour": "blue", "most": int(members.max()), "counts": count <= 12}
+    names = [names[at] for at in kept]
+    answers = chart(
+        [cells], titled("predicted") | ticked(names, 9), titled("actual") | ticked(names, 17)
+    )
+    title = f"Predicted against actual, on {_among(len(actual), sample, noun)}"
+    title += f", for the {len(kept)} commonest classes" * (len(kept) < count)
+    return (
+        title,
+        answers,
+        [{"z": x.reshape(count, -1)[np.ix_(kept, kept)].tolist()} for x in tables],
+    )
 
 
-def _predictions(run: ReportedRun, sample: Record) -> View:
+def _predictions(run: ReportedRun, sample: Record, noun: str) -> View:
     """Plot predicted against actual values."""
     actual = sample["actual"]
     low, high = float(actual.min()), float(actual.max())
     margin = 0.1 * (high - low or abs(high) or 1)
     span = [low - margin, high + margin]
-    digits = 5 + math.ceil(math.log10(max(abs(low), abs(high), margin) / margin))
-    ideal = {"x": span, "y": span, "mode": "lines", "line": {"color": GREY, "width": 1}}
-    points: Record = {"x": numbers(actual, digits), "mode": "markers", "hoverinfo": "x+y"}
-    points["marker"] = {"color": BLUE, "size": 5, "opacity": 0.6}
+    digits = 3 + math.ceil(math.log10(max(abs(low), abs(high), margin) / margin))
+    ideal = {"kind": "line", "x": span, "y": span, "colour": "thin"}
+    points = {"kind": "points", "x": numbers(actual, digits), "colour": "blue"}
     target = run.history.milestones[0].best.outputs[0]
-    axes = (titled(f"{role} {target}", range=span) for role in ("actual", "predicted"))
-    title = f"Predicted against actual, on {_among(len(actual), sample, 'row')}"
+    x_axis, y_axis = (titled(f"{role} {target}", range=span) for role in ("actual", "predicted"))
+    title = f"Predicted against actual, on {_among(len(actual), sample, noun)}"
     updates = [{"y": numbers(each, digits)} for each in sample["predicted"]]
-    return title, chart([ideal | {"hoverinfo": "skip"}, points], *axes), updates
+    return title, chart([ideal, points], x_axis, y_axis), updates

@@ -108,11 +108,12 @@ class Result(Evaluation):
     def _repr_html_(self) -> str:
         from gpu_gp.report.pages import run_card
 
-        return run_card(self.as_dict(), self.history)
+        return run_card(self)
 
     def outline(self) -> dict[str, Any]:
         """Return the few figures by which runs are compared."""
-        return {key: getattr(self, key) for key in (*RUN_KEYS, "problem", "loss", "size", "solved")}
+        keys = *RUN_KEYS, "problem", "loss", "size", "solved", "proved", "test"
+        return {key: getattr(self, key) for key in keys}
 
     def as_dict(self) -> dict[str, Any]:
         """Return the record that `--json` prints."""

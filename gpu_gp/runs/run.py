@@ -114,7 +114,7 @@ class Run:
             return None
         from gpu_gp.runs.sample import sample_of
 
-        return sample_of(self._training, self._backend, result.model, self._history)
+        return sample_of(self._training, self._test, self._backend, result.model, self._history)
 
     def _reason(self, state: RunState[Any]) -> StopReason | None:
         is_late = state.progress.seconds >= self._searching_seconds or self._deadline.has_cut

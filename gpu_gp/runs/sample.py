@@ -1,5 +1,7 @@
 """What the report needs of the data: how a run's programs answer a few training rows."""
 
+import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,6 +9,7 @@ from numpy.typing import NDArray
 
 from gpu_gp.backends.base import Backend, outputs_of
 from gpu_gp.engine.history import History
+from gpu_gp.errors import DataWarning
 from gpu_gp.models.model import Model
 from gpu_gp.native.streams import generator
 from gpu_gp.problems.boolean import BooleanProblem
@@ -15,12 +18,16 @@ from gpu_gp.problems.features import probabilities
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.splits import AnyProblem
 from gpu_gp.programs.tree import Forest
+from gpu_gp.readers.like import in_terms_of
 from gpu_gp.storage.checkpoint import archived
 
 MOST_CELLS, MOST_POINTS, MOST_TRACKED = 4096, 1000, 400
+MOST_SHUFFLED_NODES = 20_000  # times inputs; past that, importance would delay the result
 
 
-def sample_of(problem: AnyProblem, backend: Backend, model: Model, history: History) -> bytes:
+def sample_of(
+    problem: AnyProblem, test: AnyProblem | None, backend: Backend, model: Model, history: History
+) -> bytes:
     """Return the bytes of `sample.npz`: the answers of the model and of earlier best programs."""
     if problem.task == "fitness":
         return archived("sample", {"generations": []})
@@ -28,6 +35,12 @@ def sample_of(problem: AnyProblem, backend: Backend, model: Model, history: Hist
     forests = [*(each.best for each in highlights), model.forest]
     if isinstance(problem, NumericProblem):
         sample = _on_numbers(problem, forests)
+        if isinstance(test, NumericProblem):
+            with warnings.catch_warnings(action="ignore", category=DataWarning):  # said already
+                rows = in_terms_of(test, problem.vocabulary, problem.classes, problem.notation)
+            sample["test"] = _on_numbers(rows, forests[-1:]) | {"size": rows.size}
+        if problem.classes and not model.rulebook:
+            sample["importance"] = _importance(problem, model.forest)
     else:
         sample = _on_bits(problem, forests, backend)
     if model.rulebook:
@@ -57,3 +70,19 @@ def _on_numbers(problem: NumericProblem, forests: list[Forest]) -> dict[str, Any
         return {"actual": actual, "predicted": np.array([each[0] for each in outputs])}
     chosen = np.array([probabilities(each).argmax(axis=0) for each in outputs], np.int16)
     return {"actual": actual.astype(np.int16), "chosen": chosen}
+
+
+def _importance(problem: NumericProblem, forest: Forest) -> dict[str, float]:
+    """Share out, among the inputs, how far shuffling each one moves the probabilities."""
+    features, moved = problem.features.take(_some(problem.size, MOST_POINTS)), {}
+    used = (forest.vocabulary.feature_of(x) for tree in forest.trees for x in set(tree.tokens))
+    usual = probabilities(features.outputs(forest))
+    for at in sorted({each.input for each in used if each}):
+        if len(moved) * forest.size > MOST_SHUFFLED_NODES:
+            return {}
+        inputs = list(features.inputs)
+        inputs[at] = inputs[at].take(generator(at).permutation(usual.shape[1]))
+        chances = probabilities(replace(features, inputs=inputs).outputs(forest))
+        moved[problem.inputs[at]] = float(np.abs(chances - usual).mean())
+    total = sum(moved.values()) or 1
+    return {name: moved[name] / total for name in sorted(moved, key=lambda name: -moved[name])}

@@ -33,12 +33,13 @@ RECORD_KEYS = {
     "bits": (
         *("problem", "backend", "program", "size", "depth", "gates", "loss", "solved", "errors"),
         *("cases", "proved", "counterexample", "simplified", "simplified_size", "outputs"),
-        *("area", "max_error", "worst_error", "front"),
+        *("sample", "area", "max_error", "worst_error", "front"),
     ),
     "numbers": (
         *("problem", "backend", "task", "program", "formula", "size", "depth", "loss", "loss_name"),
         *("solved", "r2", "chi_square", "degrees_of_freedom", "fitness", "accuracy", "classes"),
         *("cases", "dropped_rows", "columns", "noise", "parameters", "front"),
+        *("majority", "recall"),
     ),
 }
 
@@ -84,6 +85,9 @@ class Evaluation:
         columns: How each column was used, or why it was left out.
         front: The most accurate formula of each size, with its `size`, `loss` and `formula`; or
             the smallest circuit of each depth, with its `gates` and `depth`.
+        sample: Whether a Boolean problem's scored cases are only some of its cases.
+        majority: The accuracy of always giving the commonest class.
+        recall: For each of `classes`, the share of its rows that are right.
         area: The sum of a circuit's gates' areas, if `areas` gave those.
         max_error: How far an approximate circuit was allowed to be off. Then `errors`, `solved` and
             `proved` are about that bound.
@@ -111,6 +115,9 @@ class Evaluation:
     dropped_rows: int | None = None
     columns: dict[str, str] | None = None
     front: list[dict[str, Any]] | None = None
+    sample: bool | None = None
+    majority: float | None = None
+    recall: list[float | None] | None = None
     area: float | None = None
     max_error: int | None = None
     worst_error: int | None = None
@@ -288,6 +295,7 @@ def _on_bits(
         solved=not (seen.errors or solution.is_out_of_bounds),
         test=tested.counts() if tested else None,
         outputs=outputs or None,
+        sample=bool(training.is_sample or training.wide),
         front=[
             {"size": x.size, "gates": x.size, "depth": x.depth, "chosen": not at}
             | ({"area": solution.areas[at]} if solution.areas else {})

@@ -42,9 +42,13 @@ def measure(model: FormulaModel, problem: NumericProblem, loss: Any) -> dict[str
     if not callable(loss):
         hits = np.where(truth < 0, 0, chances[truth, np.arange(problem.size)])
         value = float(-(problem.shares * np.log(np.maximum(hits, LEAST_CHANCE))).sum())
+    is_right, count = chances.argmax(axis=0) == truth, len(model.classes) + 1
+    members, hits = (np.bincount(truth + 1, x, count)[1:] for x in (weights, weights * is_right))
     return {
         "loss": value if np.isfinite(outputs).all() else math.inf,
-        "accuracy": float(weights[chances.argmax(axis=0) == truth].sum() / weights.sum()),
+        "accuracy": float(weights[is_right].sum() / weights.sum()),
+        "majority": float(members.max() / weights.sum()),
+        "recall": [float(x / y) if y else None for x, y in zip(hits, members, strict=True)],
         "cases": problem.size,
     }
 
