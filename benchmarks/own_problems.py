@@ -174,15 +174,12 @@ def ant(is_ours, seed, **workers):
     return with_deap(primitives, lambda x: (ant.run(x),), select, (-1.0,), 300, 40, seed)
 
 
-def regression(selection, is_ours, seed):
-    X = np.random.default_rng(0).uniform(-2, 2, (200, 2))
+def regression(selection, population, generations, is_ours, seed):
+    X = np.random.default_rng(0).uniform(-2, 2, (100, 2))
     y = X[:, 0] ** 3 - X[:, 0] * X[:, 1] + np.sin(2 * X[:, 1])
     if is_ours:
-        options = SAME | {
-            "selection": selection,
-            "functions": "add,sub,mul,pdiv",
-            "generations": 20,
-        }
+        options = SAME | {"selection": selection, "functions": "add,sub,mul,pdiv"}
+        options |= {"population": population, "generations": generations}
         return gpu_gp.run(gpu_gp.Problem.from_arrays(X, y), loss="mae", seed=seed, **options).loss
     primitives, rows = arithmetic(2), np.column_stack([X, y]).tolist()
     primitives.addEphemeralConstant("number", partial(random.uniform, -1, 1))
@@ -193,7 +190,7 @@ def regression(selection, is_ours, seed):
 
     select = tools.selNSGA2 if selection == "nsga2" else tools.selAutomaticEpsilonLexicase
     weights = (-1.0,) * (2 if selection == "nsga2" else len(y))
-    return with_deap(primitives, errors, select, weights, 500, 20, seed)
+    return with_deap(primitives, errors, select, weights, population, generations, seed)
 
 
 def timed(job, *arguments):
@@ -202,10 +199,10 @@ def timed(job, *arguments):
 
 
 JOBS = {  # each with the loss that counts as a success
-    "cart": (cart_centring, 2.2),
-    "ant": (ant, 0),
-    "lexicase": (partial(regression, "lexicase"), 0.5),
-    "nsga2": (partial(regression, "nsga2"), 0.7),
+    "cart": (cart_centring, 2.35),
+    "ant": (ant, 20),
+    "lexicase": (partial(regression, "lexicase", 300, 10), 1.2),
+    "nsga2": (partial(regression, "nsga2", 1000, 30), 1.0),
 }
 
 

@@ -1,7 +1,7 @@
 """Koza's cart centring: push a cart left or right until it rests at the centre, all carts at once.
 
 Prints:
-    every cart is centred within 3 s on average: True
+    the carts are centred within 3 s on average: True
 """
 
 import numpy as np
@@ -13,14 +13,9 @@ STEP, STEPS = 0.02, 500
 
 
 def seconds_to_centre(programs):
-    x, v = (np.tile(each, (len(programs), 1)) for each in STARTS)
-    moving, steps = np.ones(x.shape, bool), np.zeros(x.shape, np.int16)
-    for _ in range(STEPS):
-        pushes_right = programs(x, v) > 0
-        x += STEP * v
-        v += STEP * pushes_right - STEP / 2
-        steps += moving
-        moving &= x * x + v * v > 0.01
+    update = {"x": f"x + {STEP}*v", "v": f"v + {STEP}*(output > 0) - {STEP / 2}"}
+    start = {"x": STARTS[0], "v": STARTS[1]}
+    steps, _ = programs.simulate(start, update, STEPS, until="x*x + v*v <= 0.01")
     return STEP * steps  # errors by case, whose mean is the loss
 
 
@@ -32,4 +27,4 @@ problem = gpu_gp.Problem.from_fitness(
 
 if __name__ == "__main__":
     result = gpu_gp.run(problem, population=500, generations=10, seed=1)
-    print(f"every cart is centred within 3 s on average: {result.loss < 3}")
+    print(f"the carts are centred within 3 s on average: {result.loss < 3}")

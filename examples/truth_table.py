@@ -2,8 +2,7 @@
 
 Prints:
     proved: True
-    y0 = xor(xor(x1, x2), x0)
-    y1 = if(x0, or(x2, x1), and(x1, x2))
+    5 gates
     [[0 1]]
     module model(x0, x1, x2, y0, y1);
 """
@@ -23,6 +22,6 @@ with tempfile.TemporaryDirectory() as folder:
     model = gpu_gp.load(folder)
 
 print(f"proved: {result.proved}")
-print(result.program)
+print(f"{result.gates} gates")
 print(model.predict([[1, 0, 1]]))
 print(model.export("verilog").splitlines()[1])

@@ -36,7 +36,7 @@ def test_multiplexers_are_proved_and_shown_small(problem, nodes):
 )
 def test_arithmetic_is_proved(file, inputs, outputs, function):
     text = pla_text(inputs, outputs, function) if inputs < 20 else f".i 20\n.o 1\n{0xABCDE:b} 1\n"
-    result = gpu_gp.run(file("circuit.pla", text), seed=1)
+    result = gpu_gp.run(file("circuit.pla", text), method="tree", seed=1)
     cases = [*range(min(2**inputs, 4096)), 0xABCDE % 2**inputs]
     answers = result.model.predict([[case >> i & 1 for i in range(inputs)][::-1] for case in cases])
     words = answers.reshape(len(cases), -1) @ 2 ** np.arange(outputs)[::-1]
@@ -72,7 +72,9 @@ def test_a_start_is_kept_even_if_it_differs_from_a_constant_only_on_a_rare_case(
     needle = "x00"
     for i in range(1, 20):
         needle = f"and(x{i:02}, {needle})"
-    result = gpu_gp.run(file("one.pla", f".i 20\n.o 1\n{'1' * 20} 1\n"), start_from=needle, seed=1)
+    result = gpu_gp.run(
+        file("one.pla", f".i 20\n.o 1\n{'1' * 20} 1\n"), method="tree", start_from=needle, seed=1
+    )
     assert (result.proved, result.generations) == (True, 0)
 
 

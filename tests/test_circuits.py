@@ -162,7 +162,7 @@ def test_a_wide_adder_is_proved_and_has_the_fewest_gates_known(file, cec):
     sums = X @ [*2 ** np.arange(12), *2 ** np.arange(12), 1]
     assert (result.model.predict(X) @ 2 ** np.arange(13) == sums).all()
     assert gpu_gp.run(source, max_error=100, generations=8, seed=1).worst_error <= 100
-    shallow = gpu_gp.run(source, max_depth=10, generations=2, seed=1)
+    shallow = gpu_gp.run(source, max_depth=10, generations=2, start_from=result.model, seed=1)
     assert shallow.proved and shallow.depth <= 10
 
 

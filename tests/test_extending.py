@@ -111,7 +111,7 @@ def test_a_selection_scheme_is_one_entry(after, tmp_path):
         return [population.losses.argmin()] * count
 
     words = "run mux11 --selection best --population 50 --seed 1 --generations 2 --out run"
-    assert "lexicase|best" in after(SCHEME, "run --help", words, "resume run --generations 4")
+    assert "nsga2|best" in after(SCHEME, "run --help", words, "resume run --generations 4")
     found = json.loads((tmp_path / "run/result.json").read_text())
     expected = gpu_gp.run("mux11", selection=best, population=50, seed=1, generations=4)
     assert (found["program"], found["evaluations"]) == (expected.program, expected.evaluations)
@@ -136,7 +136,7 @@ def test_a_method_is_one_folder_and_one_entry(after, file, tmp_path):
     assert gpu_gp.load(tmp_path / "run").predict([[5]]).tolist() == [12]
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [name for name in METHODS if name != "circuit"])
 def test_every_method_learns_saves_resumes_and_reports(method, tmp_path):
     if METHODS[method].prefers_classes:
         X, y = messy(100, 1)

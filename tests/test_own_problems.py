@@ -91,6 +91,20 @@ def test_a_batch_runs_each_program_on_its_own_states():
     assert 2 <= min(drawn) < max(drawn) <= 3
 
 
+def test_a_compiled_simulation_equals_a_loop():
+    batch = gpu_gp.Evolution(["x"], "add,sub,mul", constants=(-1, 1), population=40, seed=1).ask()
+    first = np.linspace(-1, 1, 300)
+    update = {"x": "x + tanh(output)/4", "cost": "cost + abs(x)"}
+    steps, last = batch.simulate({"cost": 0, "x": first}, update, 9, until="abs(x) > 1.5")
+    x, (cost, taken) = np.tile(first, (len(batch), 1)), np.zeros((2, len(batch), 300))
+    runs = taken == 0
+    for _ in range(9):
+        x, cost = x + runs * np.tanh(batch(x)) / 4, cost + runs * abs(x)
+        taken, runs = taken + runs, runs & (abs(x) <= 1.5)
+    assert (steps == taken).all() and steps.min() < 9 == steps.max()
+    np.testing.assert_allclose([last["x"], last["cost"]], [x, cost], atol=1e-9)
+
+
 def test_every_form_of_a_fitness_makes_the_same_run():
     def found(fitness, **options):
         result = gpu_gp.run(Problem.from_fitness(fitness, ["x"], "add,mul", **options), **SMALL)

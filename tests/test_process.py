@@ -3,6 +3,7 @@
 import os
 import pty
 import re
+import runpy
 import shlex
 import signal
 import subprocess
@@ -98,11 +99,11 @@ def test_runs_work_in_forked_children():
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.stem)
-def test_an_example_prints_what_it_says(example, tmp_path):
-    done = python(example, cwd=tmp_path)
-    assert done.returncode == 0, done.stderr
+def test_an_example_prints_what_it_says(example, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(str(example), run_name="__main__")
     promised = example.read_text().partition("Prints:\n")[2].partition('"""')[0]
-    assert done.stdout.split() == promised.split() != []
+    assert capsys.readouterr().out.split() == promised.split() != []
 
 
 def test_the_python_in_the_manual_runs(tmp_path):
@@ -113,12 +114,13 @@ def test_the_python_in_the_manual_runs(tmp_path):
 
 
 @pytest.mark.parametrize("guide", sorted(DOCS.glob("guide-*.md")), ids=lambda path: path.stem)
-def test_the_commands_in_a_guide_run(guide, tmp_path):
+def test_the_commands_in_a_guide_run(guide, tmp_path, monkeypatch, cli):
+    monkeypatch.chdir(tmp_path)
     (tmp_path / "examples").symlink_to(EXAMPLES[0].parent)
     commands = re.findall(r"^(?:\$ )?gpu-gp (.*)", guide.read_text(), re.MULTILINE)
     assert commands
     for command in commands:
         words = shlex.split(command, comments=True)
-        budget = ["--generations", "10"] if words[0] == "run" else []
-        done = python("-m", "gpu_gp", *words, *budget, cwd=tmp_path)
+        budget = ["--generations", 4, "--threads", 1] if words[0] == "run" else []
+        done = cli(*words, *budget)
         assert done.returncode == 0, done.stderr

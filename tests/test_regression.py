@@ -251,7 +251,7 @@ def test_an_own_mutation_breeds_formulas():
         ({"loss": lambda outputs, targets: -1}, "one number of at least 0"),
         ({"loss": lambda outputs, targets: np.nan}, "not finite for a constant"),
         ({"parsimony": 1}, "parsimony is for method tree, not formula"),
-        ({"selection": "lexicase"}, "for Boolean problems"),
+        ({"selection": "lexicase", "method": "formula"}, "is for method tree"),
         ({"start_from": "abs(x0)"}, "add it to functions"),
         ({"start_from": "if(x0, 1, 2)", "functions": "if"}, "a number where it takes a Boolean"),
         ({"test": "mux6"}, "the test is a boolean problem"),

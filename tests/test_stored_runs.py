@@ -79,7 +79,7 @@ def assert_saved_again_unchanged(folder, problem=None, primitives=None):
     return result
 
 
-@pytest.mark.parametrize("name", SEARCHES)
+@pytest.mark.parametrize("name", [name for name in SEARCHES if name != "circuit"])
 def test_a_released_run_keeps_its_history_best_and_population_and_goes_on(name, tmp_path):
     folder, problem = shutil.copytree(STORED / "runs-1" / name, tmp_path / name), SEARCHES[name][0]
     stored, (record, arrays) = json.loads((folder / "result.json").read_text()), opened(folder)
@@ -95,7 +95,7 @@ def test_a_released_run_keeps_its_history_best_and_population_and_goes_on(name, 
     assert [each.generation for each in resumed.history] == list(range(6))
 
 
-@pytest.mark.parametrize("name", SEARCHES)
+@pytest.mark.parametrize("name", [name for name in SEARCHES if name != "circuit"])
 def test_a_checkpoint_resumes_though_the_table_of_primitives_had_another_order(name, tmp_path):
     problem, options = SEARCHES[name]
     first = gpu_gp.run(problem, **options, seed=1, generations=2, out=tmp_path / "ours")

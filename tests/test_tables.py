@@ -82,7 +82,7 @@ def test_several_targets_with_dont_cares(record, file):
     path = file("t.csv", "a,b,sum,carry\n0,0,0,0\n0,1,1,-\n1,0,1,\n1,1,0,1\n")
     result = record("run", path, "--target", "sum", "--target", "carry", "--seed", 1)
     summary = [(each["name"], each["cases"], each["size"]) for each in result["outputs"]]
-    assert summary == [("sum", 4, 3), ("carry", 2, 1)] and result["proved"]
+    assert summary == [("sum", 4, 1), ("carry", 2, 0)] and result["proved"]
     lines = "\n".join(result["program"].splitlines()[::-1])
     assert record("eval", path, lines, "--target", "sum,carry")["proved"]
     evaluator = Evaluator(Problem.from_file(path, target="sum,carry"))

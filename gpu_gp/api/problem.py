@@ -118,7 +118,8 @@ def fitness_problem(
     if constants is not None:
         if not (isinstance(constants, list) or (type(constants) is tuple and len(constants) == 2)):
             raise refusal("constants", "a tuple (low, high) or a list of numbers", constants)
-        constants = type(constants)(number(-1e300).convert("constants", x) for x in constants)
+        values = [number(-1e300).convert("constants", x) for x in constants]
+        constants = values if isinstance(constants, list) else tuple(sorted(values))
     options = {"constants": constants, "gives": gives, "is_batch": is_batch, "workers": workers}
     problem = FitnessProblem.of(fitness, inputs, functions, **options)
     named = ",".join(problem.named_functions)

@@ -90,7 +90,9 @@ class FitnessProblem(BaseProblem):
     ) -> "FitnessProblem":
         inputs = inputs.split(",") if isinstance(inputs, str) else inputs
         names = list(inputs)
-        given = [functions] if isinstance(functions, str) else list(functions or ARITHMETIC)
+        given: list[Any] = (
+            [functions] if isinstance(functions, str) else list(functions or ARITHMETIC)
+        )
         own = [x if isinstance(x, Function) else Function(x) for x in given if _is_python(x)]
         if not all(isinstance(name, str) and name for name in names):
             raise InputError(f"inputs must be names, not {brief(inputs)}")

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from gpu_gp.primitives import LIBRARY, OPERANDS, OPERATIONS
 from gpu_gp.programs.computing import NUMPY
-from gpu_gp.programs.tokens import FIRST_INPUT, FIRST_NUMBER, token_number
+from gpu_gp.programs.tokens import FIRST_INPUT, FIRST_NUMBER, TRUE, token_number
 from gpu_gp.programs.tree import Tree, fold
 
 _SCALAR = {name: getattr(math, name, None) for name in LIBRARY}
@@ -48,6 +48,9 @@ class Bindings:
 
     def function(self, tree: Tree) -> Callable[..., Any]:
         """Compile a tree. Its source holds only names that are made here, and no user's text."""
+        if not self.inputs:
+            action: Callable[[], Any] = fold(tree.tokens, self._leaf, partial(self._action, tree))
+            return action
         names: dict[str, Any] = {}
 
         def named(value: Any) -> str:
@@ -55,27 +58,42 @@ class Bindings:
             return name
 
         def leaf(token: int) -> str:
-            if token in self.functions:
-                return f"{named(self.functions[token])}()"
-            if FIRST_INPUT <= token < FIRST_NUMBER:
+            if FIRST_INPUT <= token < FIRST_INPUT + self.inputs:
                 return f"x{token - FIRST_INPUT}"
-            return named(token_number(token) if token >= FIRST_NUMBER else token == FIRST_INPUT - 1)
+            action = self._leaf(token)
+            return f"{named(action)}()" if token in self.functions else named(action())
 
         def call(token: int, operands: Sequence[str]) -> str:
             if token in self.lazy:
                 operands = [x[:-2] if x.endswith("()") else f"lambda: {x}" for x in operands]
-            if macro := None if token in self.functions else tree.vocabulary.macro_of.get(token):
-                body = Bindings(macro.arity, {}, frozenset()).function(
-                    Tree(macro.body, tree.vocabulary)
-                )
-                return f"{named(body)}({', '.join(operands)})"
-            return f"{named(self.functions.get(token) or _built_in(token))}({', '.join(operands)})"
+            return f"{named(self._callee(tree, token))}({', '.join(operands)})"
 
         arguments = ", ".join(f"x{at}" for at in range(self.inputs))
         function: Callable[..., Any] = eval(
             f"lambda {arguments}: {fold(tree.tokens, leaf, call)}", names
         )
         return function
+
+    def _callee(self, tree: Tree, token: int) -> Callable[..., Any]:
+        if token in self.functions:
+            return self.functions[token]
+        if macro := tree.vocabulary.macro_of.get(token):
+            return Bindings(macro.arity, {}, frozenset()).function(
+                Tree(macro.body, tree.vocabulary)
+            )
+        return _built_in(token)
+
+    def _leaf(self, token: int) -> Callable[[], Any]:
+        value = token_number(token) if token >= FIRST_NUMBER else token == TRUE
+        return self.functions.get(token, lambda: value)
+
+    def _action(self, tree: Tree, token: int, parts: Sequence[Any]) -> Callable[[], Any]:
+        """Join a node of a program with no inputs, which is quicker than compiling any source."""
+        function, (a, b, c) = self._callee(tree, token), (*parts, *parts, *parts)[:3]
+        if token in self.lazy:
+            return partial(function, *parts)
+        calls = lambda: function(a()), lambda: function(a(), b()), lambda: function(a(), b(), c())
+        return calls[len(parts) - 1]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -94,11 +112,13 @@ class Program(Tree):
         return self.bindings.function(self)
 
     def __call__(self, *inputs: Any) -> Any:
-        result = self.function(*inputs)
-        is_lone = type(result) is not np.ndarray and np.ndarray in map(type, inputs)
-        if is_lone and not self.bindings.functions:
-            return np.full(np.broadcast(*inputs).shape, result, float)
-        return result
+        if np.ndarray not in map(type, inputs):
+            return self.function(*inputs)
+        with np.errstate(all="ignore"):
+            result = self.function(*inputs)
+        if type(result) is np.ndarray or self.bindings.functions:
+            return result
+        return np.full(np.broadcast(*inputs).shape, result, float)
 
     def __reduce__(self) -> Any:
         return Program, (self.tokens, self.vocabulary, self.bindings)

@@ -112,7 +112,7 @@ def playback(run: ReportedRun) -> Record:
     title, answers, updates = view(run, sample, "training row")
     for frame, update in zip(frames, updates, strict=True):
         frame["answers"] = update
-    found = {"frames": frames, "answers": answers, "title": title}
+    found: Record = {"frames": frames, "answers": answers, "title": title}
     if "test" in sample:
         found["test_title"], found["test"], (update,) = view(run, sample["test"], "test row")
         found["test"]["series"][-1] |= update

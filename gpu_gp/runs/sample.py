@@ -74,7 +74,7 @@ def _on_numbers(problem: NumericProblem, forests: list[Forest]) -> dict[str, Any
 
 def _importance(problem: NumericProblem, forest: Forest) -> dict[str, float]:
     """Share out, among the inputs, how far shuffling each one moves the probabilities."""
-    features, moved = problem.features.take(_some(problem.size, MOST_POINTS)), {}
+    features, moved = problem.features.take(_some(problem.size, MOST_POINTS)), dict[str, float]()
     used = (forest.vocabulary.feature_of(x) for tree in forest.trees for x in set(tree.tokens))
     usual = probabilities(features.outputs(forest))
     for at in sorted({each.input for each in used if each}):

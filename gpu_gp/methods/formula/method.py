@@ -40,6 +40,8 @@ class FormulaMethod(TreeBasedMethod[FormulaSettings]):
         if problem.task == "regression" and "loss" not in given:
             defaults["noise"] = "auto"
         settings = FormulaSettings(**FormulaSettings.among(defaults | given))
+        if settings.scheme and (settings.scheme.needs_cases or settings.scheme.survive):
+            raise InputError(f"selection {settings.selection} is for method tree, not formula")
         for output in range(1 + len(problem.further)):
             _check_noise(settings, problem.for_target(output))
         problem = grouped_by(problem, settings.group) if settings.group else problem

@@ -1,6 +1,6 @@
 """Programs on their way to a user's fitness: as a batch, one at a time, or on other processes."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -10,12 +10,16 @@ from numpy.typing import ArrayLike
 
 from gpu_gp.backends.cpu_states import StateEvaluator
 from gpu_gp.engine.deadline import is_overdue
-from gpu_gp.errors import InputError, brief
+from gpu_gp.errors import InputError, brief, some
+from gpu_gp.options import whole
 from gpu_gp.problems.features import Numbers
 from gpu_gp.problems.fitness import FitnessProblem
 from gpu_gp.programs.callables import Program
 from gpu_gp.programs.numeric import pack_numeric
-from gpu_gp.programs.tokens import Trees
+from gpu_gp.programs.packed import Programs
+from gpu_gp.programs.tokens import Trees, stack_trees
+from gpu_gp.programs.tree import Tree
+from gpu_gp.programs.vocabulary import Encoding, Vocabulary, spell
 
 PARTS_PER_WORKER, PARTS_FOR_A_POOL = 4, 64
 
@@ -62,17 +66,67 @@ class Batch:
         Raises:
             InputError: The arrays do not suit the inputs, or the problem has Python functions.
         """
-        if len(inputs) != len(self._problem.arguments) or self._problem.python_functions:
-            raise InputError("a batch takes an array for each input, and runs no Python functions")
-        states = np.empty((len(inputs), len(self), np.broadcast(*inputs, [0]).shape[-1]))
-        for at, each in enumerate(inputs):
+        if len(inputs) != len(self._problem.arguments):
+            raise InputError(f"a batch takes an array for each of {some(self._problem.inputs)}")
+        return self._evaluator.outputs(self._states(inputs))
+
+    def simulate(
+        self,
+        start: Mapping[str, ArrayLike],
+        update: Mapping[str, str],
+        steps: int,
+        until: str = "false",
+    ) -> tuple[Numbers, dict[str, Numbers]]:
+        """Run a whole simulation in compiled code, which is several times quicker than a loop.
+
+        Args:
+            start: Each state's first values, as for a call. The programs' inputs are among them.
+            update: The formula for a state's next value, in the states and the program's `output`.
+                All states change at once.
+            steps: The most steps to take.
+            until: A test on the new states. A case ends once that holds.
+
+        Returns:
+            The number of steps that each case took, and its last states by name. All arrays have
+                the shape (programs, cases).
+
+        Raises:
+            InputError: A state has no start, or a formula cannot be read.
+        """
+        known, names = (
+            self._problem.vocabulary,
+            tuple(dict.fromkeys([*self._problem.inputs, *start, *update])),
+        )
+        if missing := [name for name in names if name not in start or name == "output"]:
+            raise InputError(
+                f"each state needs a start, and a name other than output: {some(missing)}"
+            )
+        known = Vocabulary((*names, "output"), (Encoding(),) * (len(names) + 1), known.macros)
+        texts = [*(update.get(name, spell(name)) for name in names), until]
+        rules = stack_trees([Tree.read(text, known).tokens for text in texts], np.uint64)
+        states, steps = (
+            self._states([start[name] for name in names]),
+            whole(0).convert("steps", steps),
+        )
+        evaluator = StateEvaluator(self._packed, len(names), self._threads)
+        taken = evaluator.simulate(states, pack_numeric(rules, known), steps)
+        return taken, dict(zip(names, states, strict=True))
+
+    def _states(self, arrays: Sequence[ArrayLike]) -> Numbers:
+        states = np.empty((len(arrays), len(self), np.broadcast(*arrays, [0]).shape[-1]))
+        for at, each in enumerate(arrays):
             states[at] = each
-        return self._evaluator.outputs(states)
+        return states
+
+    @cached_property
+    def _packed(self) -> Programs:
+        if self._problem.python_functions:
+            raise InputError("a batch runs no Python functions; call its programs one at a time")
+        return pack_numeric(self._trees, self._problem.vocabulary)
 
     @cached_property
     def _evaluator(self) -> StateEvaluator:
-        programs = pack_numeric(self._trees, self._problem.vocabulary)
-        return StateEvaluator(programs, len(self._problem.arguments), self._threads)
+        return StateEvaluator(self._packed, len(self._problem.arguments), self._threads)
 
 
 class Scores(NamedTuple):
@@ -143,7 +197,7 @@ def _scored(batch: Batch, heeds_time: bool = False) -> Scores:
     return Scores.of(found, len(batch))
 
 
-def _on_workers(batch: Batch, workers: Any) -> Sequence[Scores]:
+def _on_workers(batch: Batch, workers: Any) -> list[Scores]:
     """Score parts of a batch on so many processes, or on anything with a `submit` method."""
     count = PARTS_FOR_A_POOL
     if isinstance(workers, int):

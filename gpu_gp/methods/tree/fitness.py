@@ -116,8 +116,10 @@ class FitnessSearch(TreeSearch[FitnessProblem]):
         if constants := self.problem.constants:
             is_used = np.arange(trees.tokens.shape[1]) < trees.sizes[:, None]
             count = np.count_nonzero(is_new := (trees.tokens == NEW_NUMBER) & is_used)
-            is_range = isinstance(constants, tuple)
-            values = rng.uniform(*constants, count) if is_range else rng.choice(constants, count)
+            if isinstance(constants, tuple):
+                values = rng.uniform(constants[0], constants[1], int(count))
+            else:
+                values = rng.choice(constants, int(count))
             trees.tokens[is_new] = values.astype(np.float64).view(np.uint64) + np.uint64(
                 FIRST_NUMBER
             )
