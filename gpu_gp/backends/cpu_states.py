@@ -10,8 +10,6 @@ from gpu_gp.native.threads import Tickets, claimed, share
 from gpu_gp.problems.features import Numbers, Rows
 from gpu_gp.programs.packed import Programs
 
-PROGRAMS_PER_TICKET = 8
-
 
 class StateEvaluator:
     """Keeps each thread's scratch from one call to the next."""
@@ -37,9 +35,10 @@ class StateEvaluator:
         returns the programs' outputs.
         """
         found = np.zeros(states.shape[1:])
-        plan = self._programs, rules, steps, states, found
+        plan = self._programs, rules, steps, states, found.reshape(-1)
         work = self._entries * max(steps, 1) * (1 + states.shape[2] / LANES) * NANOSECONDS_PER_ENTRY
-        share(lambda x: _run(x, *plan, *self._scratch[x[1]]), self._threads, work)
+        if found.size:
+            share(lambda x: _run(x, *plan, *self._scratch[x[1]]), self._threads, work)
         return found
 
 
@@ -50,37 +49,60 @@ def _run(
     rules: Programs,
     steps: int,
     states: Numbers,
-    found: Numbers,
+    flat: Numbers,
     rows: Rows,
     slots: Slots,
 ) -> None:
-    leaves, output, running = rows.leaves, 2 + len(states), rows.leaves[-1]
-    for row in claimed(tickets, len(found), PROGRAMS_PER_TICKET):
-        for first in range(0, found.shape[1], slots.shape[1]):
-            count, taken = min(slots.shape[1], found.shape[1] - first), found[row, first:]
-            for at in range(len(states)):
-                move(leaves[2 + at], 0, states[at, row], first, count)
-            move(running, 0, leaves[1], 0, count)
-            for _ in range(steps if len(rules.lengths) else 1):
-                left = 0
-                for part in range(-1, len(rules.lengths)):  # the program, and then each rule
-                    source, at = (programs, row) if part < 0 else (rules, part)
-                    if part == len(states):
-                        _advance(leaves, len(states), count)
-                    entries = source.entries[at, : source.lengths[at]]
-                    run(entries, source.constants[at], rows, 0, -(-count // LANES) * LANES, slots)
-                    if part < len(states):
-                        move(leaves[output + 1 + part], 0, slots[0], 0, count)
-                for at in range(np.uintp(count * (len(rules.lengths) > 0))):
-                    taken[at] += running[at]
-                    running[at] = 0 if slots[0, at] > 0 else running[at]
-                    left += running[at] > 0
-                if not left:
-                    break
-            for at in range(len(states)):
-                move(states[at, row], first, leaves[2 + at], 0, count)
-            if not len(rules.lengths):
-                move(taken, 0, leaves[output], 0, count)
+    """A ticket fills a tile: with some of one program's cases, or with all of several programs'.
+
+    Those share each run of the rules, which costs little more on many cases than on few.
+    """
+    (_, total, cases), leaves, tile = states.shape, rows.leaves, slots.shape[1]
+    group, parts = max(1, tile // cases), -(-cases // tile)
+    output, running, width = leaves[2 + len(states)], leaves[-1], min(cases, tile)
+    for ticket in claimed(tickets, -(-total // group) * parts, 1):
+        row, first = ticket // parts * group, ticket % parts * tile
+        count = min(group, total - row) * min(width, cases - first)
+        taken = flat[row * cases + first :]
+        for at in range(len(states)):
+            move(leaves[2 + at], 0, states[at, row], first, count)
+        move(running, 0, leaves[1], 0, count)
+        for _ in range(steps if len(rules.lengths) else 1):
+            for job in range(-(-count // width), -len(rules.lengths), -1):
+                source, at, start, size = rules, -job, 0, count
+                if job > 0:
+                    source, at, start = programs, row + job - 1, (job - 1) * width
+                    size = min(width, count) * _any(running, start, min(width, count))
+                elif at == len(states):
+                    _advance(leaves, len(states), count)
+                if size:
+                    entries, padded = source.entries[at, : source.lengths[at]], size + -size % LANES
+                    run(entries, source.constants[at], rows, start, padded, slots)
+                if job > 0 or at < len(states):
+                    move(
+                        output if job > 0 else leaves[3 + len(states) + at],
+                        start,
+                        slots[0],
+                        0,
+                        size,
+                    )
+            for lane in range(np.uintp(count * (len(rules.lengths) > 0))):
+                taken[lane] += running[lane]
+                running[lane] = 0 if slots[0, lane] > 0 else running[lane]
+            if not _any(running, 0, count):
+                break
+        for at in range(len(states)):
+            move(states[at, row], first, leaves[2 + at], 0, count)
+        if not len(rules.lengths):
+            move(taken, 0, output, 0, count)
+
+
+@inlined
+def _any(flags: Numbers, start: int, count: int) -> bool:
+    for at in range(np.uintp(start), np.uintp(start + count)):  # noqa: SIM110 (not in Numba)
+        if flags[at]:
+            return True
+    return False
 
 
 @inlined

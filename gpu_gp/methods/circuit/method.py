@@ -132,10 +132,6 @@ class CircuitMethod(Method[CircuitSettings, Netlist]):
         start = {"start_from": str(self.start_from[0])} if self.start_from else {}
         return start | vars(self.settings)
 
-    def target_loss(self, training: AnyProblem, wanted: float | None) -> float | None:
-        """Every circuit has no errors, so no loss is a reason to stop."""
-        return None
-
     def reserve(self, training: Any) -> Reserve:
         return Reserve(0, 0.01, SECONDS_PER_GATE)
 
