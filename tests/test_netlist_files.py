@@ -120,6 +120,7 @@ def test_external_dont_cares_are_used(file):
         ("f.v", "// inner", "assign s[0] = c;", "'s[0]' is driven twice"),
         ("f.v", "// inner", '\n`include "f.v"', "line 5"),
         ("f.v", "t[2:1]", "t[3:1]", "line 6"),
+        ("f.v", "t[2:1]", "t[1:2]", "line 6"),
         ("f.v", "1'b0", "1'bx", "line 6: a constant has x"),
         ("f.truth", "1110", "110", "line 2: it has 7 digits"),
         ("f.truth", "1001", "1a01", "line 1: 'a' is not"),

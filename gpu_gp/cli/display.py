@@ -41,7 +41,7 @@ def result(run: Result) -> str:
     """Describe one run in full: its model, its scores, and last of all how it ended."""
     ending, is_success = verdict(run.outline())
     ending = click.style(ending, fg="green" if is_success else "yellow", bold=True)
-    work = f"{counted(run.generations, 'generation')} and {run.evaluations:,} evaluations"
+    work = f"{counted(run.generations, 'generation')} and {counted(run.evaluations, 'evaluation')}"
     last = [*scores(run), f"{ending} after {work}, in {duration(run.seconds)}."]
     has_log = run.settings["preset"] == "deap" and run.task == "boolean"
     return _joined([statistics_log(run)] if has_log else [], run, last)

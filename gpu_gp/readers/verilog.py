@@ -9,6 +9,7 @@ import pyslang
 from pyslang import ast, parsing, syntax
 
 from gpu_gp.errors import InputError, brief, some
+from gpu_gp.names import printable
 from gpu_gp.primitives import IF, OPCODES
 from gpu_gp.problems.definition import Reference
 from gpu_gp.programs.tokens import MOST_INPUTS
@@ -35,9 +36,10 @@ def read(path: FileName) -> Reference:
         read_text(path), sources, options=pyslang.Bag([options, lexing])
     )
     compilation.addSyntaxTree(tree)
+    engine = pyslang.DiagnosticEngine(sources)
     for each in compilation.getAllDiagnostics():
-        if each.isError():
-            cause = pyslang.DiagnosticEngine(sources).formatMessage(each)
+        if engine.getSeverity(each.code, each.location).name in ("Error", "Fatal"):
+            cause = printable(engine.formatMessage(each))
             raise InputError(f"line {sources.getLineNumber(each.location)}: {cause}")
     if len(tops := compilation.getRoot().topInstances) != 1:
         found = some(each.name for each in tops) or "none"
@@ -106,7 +108,7 @@ class _Module:
     def add(self, scope: Any) -> None:
         for member in scope:
             kind, self.line = member.kind.name, self.sources.getLineNumber(member.location)
-            if kind == "ContinuousAssign":
+            if kind == "ContinuousAssign" and not member.assignment.bad:
                 self.drive(self.places(member.assignment.left), self.value(member.assignment.right))
             elif kind == "Net" and member.initializer:
                 self.drive(self.names(member), self.value(member.initializer))

@@ -19,6 +19,7 @@ from gpu_gp.problems.cases import Cases, Words, to_bits, to_words
 from gpu_gp.problems.distance import Tolerance
 
 GATES_PER_SAMPLE_PART, FIRST_BATCH = 300, 8.0
+MOST_TABLE_WORDS = 2**21
 LEAST_CHECKING, MOST_CHECKING = 0.35, 0.7  # shares of the work; past them, the sample is resized
 
 
@@ -41,8 +42,14 @@ class Chain(NamedTuple):
 
     @classmethod
     def at(cls, start: Scored, cases: Words) -> "Chain":
-        words = CHECKED_WORDS * (1 + len(start.circuit.gates) // GATES_PER_SAMPLE_PART)
+        gates = len(start.circuit.gates)
+        words = CHECKED_WORDS * (1 + min(gates // GATES_PER_SAMPLE_PART, _spare_parts(gates)))
         return cls(start, start, cases[:, :words].copy())
+
+
+def _spare_parts(gates: int) -> int:
+    """Return by how many parts a sample may grow before its tables take too much memory."""
+    return MOST_TABLE_WORDS // CHECKED_WORDS // max(gates, 1)
 
 
 def bounded(cases: Cases, tolerance: Tolerance | None) -> Words:
@@ -94,7 +101,7 @@ def annealed(
         )
 
     sample, checking = goal.sample, effort["checking"][0] / max(effort["work"][0], 1)
-    if checking > MOST_CHECKING and not is_whole:
+    if checking > MOST_CHECKING and not is_whole and words < CHECKED_WORDS * _spare_parts(gates):
         sample = np.hstack([sample, goal.cases[:, words : words + CHECKED_WORDS]])
     elif checking < LEAST_CHECKING and words > CHECKED_WORDS:
         sample = sample[:, :-CHECKED_WORDS]
