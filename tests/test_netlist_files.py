@@ -95,6 +95,14 @@ def test_buses_and_their_direction_come_back_in_verilog(file):
         assert gpu_gp.Problem.from_file(back).inputs == model.inputs
 
 
+def test_names_that_need_escaping_come_back_from_verilog(file):
+    text = ".inputs wire x[2] sum\n.outputs y.0\n.names wire x[2] sum y.0\n101 1\n"
+    written = gpu_gp.run(path := file("f.blif", text), generations=0).model.export("verilog")
+    back = gpu_gp.Problem.from_file(file("back.v", written))
+    assert (back.inputs, back.outputs) == (("wire", "x[2]", "sum"), ("y.0",))
+    assert "input sum;" in written and numbers_in(back.name) == numbers_in(path)
+
+
 def test_external_dont_cares_are_used(file):
     text = ".inputs a b\n.outputs y\n.names a b y\n11 1\n.exdc\n.names a b y\n10 1\n.end"
     assert gpu_gp.run(file("f.blif", text), generations=3).program == "a"

@@ -71,6 +71,19 @@ def test_the_bar_shows_on_a_terminal_only():
     assert piped.stderr == b"" and b"\x1b" not in piped.stdout
 
 
+def test_verilog_leaves_nothing_on_stderr():
+    done = python(
+        "-m",
+        "gpu_gp",
+        "export",
+        Path(__file__).with_name("stored") / "model-1.json",
+        "--format",
+        "verilog",
+        "--allow-inexact",
+    )
+    assert "endmodule" in done.stdout and done.stderr == ""
+
+
 def test_help_imports_nothing_heavy():
     imports = python("-X", "importtime", "-m", "gpu_gp", "run", "--help").stderr
     assert "click" in imports and not any(name in imports for name in ("numpy", "numba", "rich"))
@@ -120,7 +133,7 @@ def test_the_commands_in_a_guide_run(guide, tmp_path, monkeypatch, cli):
     commands = re.findall(r"^(?:\$ )?gpu-gp (.*)", guide.read_text(), re.MULTILINE)
     assert commands
     for command in commands:
-        words = shlex.split(command, comments=True)
+        words = shlex.split(command.partition(" > ")[0], comments=True)
         budget = ["--generations", 4, "--threads", 1] if words[0] == "run" else []
         done = cli(*words, *budget)
         assert done.returncode == 0, done.stderr

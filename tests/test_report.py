@@ -200,7 +200,7 @@ def test_a_notebook_shows_any_result(name):
     )
     answer = record["rule_table"][0]["if"] if "rules" in record else answer
     assert answer in Text(results[0]._repr_html_()).text
-    assert "of 2" in Text(results._repr_html_()).text
+    assert f"{results[1].evaluations:,}" in Text(results._repr_html_()).text
 
 
 @pytest.mark.parametrize("method", ["tree", "gep", "linear", "rules"])

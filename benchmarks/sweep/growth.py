@@ -10,7 +10,19 @@ from contextlib import redirect_stdout
 from functools import partial
 from itertools import count
 
-from inputs import JOBS, SCRATCH, csv_file, frame, least_time, pla_file, problem, program, split
+import numpy as np
+from inputs import (
+    JOBS,
+    SCRATCH,
+    csv_file,
+    frame,
+    least_time,
+    netlist_file,
+    pla_file,
+    problem,
+    program,
+    split,
+)
 
 import gpu_gp
 from gpu_gp.api.evaluation import evaluate_program
@@ -19,6 +31,7 @@ from gpu_gp.models import FORMATS
 
 MOST_GROWTH = 15  # ten, and what leaving the cache costs
 GATES, ARITHMETIC = ["and", "or", "xor"], ["add", "sub", "mul"]
+NETLISTS = "aag", "aiger", "blif", "verilog"
 POPULATIONS = {"tree": 1000, "gep": 200, "linear": 2000, "rules": 20_000}
 folders = (SCRATCH / f"run{number}" for number in count())
 
@@ -26,6 +39,29 @@ folders = (SCRATCH / f"run{number}" for number in count())
 def search(method, task, rows=5000, inputs=12, population=1):
     options = {"method": method, "population": population * POPULATIONS[method], "seed": 1}
     return partial(gpu_gp.run, problem(task, rows, inputs), **options, generations=8)
+
+
+def circuit(rows=100, population=2):
+    options = {"method": "circuit", "population": population, "generations": 8, "seed": 1}
+    return partial(gpu_gp.run, problem("boolean", rows, 16), **options)
+
+
+def read_netlist(suffix, gates=3000):
+    return partial(gpu_gp.Problem.from_file, netlist_file(gates, suffix))
+
+
+def plain_trees(option, population=500, rows=100):
+    options = {"islands": {"islands": 4}, "adfs": {"adfs": "2,3"}}.get(
+        option, {"selection": option}
+    )
+    options |= {"preset": "koza", "population": population, "generations": 5, "seed": 1}
+    return partial(gpu_gp.run, problem("regression", rows, 5), **options)
+
+
+def own_fitness(form, population=500, cases=100):
+    x = np.linspace(-1, 1, cases)
+    given = gpu_gp.Problem.from_fitness(lambda f: abs(f(x) - x**3), ["x"], batch=form == "batch")
+    return partial(gpu_gp.run, given, population=population, generations=5, seed=1)
 
 
 def koza(population=4000, max_nodes=100):
@@ -71,7 +107,7 @@ def _model(task, nodes, is_chain=False, inputs=12):
     options |= {"functions": GATES if task == "boolean" else ARITHMETIC, "start_from": text}
     model = gpu_gp.run(problem(task, 100, inputs), **options, generations=0).model
     forest = type(model.forest).read(text, model.forest.vocabulary, model.forest.outputs)
-    type(model)(**vars(model) | {"circuit": forest}).save(path)
+    type(model)(**vars(model) | {"forest": forest}).save(path)
     return path
 
 
@@ -136,7 +172,10 @@ def report(runs=10, generations=100):
 
 
 def steps():
-    yield from (partial(search, *job) for job in JOBS)
+    yield from (partial(search, *job) for job in JOBS if job[0] in POPULATIONS)
+    yield from (partial(plain_trees, each) for each in ("lexicase", "nsga2", "islands", "adfs"))
+    yield from (partial(own_fitness, each) for each in ("single", "batch"))
+    yield from (partial(read_netlist, each) for each in ("v", "blif", "aag", "aig"))
     for task in "boolean", "regression":
         for step in read_table, read_wide_table, read_frame, pack_text, evaluate:
             yield partial(step, task)
@@ -144,9 +183,9 @@ def steps():
         for is_chain in False, True:
             yield partial(evaluate_text, task, is_chain)
             for format in FORMATS:
-                if format != "csv" and (task == "boolean" or format not in ("blif", "verilog")):
+                if format != "csv" and (task == "boolean" or format not in NETLISTS):
                     yield partial(export, task, format, is_chain)
-    yield from map(partial, (koza, read_pla, predict_rules, prove, resume, report))
+    yield from map(partial, (circuit, koza, read_pla, predict_rules, prove, resume, report))
 
 
 def main(pattern):

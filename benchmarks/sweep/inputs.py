@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 import gpu_gp
+from gpu_gp.models.model import BooleanModel
 
 SCRATCH = Path(tempfile.mkdtemp())
 atexit.register(shutil.rmtree, SCRATCH)
@@ -22,6 +23,7 @@ JOBS = [
     for task in ("boolean", "regression", "classification")
     if (method, task) not in (("linear", "boolean"), ("rules", "regression"))
 ]
+JOBS.append(("circuit", "boolean"))
 
 
 def least_time(function, budget=0.5):
@@ -46,8 +48,9 @@ def frame(task, rows, inputs):
     X = rng.normal(size=(rows, inputs)).round(5)
     y = X[:, 0] * np.tanh(X[:, 1]) + np.abs(X[:, 2]) - X[:, 3] / 3 + rng.normal(0, 0.3, rows)
     table = pd.DataFrame(X > 0 if task == "boolean" else X).add_prefix("v")
-    if task == "boolean":
-        return table.assign(y=y > 0.8).astype(int)
+    if task == "boolean":  # equal rows agree, so that a circuit can be right on them all
+        table = table.assign(y=y > 0.8).astype(int)
+        return table.assign(y=table.groupby(list(table.columns[:-1])).y.transform("first"))
     table[table.columns[-1]] = rng.choice(["red", "green", "blue"], rows)
     labels = np.array(["low", "middle", "high"])[np.digitize(y, [0.3, 1.2])]
     return table.assign(y=y if task == "regression" else labels)
@@ -72,6 +75,20 @@ def pla_file(cubes, inputs):
     marks = np.random.default_rng(0).choice(list("01-"), (cubes, inputs), p=[0.4, 0.4, 0.2])
     lines = "".join(f"{''.join(row)} 1\n" for row in marks)
     (path := SCRATCH / f"{cubes}x{inputs}.pla").write_text(f".i {inputs}\n.o 1\n{lines}")
+    return path
+
+
+@cache
+def netlist_file(gates, suffix):
+    """A multiplier of about this many gates, in the format that the suffix names."""
+    bits, path = round((gates / 6) ** 0.5), SCRATCH / f"{gates}.v"
+    ports = f"input [{bits - 1}:0] a, b, output [{2 * bits - 1}:0] y"
+    path.write_text(f"module m({ports}); assign y = a * b; endmodule")
+    model = BooleanModel(gpu_gp.Problem.from_file(path).source.netlist)
+    content = model.export({"v": "verilog", "aig": "aiger"}.get(suffix, suffix))
+    (path := path.with_suffix(f".{suffix}")).write_bytes(
+        content if suffix == "aig" else content.encode()
+    )
     return path
 
 

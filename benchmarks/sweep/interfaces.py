@@ -21,7 +21,7 @@ def ratio(seconds, engine):
 
 def engine(plan):
     (run := Run(plan, 1)).advance(lambda _: False)
-    run.ending()
+    run.result()
 
 
 def estimator(method, task, generations):
@@ -35,6 +35,7 @@ def estimator(method, task, generations):
 
 def searches(method, task, rows, inputs):
     """`run` and the estimators start from a DataFrame. The command also starts up and reads."""
+    rows = min(rows, 1000) if method == "circuit" else rows  # it learns each row by heart
     X, y = split(frame(task, rows, inputs))
     given, path = problem(task, rows, inputs), csv_file(task, rows, inputs)
     options = {"method": method, "seed": 1}

@@ -81,7 +81,8 @@ def main() -> None:
     warnings.simplefilter("default", DataWarning)
     status = exit_status()
     _drop_unwritten_output()
-    gc.freeze()  # spares the exit a last pass over all of Numba
+    if "pyslang" not in sys.modules:  # which would list every frozen object as a leak
+        gc.freeze()  # spares the exit a last pass over all of Numba
     sys.exit(status)
 
 

@@ -61,6 +61,7 @@ class _Module:
             if port.kind.name != "Port" or port.direction.name not in self.ports:
                 raise self.fault(f"port {brief(port.name)} must be a plain input or output")
             self.ports[port.direction.name].append(port.internalSymbol or self.refuse(port))
+        self.port_paths = {x.hierarchicalPath for side in self.ports.values() for x in side}
         self.inputs, self.outputs = (
             [bit for each in ports for bit in self.names(each)] for ports in self.ports.values()
         )
@@ -90,7 +91,7 @@ class _Module:
         kind, name = symbol.type, symbol.name
         if not kind.isSimpleBitVector or kind.bitWidth > MOST_INPUTS:
             raise self.fault(f"{brief(name)} must be a bit, or a bus of up to {MOST_INPUTS:,}")
-        if symbol.hierarchicalPath != symbol.lexicalPath or symbol.parentScope != self.top.body:
+        if symbol.hierarchicalPath not in self.port_paths:
             name = symbol.hierarchicalPath
         if kind.isScalar:
             return [name]

@@ -126,6 +126,7 @@ def _scores(scores: Record, lead: str, loss_name: str) -> dict[str, str]:
 def summary_facts(summary: Record) -> dict[str, str]:
     """Return the figures of many runs by label."""
     found = {"solved": f"{summary['solved']:,} of {summary['runs']:,}"}
+    found = found if summary["solved"] else {"runs": f"{summary['runs']:,}"}
     for key, value in summary.items():
         if key.startswith(("median_", "mean_")) and value is not None:
             name = key.replace("_", " ").replace("r2", "R-square").replace("seconds", "time")

@@ -1,12 +1,11 @@
 """A Verilog module of continuous assignments."""
 
 import re
+from functools import cache
 
 from gpu_gp.models.export._gates import caption, port_names, wire
 from gpu_gp.models.model import BooleanModel
 
-# Every keyword of Verilog and SystemVerilog is in lower case, with no digit in second place.
-_SURELY_FREE = re.compile(r"(?![a-z][a-z_][a-z0-9_]*$)[A-Za-z_]\w*")
 _BIT = re.compile(r"([^\[\]]+)\[(0|[1-9]\d{0,8})\]")
 
 IS_NETLIST = True
@@ -29,7 +28,7 @@ def render(model: BooleanModel, module: str = "model") -> list[str]:
     gates, roots = wire(model.forest, ["1'b0", "1'b1", *inputs], prefix)
     return [
         f"// {caption(model)}",
-        f"module {module if module == 'model' else _identifier(module)}({', '.join(ports)});",
+        f"module {_identifier(module)}({', '.join(ports)});",
         *(f"  {kind} {name};" for name, kind in ports.items()),
         *(f"  wire {gate.name};" for gate in gates),
         *(f"  assign {gate.name} = {gate.formula};" for gate in gates),
@@ -48,6 +47,11 @@ def _buses(names: list[str], others: list[str]) -> dict[str, tuple[int, int]]:
     return {bus: (min(bits[bus]), max(bits[bus])) for bus in whole}
 
 
+@cache
 def _identifier(name: str) -> str:
-    """Escape a name that might be a keyword. It still names the same signal."""
-    return name if _SURELY_FREE.fullmatch(name) else f"\\{name} "
+    """Escape a name that is a keyword or no identifier. It still names the same signal."""
+    from pyslang.syntax import SyntaxTree
+
+    is_word = re.fullmatch(r"[A-Za-z_]\w*", name)
+    is_plain = is_word and not len(SyntaxTree.fromText(f"module {name}; endmodule").diagnostics)
+    return name if is_plain else f"\\{name} "
