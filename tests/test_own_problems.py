@@ -105,6 +105,18 @@ def test_a_compiled_simulation_equals_a_loop():
     np.testing.assert_allclose([last["x"], last["cost"]], [x, cost], atol=1e-9)
 
 
+def test_a_built_in_mutation_draws_the_problems_own_constants():
+    problem = Problem.from_fitness(errors, ["x"], "add,mul", constants=[2, 5])
+    result = gpu_gp.run(problem, mutation=gpu_gp.subtree_mutation, mutation_rate=1, **SMALL)
+    assert {x for tree in result.population for x in tree.nodes} == {
+        "add",
+        "mul",
+        "x",
+        "2.0",
+        "5.0",
+    }
+
+
 def test_every_form_of_a_fitness_makes_the_same_run():
     def found(fitness, **options):
         result = gpu_gp.run(Problem.from_fitness(fitness, ["x"], "add,mul", **options), **SMALL)

@@ -33,7 +33,8 @@ from gpu_gp.readers.like import check_test, in_terms_of, read_like
 from gpu_gp.readers.settings import Roles
 from gpu_gp.readers.sources import as_problem
 from gpu_gp.scores.bits import Simplification
-from gpu_gp.scores.evaluation import Evaluation, Solution, evaluate, on_numbers
+from gpu_gp.scores.evaluation import Evaluation, Solution
+from gpu_gp.scores.scoring import evaluate, on_numbers
 
 
 def evaluate_program(

@@ -25,7 +25,8 @@ from gpu_gp.programs.tree import with_name
 from gpu_gp.readers.files import FileName
 from gpu_gp.readers.settings import Roles
 from gpu_gp.readers.sources import as_problem
-from gpu_gp.scores.evaluation import Evaluation, Solution, on_numbers
+from gpu_gp.scores.evaluation import Evaluation, Solution
+from gpu_gp.scores.scoring import on_numbers
 
 
 def fit(

@@ -39,13 +39,20 @@ class Grammar(NamedTuple):
     min_mutation_depth: int
     max_mutation_depth: int
     flags: NDArray[np.uint16]  # the inputs of a numeric problem that hold only 0 and 1
+    numbers: NDArray[
+        np.float64
+    ]  # the ends of the range that new numbers come from, or their values
+    is_range: bool
+    has_own_types: bool  # which the user's problem gave, and which are kept without repair
 
     @classmethod
     def of(cls, settings: TreeOptions, problem: BaseProblem) -> "Grammar":
         known = problem.vocabulary
         chosen = sorted(known.functions[name] for name in settings.function_names)
         leaves, flags = list(range(FIRST_INPUT, FIRST_INPUT + len(known.features))), []
+        numbers: tuple[float, float] | list[float] = -1, 1
         if isinstance(problem, FitnessProblem):
+            numbers = problem.constants or numbers
             chosen = sorted(chosen + [x for x in problem.bindings.functions if x < FIRST_LEAF])
             leaves += [NEW_NUMBER] * bool(problem.constants)
         if isinstance(problem, NumericProblem):
@@ -59,6 +66,9 @@ class Grammar(NamedTuple):
             settings.min_mutation_depth,
             settings.max_mutation_depth,
             np.array(flags, np.uint16),
+            np.array(numbers, np.float64),
+            isinstance(numbers, tuple),
+            known.signatures is not None,
         )
 
     def admits(self, tree: Tree) -> bool:

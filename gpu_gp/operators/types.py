@@ -38,12 +38,11 @@ _BOOLEANS_TAKEN[: len(OPERATIONS)] = [each.takes.count("b") for each in OPERATIO
 class Types(NamedTuple):
     is_needed: bool  # false if the grammar has numbers alone
     booleans: NDArray[np.uint16]  # the leaves that are Boolean
-    fills_numbers: bool = True  # from -1 to 1
 
     @classmethod
     def of(cls, grammar: Grammar) -> "Types":
         tokens = grammar.primitives.tolist()
-        is_needed = any(_is_logic(token) for token in tokens)
+        is_needed = not grammar.has_own_types and any(_is_logic(token) for token in tokens)
         truths = [token for token in tokens if FIRST_LEAF <= token < FIRST_INPUT]
         return cls(is_needed, np.array([*truths, *grammar.flags], np.uint16))
 
@@ -75,13 +74,10 @@ def _is_logic(token: int) -> bool:
     return bool(_GIVES_BOOLEAN[token] or _BOOLEANS_TAKEN[token])
 
 
-def repair_trees(
-    trees: Trees, grammar: Grammar, rng: np.random.Generator, fills_numbers: bool = True
-) -> None:
+def repair_trees(trees: Trees, grammar: Grammar, rng: np.random.Generator) -> None:
     """Repair every tree in place."""
     stack = np.empty(trees.tokens.shape[1] + SPARE, np.int32)
-    types = Types.of(grammar)._replace(fills_numbers=fills_numbers)
-    _repair_rows(trees, grammar, types, draw_key(rng), new_stream(), stack)
+    _repair_rows(trees, grammar, Types.of(grammar), draw_key(rng), new_stream(), stack)
 
 
 @compiled
@@ -107,9 +103,11 @@ def repair_tree(
         move(row, start, row, last, unmet - last)  # its last operand takes its place
         move(row, start + unmet - last, row, unmet + 1, size - unmet - 1)
         size -= 1 + last - start
-    for at in range(size * types.fills_numbers):
+    for at in range(size):
         if row[at] == NEW_NUMBER:
-            row[at] = to_token(2 * uniform(stream) - 1)
+            numbers, share = grammar.numbers, uniform(stream)
+            between = numbers[0] + share * (numbers[-1] - numbers[0])
+            row[at] = to_token(between if grammar.is_range else numbers[int(share * len(numbers))])
     return size
 
 

@@ -14,7 +14,7 @@ from gpu_gp.methods.base import Reserve
 from gpu_gp.native.compiler import clock
 from gpu_gp.runs.plan import Plan
 from gpu_gp.runs.result import Result
-from gpu_gp.scores.evaluation import evaluate
+from gpu_gp.scores.scoring import evaluate
 from gpu_gp.storage.checkpoint import Checkpoint, checkpoint_of
 
 TIDYING_SHARE = 0.05  # of a run's time, once it is told to stop

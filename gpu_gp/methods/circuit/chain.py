@@ -6,13 +6,12 @@ import numpy as np
 
 from gpu_gp.methods.circuit.annealing import (
     BEST,
-    CHECKED_WORDS,
     EFFORT,
     LATEST,
-    Goal,
     Slots,
     anneal,
 )
+from gpu_gp.methods.circuit.goal import CHECKED_WORDS, Goal
 from gpu_gp.methods.circuit.graph import Circuit, Costs, empty_graph
 from gpu_gp.native.intrinsics import BLOCK_WORDS, aligned
 from gpu_gp.problems.cases import Cases, Words, to_bits, to_words

@@ -11,8 +11,8 @@ from gpu_gp.backends.reference import NumpyBackend
 from gpu_gp.engine.loop import Search
 from gpu_gp.errors import InputError, warn
 from gpu_gp.methods.base import Method, Reserve
-from gpu_gp.methods.circuit.annealing import UNBOUNDED
 from gpu_gp.methods.circuit.arithmetic import MOST_NUMBER_BITS
+from gpu_gp.methods.circuit.goal import UNBOUNDED
 from gpu_gp.methods.circuit.library import Library
 from gpu_gp.methods.circuit.search import CircuitSearch
 from gpu_gp.methods.circuit.settings import DEFAULT_STOPS, CircuitSettings

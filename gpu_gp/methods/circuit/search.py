@@ -17,9 +17,10 @@ from gpu_gp.engine.deadline import is_overdue, seconds_left
 from gpu_gp.engine.loop import Generation, Statistics
 from gpu_gp.engine.stored import Stored, require
 from gpu_gp.errors import warn
-from gpu_gp.methods.circuit.annealing import UNBOUNDED, Goal, work_of_move
+from gpu_gp.methods.circuit.annealing import work_of_move
 from gpu_gp.methods.circuit.balancing import balanced
 from gpu_gp.methods.circuit.chain import Chain, Scored, annealed, bounded, in_blocks
+from gpu_gp.methods.circuit.goal import UNBOUNDED, Goal
 from gpu_gp.methods.circuit.graph import UNAVAILABLE, UNIT, Circuit
 from gpu_gp.methods.circuit.library import Library
 from gpu_gp.methods.circuit.starts import Starts

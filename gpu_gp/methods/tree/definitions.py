@@ -13,8 +13,9 @@ import numpy as np
 from gpu_gp.engine.loop import Generation
 from gpu_gp.engine.stored import Stored, padded, require, unpadded
 from gpu_gp.methods.tree.breeding import NEW, Children, breed, half_and_half
+from gpu_gp.methods.tree.fixed import FixedSearch
 from gpu_gp.methods.tree.numeric import NumericSearch
-from gpu_gp.methods.tree.search import FixedSearch, TreeSearch
+from gpu_gp.methods.tree.search import TreeSearch
 from gpu_gp.models.model import Genomes
 from gpu_gp.native.streams import draw_key
 from gpu_gp.operators.grammar import NEW_NUMBER, Grammar

@@ -12,13 +12,13 @@ from gpu_gp.errors import InputError
 from gpu_gp.methods.tree.batch import Batch, Scores, scores_of
 from gpu_gp.methods.tree.breeding import NEW, Children
 from gpu_gp.methods.tree.search import TreeSearch
-from gpu_gp.operators.grammar import NEW_NUMBER, GrammarTree
+from gpu_gp.operators.grammar import GrammarTree
 from gpu_gp.operators.population import Population
 from gpu_gp.operators.typed import TypedOperators
 from gpu_gp.operators.types import repair_trees
 from gpu_gp.problems.cases import distinct_rows
 from gpu_gp.problems.fitness import FitnessProblem
-from gpu_gp.programs.tokens import FIRST_NUMBER, Trees, stack_trees
+from gpu_gp.programs.tokens import Trees, stack_trees
 from gpu_gp.records import Record
 
 Latest = Generation[Population] | None
@@ -111,18 +111,7 @@ class FitnessSearch(TreeSearch[FitnessProblem]):
         return stack_trees(rows, np.uint64)
 
     def repair(self, trees: Trees, rng: np.random.Generator) -> None:
-        if not self.typed:
-            repair_trees(trees, self.grammar, rng, fills_numbers=False)
-        if constants := self.problem.constants:
-            is_used = np.arange(trees.tokens.shape[1]) < trees.sizes[:, None]
-            count = np.count_nonzero(is_new := (trees.tokens == NEW_NUMBER) & is_used)
-            if isinstance(constants, tuple):
-                values = rng.uniform(constants[0], constants[1], int(count))
-            else:
-                values = rng.choice(constants, int(count))
-            trees.tokens[is_new] = values.astype(np.float64).view(np.uint64) + np.uint64(
-                FIRST_NUMBER
-            )
+        repair_trees(trees, self.grammar, rng)
 
     def finish(self, last: Generation[Population]) -> list[Any]:
         return [last]

@@ -14,9 +14,9 @@ from gpu_gp.errors import InputError
 from gpu_gp.methods.base import TreeBasedMethod, boolean_solution, check_start
 from gpu_gp.methods.tree.definitions import DefiningOnBits, DefiningOnNumbers
 from gpu_gp.methods.tree.fitness import FitnessSearch
+from gpu_gp.methods.tree.fixed import FixedSearch
 from gpu_gp.methods.tree.numeric import NumericSearch
 from gpu_gp.methods.tree.racing import RacingSearch
-from gpu_gp.methods.tree.search import FixedSearch
 from gpu_gp.methods.tree.settings import WITH_DEFINITIONS, TreeSettings, defaults_for, read_programs
 from gpu_gp.models.formula import FormulaModel
 from gpu_gp.models.model import BooleanModel, Model

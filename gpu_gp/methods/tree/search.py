@@ -1,13 +1,13 @@
-"""What the tree searches share, and textbook tree GP on bits, with the same cases for all trees."""
+"""What the searches over plain trees share: breeding a generation, survival and migration."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from gpu_gp.engine.loop import Finalist, Generation, Statistics
+from gpu_gp.engine.loop import Finalist, Generation
 from gpu_gp.engine.stored import Stored, padded, require, unpadded
 from gpu_gp.methods.base import OutputSearch
 from gpu_gp.methods.tree.breeding import (
@@ -135,22 +135,15 @@ class TreeSearch[Task: BaseProblem](OutputSearch[Task, TreeSettings]):
         """
         population, settings = children, self.settings
         if parents is not None and (survival := self._survival):
-            both, rng, kept = (
-                children.after(parents),
-                generator(self.seed, self.output, number, 1),
-                [],
-            )
+            both, kept = children.after(parents), []
+            rng = generator(self.seed, self.output, number, 1)
             for rows in self.islands:
                 rivals = np.append(rows, len(parents) + rows)
                 part = both.only(rivals) if settings.islands else both
                 kept.append(rivals[custom.chosen("survival", survival, part, len(rows), rng)])
             population = both.only(np.concatenate(kept))
-        if (
-            settings.islands
-            and settings.migrants
-            and number
-            and not number % settings.migration_interval
-        ):
+        is_due = number > 0 and number % settings.migration_interval == 0
+        if is_due and settings.islands and settings.migrants:
             ranked = [x[population.losses[x].argsort(kind="stable")] for x in self.islands]
             rows = np.arange(len(population))
             for source, target in zip(ranked, ranked[1:] + ranked[:1], strict=True):
@@ -245,74 +238,3 @@ class BooleanSearch(TreeSearch[BooleanProblem]):
         from gpu_gp.problems.proof import prove
 
         return prove(tree, self.problem.wide, self.output, COUNTEREXAMPLES, rng).counterexamples
-
-
-class FixedState(NamedTuple):
-    population: Population
-    counterexamples: Cases | None  # the counterexamples that proofs have found
-
-
-class FixedSearch(BooleanSearch):
-    form = "population of circuits 1"
-
-    def start(self) -> Generation[FixedState]:
-        rng = self.rng(0)
-        children = self.first_trees(self.settings.population or 0, rng)
-        return self._score(children, None, None, 0, rng)
-
-    def step(self, previous: Generation[FixedState], number: int) -> Generation[FixedState]:
-        (population, counterexamples), rng = previous.search_state, self.rng(number)
-        children = self.children(population, len(population), rng)
-        return self._score(children, counterexamples, previous, number, rng)
-
-    def stored(self, state: FixedState) -> Record:
-        found = state.counterexamples
-        return self.stored_population(state.population) | {
-            "counterexamples": found and found._asdict()
-        }
-
-    def restored(self, stored: Stored) -> FixedState:
-        return FixedState(self.restored_population(stored), stored.cases("counterexamples"))
-
-    def _score(
-        self,
-        children: Children,
-        counterexamples: Cases | None,
-        previous: Generation[FixedState] | None,
-        number: int,
-        rng: np.random.Generator,
-    ) -> Generation[FixedState]:
-        """Score the children. One that equals a parent inherits its loss, and is no evaluation."""
-        trees, is_new = children.trees, children.twins == NEW
-        programs, reference = self.new_programs(children), self.reference(counterexamples)
-        losses = self.backend.errors(programs, reference)
-        if children.bodies:  # one that was too long to run is wrong everywhere
-            losses[is_new & (programs.lengths == 0)] = reference.cared
-        if previous:
-            losses += previous.search_state.population.losses[children.twins] * ~is_new
-        population = Population(trees, losses, self.vocabulary, self.grammar, None, children.bodies)
-        population = self.with_errors(population)
-
-        while losses.min() == 0 and self.problem.wide:
-            found = self.find_counterexamples(population[int(losses.argmin())], rng)
-            if found is None:
-                break
-            counterexamples = counterexamples.joined(found) if counterexamples else found
-            previous = None  # an older best's loss is out of date
-            losses += self.backend.errors(pack(trees, self.threads), found)
-
-        leader = int(losses.argmin())
-        best: Forest | None
-        if previous and previous.loss <= losses[leader]:
-            best, loss = previous.best, previous.loss
-        else:
-            best, loss = self.program(population, leader), int(losses[leader])
-        parents = previous and replace(previous.search_state.population, wrong=None)
-        population = self.survivors(parents, population, number)
-        if self.settings.scheme and self.settings.scheme.needs_cases:
-            probe = self.problem.sample(PROBE_CASES, self.output, rng)
-            population = replace(population, wrong=self._wrong(population, probe))
-        state, evaluations = FixedState(population, counterexamples), int(np.count_nonzero(is_new))
-        statistics = Statistics.of(population.losses, population.sizes)
-        assert best
-        return Generation(state, evaluations, best, loss, statistics, population=population)
