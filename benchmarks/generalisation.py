@@ -69,7 +69,9 @@ def compare(inputs, function, noise, seconds, seed):
     (X, unseen), (y, truth) = (np.split(part, [TRAINING_ROWS]) for part in (X, y))
     y = y ^ (rng.random(len(y)) < noise)
     tree = DecisionTreeClassifier(random_state=seed).fit(X, y)
-    ours = gpu_gp.run(gpu_gp.Problem.from_arrays(X, y), seed=seed, time_limit=seconds)
+    ours = gpu_gp.run(
+        gpu_gp.Problem.from_arrays(X, y), method="tree", seed=seed, time_limit=seconds
+    )
     accuracy = np.mean(ours.model.predict(unseen) == truth)
     return 100 * accuracy, 100 * tree.score(unseen, truth), ours.size, tree.tree_.node_count
 

@@ -29,7 +29,7 @@ def measure(word, folder):
     name, _, functions = word.partition(":")
     problem = pla_file(name, folder) if name in TABLES else name
     options = {"functions": functions, "time_limit": 60} if functions else {}
-    runs = gpu_gp.run_many(problem, runs=5, seed=1, preset="auto", **options)
+    runs = gpu_gp.run_many(problem, runs=5, seed=1, method="tree", preset="auto", **options)
     seconds = [run.seconds for run in runs]
     print(
         f"{word} on {runs[0].backend}: {sum(run.proved for run in runs)} of 5 proved, "

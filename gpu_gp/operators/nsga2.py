@@ -69,7 +69,11 @@ def ranking(objectives: Numbers) -> Indices:
 
 
 def crowded_tournament(objectives: Numbers, count: int, rng: np.random.Generator) -> Indices:
-    """Pick the better ranked of two random rows, `count` times."""
-    mixed = rng.permutation(len(objectives))  # so that chance breaks ties
-    order = mixed[ranking(objectives[mixed])]
-    return np.asarray(order[rng.integers(len(order), size=(2, count)).min(axis=0)])
+    """Pick `count` times from two random rows: the one that dominates, or else the less crowded."""
+    distances = crowding(objectives, front_numbers(objectives))
+    one, other = rng.integers(len(objectives), size=(2, count))
+    a, b = objectives[one], objectives[other]
+    gains, loses = (a < b).any(axis=1), (a > b).any(axis=1)
+    is_invalid = ~(objectives < np.inf).all(axis=1)
+    wins = np.where(gains != loses, gains, distances[one] >= distances[other])
+    return np.where(is_invalid[other] | wins & ~is_invalid[one], one, other)
