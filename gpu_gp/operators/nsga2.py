@@ -76,4 +76,4 @@ def crowded_tournament(objectives: Numbers, count: int, rng: np.random.Generator
     gains, loses = (a < b).any(axis=1), (a > b).any(axis=1)
     is_invalid = ~(objectives < np.inf).all(axis=1)
     wins = np.where(gains != loses, gains, distances[one] >= distances[other])
-    return np.where(is_invalid[other] | wins & ~is_invalid[one], one, other)
+    return np.asarray(np.where(is_invalid[other] | wins & ~is_invalid[one], one, other))
