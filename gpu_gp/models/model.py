@@ -212,6 +212,7 @@ class Model(ABC):
         has_notations = any("notation" in x for x in [record, *record.get("encodings", ())])
         is_new = has_notations or (self.task == "regression" and len(self.outputs) > 1)
         is_new |= any(each["fill"] is None for each in record.get("encodings", ()))
+        is_new |= not all(each.body for each in self.forest.vocabulary.macros)
         version = FORMAT_VERSION if is_new or "netlist" in record else 1
         return json.dumps(header("model", version) | record, indent=1) + "\n"
 
