@@ -43,6 +43,7 @@ EFFORT = np.dtype([*((x, np.int64) for x in ("moves", "work", "checking")), ("ba
 WORK_PER_MOVE, WORK_PER_GATE = 2500, 24
 
 
+@compiled
 def work_of_move(gates: int, words: int) -> int:
     return WORK_PER_MOVE + gates * (WORK_PER_GATE + words)
 
@@ -82,9 +83,7 @@ def anneal(
             pack(graph, spare)
             if is_sampled and unchecked:
                 checked, is_stale = check(graph, goal, spare, gates, tables)
-                wasted = (
-                    is_stale * unchecked * (WORK_PER_MOVE + gates * (WORK_PER_GATE + graph.words))
-                )
+                wasted = is_stale * unchecked * work_of_move(gates, graph.words)
                 effort["checking"] += checked * gates + wasted
                 effort["work"] += checked * gates
                 # The batch settles where checks cost about as much as the moves that they undo.
@@ -103,5 +102,5 @@ def anneal(
             return
         tried, made = visit(graph, goal, temperature)
         effort["moves"] += tried
-        effort["work"] += tried * (WORK_PER_MOVE + gates * (WORK_PER_GATE + graph.words))
+        effort["work"] += tried * work_of_move(gates, graph.words)
         unchecked, is_measured = unchecked + made, is_measured and not made

@@ -87,9 +87,14 @@ class Library:
         return set(self.formulas) <= {FALSE, A, B, A & B, A | B, TRUE}
 
     @property
+    def is_complete(self) -> bool:
+        """Whether it has a formula for every function of two signals."""
+        return len(self.formulas) == 16
+
+    @property
     def is_understood(self) -> bool:
         """Whether all that its gates can express can be built from its functions of two signals."""
-        return len(self.formulas) == 16 or not self.areas.keys() & {"if", "maj"}
+        return self.is_complete or not self.areas.keys() & {"if", "maj"}
 
     @cached_property
     def costs(self) -> Costs:

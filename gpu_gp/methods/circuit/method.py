@@ -61,8 +61,9 @@ class CircuitMethod(Method[CircuitSettings, Netlist]):
         settings = CircuitSettings(**defaults | given)
         start = None if start_from is None else [Netlist.of(forest_for(problem, start_from))]
         method = cls(problem, preset, settings, start, DEFAULT_STOPS)
-        if settings.functions and not method._any_start(problem, Library.of(settings)):
-            names, library = ", ".join(settings.functions), Library.of(settings)
+        library = Library.of(settings)
+        if settings.functions and not method._any_start(problem, library):
+            names = ", ".join(settings.functions)
             how = "cannot express" if library.is_understood else "need false and true to start on"
             advice = "add not, or use nand" if library.is_monotone else "add more gates"
             raise InputError(f"the gates {names} {how} this function; {advice}")
@@ -73,8 +74,7 @@ class CircuitMethod(Method[CircuitSettings, Netlist]):
         )
 
     def _any_start(self, problem: BooleanProblem, library: Library) -> bool:
-        is_complete = len(library.formulas) == 16
-        return is_complete or any(self._starts(problem, library).first(generator(0)))
+        return library.is_complete or any(self._starts(problem, library).first(generator(0)))
 
     def _exact(self, problem: BooleanProblem) -> Netlist:
         """Return some circuit that is right."""
@@ -102,7 +102,7 @@ class CircuitMethod(Method[CircuitSettings, Netlist]):
             np.array(netlist.values(list(leaves_of(x)), range(count))) for x in (cases, neighbours)
         )
         changes = to_bits(a, len(cases)).astype(np.int64) - to_bits(b, len(cases))
-        # The bits of a bus keep their indices' order, whichever end the other outputs are at.
+        # The outputs may run either way, and a carry may stand at either end.
         orders = [tuple(range(count)), tuple(reversed(range(count)))]
         orders += [(*x[at:], *x[:at]) for x in orders for at in (1, -1)]
         return min(orders, key=lambda x: np.abs(2.0 ** np.arange(count) @ changes[list(x)]).sum())

@@ -18,7 +18,7 @@ from gpu_gp.methods.tree.numeric import NumericSearch
 from gpu_gp.methods.tree.search import TreeSearch
 from gpu_gp.models.model import Genomes
 from gpu_gp.native.streams import draw_key
-from gpu_gp.operators.grammar import NEW_NUMBER, Grammar
+from gpu_gp.operators.grammar import Grammar
 from gpu_gp.operators.population import Population
 from gpu_gp.operators.tournament import Indices
 from gpu_gp.operators.types import repair_trees
@@ -66,7 +66,7 @@ class WithDefinitions(TreeSearch[Any]):
         plain = Grammar.of(self.settings, self.problem)
         tokens = calls + plain.primitives.tolist()
         if arguments:
-            tokens = [x for x in tokens if x < FIRST_INPUT and x != NEW_NUMBER]
+            tokens = [x for x in tokens if x < FIRST_INPUT]
             tokens += range(FIRST_INPUT, FIRST_INPUT + arguments)
         count = plain.function_count + len(calls)
         return plain._replace(primitives=np.array(tokens, np.uint16), function_count=count)
