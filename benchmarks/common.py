@@ -1,9 +1,12 @@
 """What the benchmarks share."""
 
+import os
 import time
 from unittest import mock
 
 import gpu_gp
+
+SEEDS = range(1, 1 + int(os.environ.get("SEEDS", 3)))  # of the scripts that take long for each
 
 
 def timed(function, *arguments, **options):

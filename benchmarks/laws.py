@@ -1,7 +1,8 @@
 """How many laws are found: `laws.py FILE SUITE [NOISE [SECONDS [NAME ...]]]`.
 
-Each gets 2,000 rows and one thread. A SUITE that ends in `+units` is told the `units` of the inputs
-and of the `target`, which the file gives as powers of m, s, kg, K and V.
+Each gets 2,000 rows and one thread, for each of $SEEDS seeds. A SUITE that ends in `+units` is told
+the `units` of the inputs and of the `target`, which the file gives as powers of m, s, kg, K and V.
+One that ends in `+operon` is given to Operon instead.
 
 FILE is JSON, whose formulas are trusted and evaluated. Each of its `laws` has a `suite`, a `name`,
 a `formula` and `inputs` of the form `[uniform|log|integer, low, high, +|-|both]`. NOISE is
@@ -9,6 +10,7 @@ Gaussian, as a share of the target's root mean square.
 
 A law is found if, with its exponents fixed and its other numbers refitted to clean rows from wider
 ranges, the formula is exact to 1e-9 on 99% of those rows, and none of its numbers vanishes.
+Operon is spared the last condition, since it always has an intercept.
 """
 
 import json
@@ -17,8 +19,10 @@ import warnings
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 import numpy as np
+from common import SEEDS
 from scipy.optimize import least_squares
 
 import gpu_gp
@@ -27,7 +31,7 @@ from gpu_gp.primitives import POW
 from gpu_gp.programs.computing import compute
 from gpu_gp.programs.tokens import FIRST_NUMBER
 
-ROWS, SEED = 2000, 1
+ROWS = 2000
 BASE_UNITS = "m", "s", "kg", "K", "V"
 
 
@@ -49,7 +53,7 @@ def table(law, is_wide, rng):
     return np.array([each[kept] for each in columns.values()]), y[kept]
 
 
-def is_found(tree, features, y):
+def is_found(tree, features, y, least_factor):
     numbers, tokens = numbers_of(tree), (*tree.tokens, 0)
     free = np.array(
         [tokens[at + 1] != POW for at, x in enumerate(tokens) if x >= FIRST_NUMBER], bool
@@ -66,7 +70,7 @@ def is_found(tree, features, y):
         if free.any() and np.quantile(abs(errors(factors)), 0.99) > 1e-9:
             robust = {"loss": "cauchy", "f_scale": scale, "max_nfev": 25}
             factors = least_squares(errors, factors, **robust, **tight).x
-    return np.quantile(abs(errors(factors)), 0.99) <= 1e-9 and (abs(factors) > 1e-4).all()
+    return np.quantile(abs(errors(factors)), 0.99) <= 1e-9 and (abs(factors) >= least_factor).all()
 
 
 def units(law):
@@ -79,34 +83,39 @@ def units(law):
     }
 
 
+def by_operon(problem, X, y, seed, seconds):
+    import operon
+
+    model = operon.regressor(seed, seconds).fit(X, y)
+    text = model.get_model_string(model.model_, 45, list(problem.inputs))
+    return gpu_gp.Tree.read(text, problem.vocabulary)
+
+
 @np.errstate(all="ignore")
-def attempt(noise, seconds, law, has_units=False):
+def attempt(variant, noise, seconds, seed, law):
     warnings.simplefilter("ignore")
-    features, y = table(law, False, rng := np.random.default_rng(SEED))
+    features, y = table(law, False, rng := np.random.default_rng(seed))
     y = y + rng.normal(0, noise * np.sqrt(np.mean(y**2)), len(y))
     problem = gpu_gp.Problem.from_arrays(features.T, y)
-    options = {
-        "threads": 1,
-        "seed": SEED,
-        "backend": "cpu",
-        "units": (has_units and units(law)) or None,
-    }
-    result = gpu_gp.run(problem, time_limit=seconds, **options)
-    found = is_found(result.tree, *table(law, True, rng))
-    verdict = "found" if found else "missed"
-    print(f"{law['name']:10} {verdict:6} {result.seconds:.1f} s  {result.formula}", flush=True)
+    if variant == "operon":
+        tree, least_factor, note = by_operon(problem, features.T, y, seed, seconds), 0, ""
+    else:
+        options = {"threads": 1, "seed": seed, "backend": "cpu", "time_limit": seconds}
+        result = gpu_gp.run(problem, **options, units=units(law) if variant == "units" else None)
+        tree, least_factor, note = result.tree, 1e-4, f"{result.seconds:.1f} s  {result.formula}"
+    found = is_found(tree, *table(law, True, rng), least_factor)
+    print(f"{law['name']:10} {'found' if found else 'missed':6} {note}", flush=True)
     return bool(found)
 
 
 def main(path, suite, noise=0, seconds=5, *names):
-    name, has_units, _ = suite.partition("+units")
+    name, _, variant = suite.partition("+")
     laws = [x for x in json.loads(Path(path).read_text())["laws"] if x["suite"] == name]
     laws = [law for law in laws if not names or law["name"] in names]
     with ProcessPoolExecutor() as pool:
-        found = sum(
-            pool.map(partial(attempt, float(noise), float(seconds), has_units=has_units), laws)
-        )
-    print(f"{suite}, noise {noise}: {found} of {len(laws)} found, {found / len(laws):.0%}")
+        jobs = (partial(attempt, variant, float(noise), float(seconds), seed) for seed in SEEDS)
+        found = [sum(pool.map(job, laws)) for job in jobs]
+    print(f"{suite}, noise {noise}: {found} of {len(laws)}, median {median(found) / len(laws):.0%}")
 
 
 if __name__ == "__main__":

@@ -5,14 +5,14 @@ from pyoperon.sklearn import SymbolicRegressor
 SYMBOLS = "add,sub,mul,div,square,sqrt,exp,log,sin,cos,tanh,constant,variable"
 
 
-def fit(X, y, seed, seconds, threads, **options):
+def regressor(seed, seconds):
+    """On one thread."""
     return SymbolicRegressor(
         allowed_symbols=SYMBOLS,
         optimizer_iterations=5,
         generations=10**9,
         max_evaluations=10**15,
-        max_time=seconds,
-        n_threads=threads,
+        max_time=round(seconds),
+        n_threads=1,
         random_state=seed,
-        **options,
-    ).fit(X, y)
+    )

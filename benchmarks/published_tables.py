@@ -3,7 +3,8 @@
 The splits are SRBench's, with a quarter of the rows held out. FOLDER holds tables whose target is
 called `target`, or is last; those with a WORD in their name are run. If it has a `published.csv`,
 the tables are regressions, which get 4 s and are compared with its `best_symbolic` R-square and its
-`operon_size`. Classifications get 6 s, beside scikit-learn's gradient boosting.
+`operon_size`. METHOD is `formula`, or `operon` to run that instead. Classifications get 6 s under
+`formula` or `rules`, beside scikit-learn's gradient boosting.
 """
 
 import sys
@@ -33,19 +34,30 @@ def split(path, seed):
 
 
 def scores(method, is_regression, path, seed):
-    """Our test score and our size, then the peer's score."""
+    """The model's test score and its size, then the score of a linear fit or of boosting."""
     warnings.simplefilter("ignore")
     X, X_test, y, y_test = split(path, seed)
-    ours, peer = SymbolicRegressor(time_limit=4, **ON_ONE_CORE), LinearRegression()
-    if not is_regression:
+    peer = LinearRegression() if is_regression else HistGradientBoostingClassifier(random_state=1)
+    if method == "operon":
+        import operon
+
+        model = operon.regressor(1, 4)
+    elif is_regression:
+        model = SymbolicRegressor(time_limit=4, **ON_ONE_CORE)
+    else:
         kind = RuleClassifier if method == "rules" else SymbolicClassifier
-        ours, peer = (
-            kind(time_limit=6, **ON_ONE_CORE),
-            HistGradientBoostingClassifier(random_state=1),
-        )
+        model = kind(time_limit=6, **ON_ONE_CORE)
     with threadpool_limits(1):
-        found = [each.fit(X, y).score(X_test, y_test) for each in (ours, peer)]
-    return found[0], ours.result_.size, found[1]
+        score, peers = (score_of(each.fit(X, y), X_test, y_test) for each in (model, peer))
+    return score, model.stats_["model_length"] if method == "operon" else model.result_.size, peers
+
+
+def score_of(model, X, y):
+    """A formula that is undefined on some test row has the worst score."""
+    try:
+        return model.score(X, y)
+    except ValueError:
+        return -np.inf
 
 
 def main(folder, method, splits=10, *words):
@@ -62,7 +74,7 @@ def main(folder, method, splits=10, *words):
         for path in names:
             ours, sizes, peers = np.array([next(results) for _ in range(int(splits))]).T
             average = np.mean if published is None else np.median
-            row = {"ours": average(ours), "peer": average(peers), "nodes": np.median(sizes)}
+            row = {method: average(ours), "peer": average(peers), "nodes": np.median(sizes)}
             rows[path.name[:40]] = row | {"worst gap": (ours - peers).min()}
             if published is not None:
                 rows[path.name[:40]] |= published.loc[

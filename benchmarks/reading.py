@@ -37,10 +37,8 @@ def tables():
     yield "decimal commas", short, {"sep": ";", "decimal": ","}
     yield "5% empty", short.mask(rng.random(short.shape) < 0.05), {}
     yield "small whole numbers", (full * 20).astype(int), {}
-    towns, times = (
-        rng.choice(["Oslo", "Lima"], ROWS),
-        pandas.date_range("2024", periods=ROWS, freq="min"),
-    )
+    towns = rng.choice(["Oslo", "Lima"], ROWS)
+    times = pandas.date_range("2024", periods=ROWS, freq="min")
     yield "a text column", short.assign(v0=towns), {}
     yield "a column of times", short.assign(v0=times), {}
 
