@@ -52,6 +52,11 @@ class Options:
         """Return the entries of `given` that belong to this class."""
         return {name: given[name] for name in cls.names() if name in given}
 
+    @classmethod
+    def picked(cls, given: Mapping[str, Any]) -> Self:
+        """Make the settings of those entries of `given` that belong to this class."""
+        return cls(**cls.among(given))
+
     def needs(self) -> dict[str, tuple[bool, str]]:
         """Say, for each setting that depends on others, if it has an effect and what it needs."""
         return {}

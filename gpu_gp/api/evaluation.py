@@ -49,9 +49,10 @@ def evaluate_program(
 
     On bits `functions` are those to simplify with, and on numbers the user's own primitives.
     """
-    hardware, roles = Hardware.checked(Hardware.among(options)), Roles.checked(Roles.among(options))
+    options = {name: value for name, value in options.items() if value is not None}
+    hardware, roles = Hardware.picked(options), Roles.picked(options)
     given = read_program(program)
-    if options.get("pick") is not None:
+    if "pick" in options:
         if isinstance(given, str):
             raise InputError("pick is for a run folder or a saved model")
         given = given.pick(options["pick"])

@@ -7,16 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gpu_gp.backends.base import Backend
 from gpu_gp.backends.choice import acquire
 from gpu_gp.backends.options import Hardware
 from gpu_gp.errors import InputError, brief
-from gpu_gp.fitting.objective import Objective
 from gpu_gp.names import match_names
 from gpu_gp.operators.options import TreeOptions
 from gpu_gp.problems.boolean import BooleanProblem
 from gpu_gp.problems.cases import Cases, to_bits
-from gpu_gp.problems.features import Numbers, Rows
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.problem import BaseProblem
 from gpu_gp.programs.foreign import DeapNodes, from_arrays, from_calls
@@ -29,48 +26,7 @@ from gpu_gp.programs.tree import Tree
 from gpu_gp.programs.wiring import has_inner_signals, read_netlist
 from gpu_gp.readers.files import FileName
 from gpu_gp.readers.sources import as_problem
-
-CLOSE_FIT = 3e-3  # an error under this share of the target's size has few digits in float32
-
-
-class NumericScorer:
-    """Scores programs on numbers: in float32 for speed, and in float64 where that would mislead."""
-
-    def __init__(self, problem: NumericProblem, backend: Backend, settings: TreeOptions) -> None:
-        self._problem, self._backend, self._precision = problem, backend, settings.precision
-        loss, outputs = settings.loss, range(len(problem.outputs))
-        self._objectives = [Objective.of(loss, problem, output) for output in outputs]
-        self._made: dict[str, Rows] = {}
-        size = float(np.abs(problem.answers).max())
-        self._close_fit = 0.0 if callable(loss) else loss.of_error(CLOSE_FIT * size, size)
-
-    def losses(self, programs: Programs) -> Numbers:
-        precision = self._precision or self._problem.precision
-        losses = self._losses(programs, precision)
-        if precision == "float32" and not self._precision:
-            doubtful = np.flatnonzero((losses == np.inf) | (losses < self._close_fit))
-            if len(doubtful):
-                losses[doubtful] = self._losses(programs.only(doubtful), "float64")
-        return losses
-
-    def outputs(self, programs: Programs) -> NDArray[Any]:
-        return self._backend.values(programs, self._rows(self._precision or "float64"))
-
-    def _losses(self, programs: Programs, precision: str) -> Numbers:
-        rows = self._rows(precision)
-        if not self._objectives[0].own:
-            return self._backend.losses(programs, rows)
-        losses = np.zeros(len(programs.lengths))
-        for output, objective in enumerate(self._objectives):
-            its_own = programs._replace(lengths=programs.lengths * (programs.targets == output))
-            losses += objective.losses(its_own, rows, self._backend)
-        return losses
-
-    def _rows(self, precision: str) -> Rows:
-        if precision not in self._made:
-            loss, outputs = self._objectives[0].built_in, range(len(self._objectives))
-            self._made[precision] = self._problem.rows(loss, precision, outputs)
-        return self._made[precision]
+from gpu_gp.scores.programs import NumericScorer
 
 
 class Evaluator:
@@ -108,14 +64,16 @@ class Evaluator:
         functions: Iterable[Any] | None = None,
     ) -> None:
         self.problem = as_problem(problem)
-        if self.problem.task == "fitness":
+        if not self.problem.has_cases:
             raise InputError("an Evaluator needs cases, and this problem has a fitness")
         self._backend, self._threads = acquire(Hardware(backend, threads, device), self.problem)
         given = {"functions": functions or "not", "loss": loss, "precision": precision}
         settings, self._numbers = TreeOptions.checked(given).suited_to(self.problem), None
         if isinstance(self.problem, NumericProblem):
             self.problem = replace(self.problem, macros=macros_among(settings.functions))
-            self._numbers = NumericScorer(self.problem, self._backend, settings)
+            self._numbers = NumericScorer(
+                self.problem, self._backend, settings.loss, settings.precision
+            )
         self._deap_nodes = DeapNodes(self.problem.vocabulary)
 
     @property

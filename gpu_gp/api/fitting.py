@@ -60,15 +60,13 @@ def fit(
     """
     given = {name: value for name, value in options.items() if value is not None}
     refuse_strays(given, [*Roles.names(), *Hardware.names()])
-    settings, hardware = (
-        ParameterOptions.checked({"bounds": bounds, "group": group}),
-        Hardware(**Hardware.among(given)),
-    )
+    settings = ParameterOptions.checked({"bounds": bounds, "group": group})
+    hardware = Hardware.picked(given)
     target, text = with_name(instance("", "text", str).convert("formula", formula))
     if isinstance(problem, str | PathLike):
         given = {"task": "regression", "target": target} | given
     needed = names_in(text) | ({group} if group else set())
-    table = _rows_to_fit(as_problem(problem, Roles(**Roles.among(given)), needed), needed)
+    table = _rows_to_fit(as_problem(problem, Roles.picked(given), needed), needed)
     table = grouped_by(table, group) if group else table
     form, groups = Form.read(text, table.vocabulary), Groups.of(table, group)
     backend, _ = acquire(hardware, table)

@@ -79,13 +79,8 @@ def _run(
                     entries, padded = source.entries[at, : source.lengths[at]], size + -size % LANES
                     run(entries, source.constants[at], rows, start, padded, slots)
                 if job > 0 or at < len(states):
-                    move(
-                        output if job > 0 else leaves[3 + len(states) + at],
-                        start,
-                        slots[0],
-                        0,
-                        size,
-                    )
+                    into = output if job > 0 else leaves[3 + len(states) + at]
+                    move(into, start, slots[0], 0, size)
             for lane in range(np.uintp(count * (len(rules.lengths) > 0))):
                 taken[lane] += running[lane]
                 running[lane] = 0 if slots[0, lane] > 0 else running[lane]

@@ -175,9 +175,8 @@ def _count_pairs(scratch: Scratch, step: int) -> None:
         for other in range(np.uintp(one + 1)):
             first = np.intp(other) * TILE_WORDS
             low, high = load(holds, first), load(holds, first + VECTOR_WORDS)
-            counts = count_ones(low & load(masked, 0)) + count_ones(
-                high & load(masked, VECTOR_WORDS)
-            )
+            counts = count_ones(low & load(masked, 0))
+            counts = counts + count_ones(high & load(masked, VECTOR_WORDS))
             for at in range(TILE_WORDS, len(digits), TILE_WORDS):
                 counts = counts + counts + count_ones(low & load(masked, at))
                 counts = counts + count_ones(high & load(masked, at + VECTOR_WORDS))

@@ -194,10 +194,8 @@ class CudaBackend:
                 summing = bits, listed[first:], slopes, totals, some, pairs, words, per_chunk
                 self._launch(variant, "sum_pairs", some, chunks, *summing)
             found = workspace.results.download(size).view(np.float64)
-            nll, (curvatures, pulls) = (
-                found[:words].sum(),
-                found[words:].reshape(chunks, -1, 2).sum(0).T,
-            )
+            nll = found[:words].sum()
+            curvatures, pulls = found[words:].reshape(chunks, -1, 2).sum(0).T
         if vote.is_paired:
             hessian = np.empty((count, count))
             hessian[ones, others] = hessian[others, ones] = curvatures
@@ -269,13 +267,10 @@ class CudaBackend:
             answers, outputs = next(iter(uploaded), answers), workspace.programs.device
         arrays = structs, entries, leaves, answers, outputs
         shape = count, leaf_count, len(cases.targets), skipped, cases.words
-        for first in range(
-            0, tiles, step := min(MOST_TILES_PER_LAUNCH, MOST_STEPS_ON_BITS // (words + 1) + 1)
-        ):
-            depth = min(step, tiles - first)
-            self._launch(
-                Variant("uint64", result, 0), "evaluate", count, depth, *arrays, *shape, first
-            )
+        step = min(MOST_TILES_PER_LAUNCH, MOST_STEPS_ON_BITS // (words + 1) + 1)
+        for first in range(0, tiles, step):
+            variant, depth = Variant("uint64", result, 0), min(step, tiles - first)
+            self._launch(variant, "evaluate", count, depth, *arrays, *shape, first)
         return uploaded
 
     def _on_numbers(
@@ -356,7 +351,6 @@ def _groups_of_sums(
     owners = np.arange(len(chosen)).repeat(sums.counts[chosen])
     steps = (starts[1:] + np.bincount(owners, entries, len(chosen)).cumsum()) * tiles
     launches = steps.max(initial=0) // MOST_STEPS_ON_NUMBERS + 1
-    firsts = np.unique(steps * launches // (steps.max(initial=0) + 1), return_index=True)[
-        1
-    ].tolist()
+    groups = steps * launches // (steps.max(initial=0) + 1)
+    firsts = np.unique(groups, return_index=True)[1].tolist()
     return list(zip(firsts, [*firsts[1:], len(chosen)], strict=False))

@@ -54,9 +54,9 @@ def evaluation(scored: Evaluation) -> str:
         inputs = " ".join(f"{spell(name)}={value}" for name, value in case["inputs"].items())
         output = spell(case["output"])
         last.append(f"Wrong at {inputs}: {output} is {case['got']}, not {case['expected']}.")
-    return _joined(
-        [title + f"; backend {scored.backend}" * (scored.task == "boolean")], scored, last
-    )
+    if scored.task == "boolean":
+        title += f"; backend {scored.backend}"
+    return _joined([title], scored, last)
 
 
 def _joined(first: list[str], scored: Evaluation, last: list[str]) -> str:
@@ -136,7 +136,7 @@ def summary(results: Results) -> str:
         text = text if results[0].task == "boolean" else f"\n{counted(figures['runs'], 'run')}"
         return f"{text}. Their median loss is {figure(figures['median_loss'])}.{more}"
     return (
-        f"{text} ({figures['success_rate']:.0%}){' on their training cases' * bool(tested)}.\n"
+        f"{text} ({figures['success_rate']:.0%}){' on their training cases' if tested else ''}.\n"
         f"Medians of the solved runs: {figures['median_generations']:g} generations, "
         f"{figures['median_evaluations']:,.0f} evaluations, size {figures['median_size']:g}, "
         f"{duration(figures['median_seconds'])}.{more}"

@@ -47,10 +47,8 @@ class Groups(NamedTuple):
         if column is None:
             return cls([np.arange(problem.size)])
         (at,), vocabulary = match_names([column], problem.inputs, "input"), problem.vocabulary
-        labels, places = (
-            vocabulary.encodings[at].categories or (),
-            problem.features.inputs[at].values,
-        )
+        labels = vocabulary.encodings[at].categories or ()
+        places = problem.features.inputs[at].values
         flags = (vocabulary.feature_tokens[Feature(at, "is", x)] for x in range(len(labels)))
         rows = [np.flatnonzero(places == each) for each in range(len(labels))]
         return cls(rows, labels, tuple(flags), at)

@@ -103,10 +103,8 @@ def independent_rows(problem: NumericProblem, tree: Tree) -> float:
     that comes from sorting the target, say nothing of the noise.
     """
     size, series = problem.effective_size, problem.part(np.arange(min(problem.size, SERIES_ROWS)))
-    errors, steps = (
-        series.answers - compute(tree, series.features, series.size),
-        np.diff(series.answers),
-    )
+    errors = series.answers - compute(tree, series.features, series.size)
+    steps = np.diff(series.answers)
     errors = errors[np.append(True, np.diff(errors) != 0)]
     if len(errors) <= FEWEST_INDEPENDENT or (steps >= 0).all() or (steps <= 0).all():
         return size

@@ -44,7 +44,7 @@ class ParameterFit:
     def of(
         cls, form: Form, problem: NumericProblem, bounds: Numbers, backend: Backend
     ) -> "ParameterFit":
-        features = np.array([problem.features[at] for at in range(len(problem.features))])
+        features = problem.features.matrix()
         return cls(form, features, problem.answers, problem.weights, bounds, backend)
 
     def best(self, rng: np.random.Generator, known: Numbers | None = None) -> tuple[Numbers, float]:
@@ -88,7 +88,7 @@ class ParameterFit:
             values, losses = self._descended(np.vstack(starts), False)
             costs = np.log(losses + self._least) + ROUGHNESS * self._roughness(values)
             best = values[at := np.nan_to_num(costs, nan=np.inf).argmin()]
-            idle, lowest = (idle + 1) * (not costs[at] < lowest - ROUGHNESS), min(lowest, costs[at])
+            idle, lowest = 0 if costs[at] < lowest - ROUGHNESS else idle + 1, min(lowest, costs[at])
             if idle >= patience or is_overdue():
                 break
         return best
@@ -99,10 +99,8 @@ class ParameterFit:
         columns = self.features[
             [x - FIRST_INPUT for x in used if FIRST_INPUT <= x < FIRST_NUMBER] or [0]
         ]
-        which, row = (
-            rng.integers(len(columns), size=shape),
-            rng.integers(len(self.targets), size=shape),
-        )
+        which = rng.integers(len(columns), size=shape)
+        row = rng.integers(len(self.targets), size=shape)
         cells, spans = columns[which, row], np.ptp(columns, axis=1)[which]
         about_one, part = 10 ** rng.uniform(-1, 1, shape), 10 ** rng.uniform(-2.3, 0.3, shape)
         with np.errstate(all="ignore"):
@@ -126,8 +124,8 @@ class ParameterFit:
     def _descended(self, starts: Numbers, is_precise: bool) -> tuple[Numbers, Numbers]:
         (values, losses, bases), nonlinear = self._solved(starts), self._nonlinear
         damping, going = np.full(len(values), 1e-3), np.flatnonzero(losses < np.inf)
-        for _ in range((LAST_STEPS if is_precise else STEPS) * bool(nonlinear)):
-            if not len(going):
+        for _ in range(LAST_STEPS if is_precise else STEPS):
+            if not (nonlinear and len(going)):
                 break
             now, outputs = values[going], self._outputs(values[going])
             slopes, errors = self._slopes(now, outputs, is_precise), self._scaled - outputs
@@ -156,7 +154,7 @@ class ParameterFit:
         outputs = self._outputs(sets)
         errors, bases = self._scaled - outputs[:, 0], (outputs[:, 1:] - outputs[:, :1]) / HUGE
         values = sets[:, 0]
-        for _ in range(2 * bool(linear)):  # the second makes up for the rounding of the first
+        for _ in range(2 if linear else 0):  # the second makes up for the rounding of the first
             values[:, linear] += (moves := _regression(bases, errors, 0))
             errors = errors - (moves[:, None] @ bases)[:, 0]
         losses = np.square(errors).sum(axis=1)
@@ -178,10 +176,8 @@ class ParameterFit:
 
     def _outputs(self, values: Numbers) -> Numbers:
         """Return the weighted outputs, with the rows in place of the last axis of `values`."""
-        sets, places = (
-            values.reshape(math.prod(values.shape[:-1]), values.shape[-1]),
-            np.array(self.form.places, np.intp),
-        )
+        sets = values.reshape(math.prod(values.shape[:-1]), values.shape[-1])
+        places = np.array(self.form.places, np.intp)
         programs, free = self._program.only(np.zeros(len(sets), np.intp)), places != FIXED
         programs.constants[:, np.flatnonzero(free)] = sets[:, places[free]]
         outputs = self.backend.values(programs, self._rows) * self._roots

@@ -32,14 +32,13 @@ class Samples:
         self.loss, self.is_class = whole.built_in, bool(problem.classes)
         self.effective_size = problem.effective_size
         rows, self.weights = _merged(problem, bool(own))
-        features = problem.features.take(rows)
-        self.features = np.array([features[at] for at in range(len(features))])
+        self.features = problem.features.take(rows).matrix()
         self.targets, self.size = problem.targets(output)[rows], len(rows)
         if self.is_class:  # as Platt does, which keeps the weights of a perfect split finite
             self.targets = (self.targets * self.effective_size + 0.5) / (self.effective_size + 1)
         self._rows = lru_cache(12)(self._laid_out)
 
-    def worth(self, effective_size: float) -> Self:
+    def with_effective_size(self, effective_size: float) -> Self:
         """Return the same rows, as so many rows of evidence."""
         other = copy(self)
         other.effective_size = effective_size

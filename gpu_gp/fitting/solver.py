@@ -63,10 +63,10 @@ def step(
     The last row of `table` holds the columns' variances, and `places` each term's column.
     """
     for at in claimed(tickets, len(chosen), SUMS_PER_TICKET):
-        which, block = (
-            chosen[at],
-            normal_equations.values[normal_equations.starts[at] : normal_equations.starts[at + 1]],
-        )
+        which = chosen[at]
+        block = normal_equations.values[
+            normal_equations.starts[at] : normal_equations.starts[at + 1]
+        ]
         count, weights = trial.columns[which], trial.weights[which]
         last, loss, is_first = count - 1, block[count], fits.losses[which] == np.inf
         if not (loss < np.inf and _unfold(block, count, table)):
@@ -221,9 +221,8 @@ def _move_constants(
         base = places[term]
         size = block[base * (count + 1) + count] ** 2 + variances[base]
         for column in range(base + 1, base + 1 + trial.free[which, term] * (kept >> term & 1)):
-            blur = (1e-13 + 30 * options.epsilon) * variances[column] + size * (
-                2 * options.epsilon
-            ) ** 2
+            rounding = size * (2 * options.epsilon) ** 2
+            blur = (1e-13 + 30 * options.epsilon) * variances[column] + rounding
             if table[column, column] > blur:
                 table[column, column] *= 1 + damping
                 _sweep(table, count, column)

@@ -89,7 +89,7 @@ class Method[Settings: Options, Found](ABC):
 
     def reserve(self, training: Any) -> Reserve:
         """Estimate how long the run takes once its search has stopped."""
-        if self.problem.task in ("boolean", "fitness"):
+        if not isinstance(self.problem, NumericProblem):
             return Reserve()
         rows, formulas = self.problem.size, len(self.problem.outputs)
         per_formula = FINISHING_SECONDS + FINISHING_SECONDS_PER_ROW * rows

@@ -62,9 +62,9 @@ def prepared(
     Tree GP's `auto` on numbers is the formula search, unless `scoring` asks for plain trees.
     """
     given, scoring = dict(given), given.get("scoring", "fit" if preset == "auto" else None)
-    if problem.task == "fitness" and name != "tree":
+    if not problem.has_cases and name != "tree":
         raise InputError(f"a fitness of your own is for method tree, not {name}")
-    is_plain = problem.task == "fitness" or needs_plain_trees(given, problem.task == "boolean")
+    is_plain = not problem.has_cases or needs_plain_trees(given, problem.task == "boolean")
     if name == "tree" and is_plain and "scoring" not in given:
         scoring = given["scoring"] = "fixed"
     if name == "tree" and problem.task != "boolean" and scoring == "fit":

@@ -28,11 +28,9 @@ def figure(tree: Tree, uncertainty: Uncertainty | None, problem: NumericProblem)
     used = list({each for each in map(tree.vocabulary.feature_of, tree.tokens) if each})
     if len(used) == 1 and not used[0].test:
         at = used[0].input
-        x, label, grid = (
-            rows.cells[at].values,
-            rows.inputs[at],
-            rows.part(np.zeros(CURVE_POINTS, int)),
-        )
+        x = rows.cells[at].values
+        label = rows.inputs[at]
+        grid = rows.part(np.zeros(CURVE_POINTS, int))
         line = np.linspace(*rows.cells[at].ends(), CURVE_POINTS)
         grid = replace(
             grid,

@@ -52,7 +52,7 @@ class Uncertainty:
     def half_widths(self, features: Features, outputs: Numbers, level: float) -> list[Numbers]:
         """Return how far a new measurement, and the true curve, may lie from each output."""
         factors, variances = np.array(self.factors, ndmin=2).T, np.zeros(len(outputs))
-        for first in range(0, len(outputs) * bool(factors.size), ROWS_AT_A_TIME):
+        for first in range(0, len(outputs) if factors.size else 0, ROWS_AT_A_TIME):
             rows = slice(first, first + ROWS_AT_A_TIME)
             slopes = self.form.slopes(features.take(rows), len(outputs[rows]))
             variances[rows] = np.square(factors @ slopes).sum(axis=0)

@@ -2,8 +2,6 @@
 
 LLVM's own would call the C library once for each number. Each function here reduces its argument
 to a small range, where a Taylor series reaches full precision.
-
-What the CPU that Numba compiles for can do.
 """
 
 import math

@@ -1,7 +1,4 @@
-"""Dask has glibc return freed memory at once, and faulting it in again halves our speed.
-
-What this process may use of its machine.
-"""
+"""What this process may use of its machine: its cores and its memory."""
 
 import ctypes
 import math
@@ -65,7 +62,10 @@ _lock, _users = threading.Lock(), 0
 
 @contextmanager
 def keeping_freed_memory() -> Iterator[None]:
-    """As much as glibc would by itself. The worker's setting returns when the last user leaves."""
+    """Keep as much freed memory as glibc would by itself, until the last user leaves.
+
+    Dask has glibc return it at once, and faulting it in again halves our speed.
+    """
     _count_user(1)
     try:
         yield

@@ -6,11 +6,10 @@ from numpy.typing import NDArray
 from gpu_gp.native.compiler import compiled, inlined
 from gpu_gp.native.streams import Stream, below, draw_key, new_stream, restart
 from gpu_gp.native.threads import Tickets, claimed, share
-from gpu_gp.operators.tournament import Indices
+from gpu_gp.operators.tournament import Indices, bounded
 from gpu_gp.problems.cases import distinct_rows
 from gpu_gp.problems.features import Numbers
 
-LARGEST = 1e300  # in place of infinity, whose differences are no numbers
 AUTOMATIC = -1.0
 PICKS_PER_TICKET, NANOSECONDS_PER_CANDIDATE = 16, 20
 
@@ -23,7 +22,7 @@ def epsilon_lexicase(
     `errors` is (candidates, cases). One passes a case if it is within `epsilon` of the best that
     is left. By default that is the median absolute deviation of the errors that are left.
     """
-    errors = np.ascontiguousarray(np.fmax(np.fmin(errors, LARGEST), -LARGEST), np.float64)
+    errors = np.ascontiguousarray(bounded(errors), np.float64)
     firsts, kinds = distinct_rows(errors.view(np.uint8))  # equal candidates go through as one
     counts, picked = np.bincount(kinds), np.empty(count, np.intp)
     by_case = np.ascontiguousarray(errors[firsts].T)
@@ -95,10 +94,8 @@ def _median(values: Numbers, weights: NDArray[np.intp], count: int, total: int) 
             values[at], weights[at] = values[end], weights[end]
             values[end], weights[end] = value, weight
             end, under = end + (value < pivot), under + weight * (value < pivot)
-            equal, over = (
-                equal + weight * (value == pivot),
-                min(over, value if value > pivot else over),
-            )
+            equal = equal + weight * (value == pivot)
+            over = min(over, value if value > pivot else over)
         if rank < under:
             high, next_up = end, pivot
         elif rank < under + equal:

@@ -39,9 +39,7 @@ class Grammar(NamedTuple):
     min_mutation_depth: int
     max_mutation_depth: int
     flags: NDArray[np.uint16]  # the inputs of a numeric problem that hold only 0 and 1
-    numbers: NDArray[
-        np.float64
-    ]  # the ends of the range that new numbers come from, or their values
+    numbers: NDArray[np.float64]  # the ends of the range of new numbers, or their only values
     is_range: bool
     has_own_types: bool  # which the user's problem gave, and which are kept without repair
 
@@ -54,7 +52,7 @@ class Grammar(NamedTuple):
         if isinstance(problem, FitnessProblem):
             numbers = problem.constants or numbers
             chosen = sorted(chosen + [x for x in problem.bindings.functions if x < FIRST_LEAF])
-            leaves += [NEW_NUMBER] * bool(problem.constants)
+            leaves += [NEW_NUMBER] if problem.constants else []
         if isinstance(problem, NumericProblem):
             leaves += [NEW_NUMBER] * (len(leaves) // INPUTS_PER_NUMBER + 1)
             flags = [FIRST_INPUT + at for at in problem.flags]

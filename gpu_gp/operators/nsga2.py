@@ -4,10 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.native.compiler import compiled
-from gpu_gp.operators.tournament import Indices
+from gpu_gp.operators.tournament import Indices, bounded
 from gpu_gp.problems.features import Numbers
-
-LARGEST = 1e300  # in place of infinity, whose differences are no numbers
 
 
 def front_numbers(objectives: Numbers) -> Indices:
@@ -50,7 +48,7 @@ def crowding(objectives: Numbers, fronts: Indices) -> Numbers:
     sizes = np.bincount(fronts)
     lasts = sizes.cumsum() - 1
     firsts = lasts - sizes + 1
-    for values in np.clip(objectives, -LARGEST, LARGEST).T:
+    for values in bounded(objectives).T:
         order = order[np.lexsort((values[order], fronts[order]))]
         ranked = values[order]
         spans = (ranked[lasts] - ranked[firsts]).repeat(sizes) * objectives.shape[1]

@@ -109,7 +109,7 @@ class TreeOptions(Options):
         if problem.task == "boolean":
             refuse_on_bits(self.functions, [x for x in ("loss", "precision") if getattr(self, x)])
             return self
-        if problem.task == "fitness":
+        if not problem.has_cases:
             if self.loss or self.precision:
                 raise InputError(
                     "loss and precision are for tables, and this problem has a fitness"

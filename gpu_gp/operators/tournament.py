@@ -25,6 +25,11 @@ class Scored(Protocol):
     def sizes(self) -> NDArray[np.int32]: ...
 
 
+def bounded(losses: NDArray[Any]) -> NDArray[Any]:
+    """Put huge numbers in place of NaN and infinities, whose differences are no numbers."""
+    return np.asarray(np.fmax(np.fmin(losses, 1e300), -1e300))
+
+
 def double_tournament(
     population: Scored,
     count: int,

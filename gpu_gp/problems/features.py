@@ -55,10 +55,8 @@ def rows_of(
         leaves[leaf, :size] = leaf if leaf < 2 else features[leaf - 2]
 
     in_parallel(fill, range(len(leaves)), min(threads, size // ROWS_PER_THREAD))
-    answers[:-1, :size], answers[-1, :size] = (
-        targets,
-        weights / (1 if loss.is_sum else weights.sum()),
-    )
+    answers[:-1, :size] = targets
+    answers[-1, :size] = weights / (1 if loss.is_sum else weights.sum())
     leaves[:, size:], answers[:-1, size:], answers[-1, size:] = leaves[:, :1], answers[:-1, :1], 0
     tiny = 1e-4 * float(np.median(np.abs(np.diff(targets[0, :1000], prepend=0)))) + 1e-150
     return Rows(leaves, answers[:-1], answers[-1], size, loss.code, loss.parameter or 0.0, tiny)
@@ -128,6 +126,10 @@ class Features:
             return is_empty.astype(np.float64)
         fill = self.vocabulary.encodings[feature.input].fill
         return np.where(is_empty, fill, values) if is_empty.any() else values
+
+    def matrix(self) -> Numbers:
+        """(features, rows)."""
+        return np.array([self[at] for at in range(len(self))])
 
     def take(self, rows: NDArray[np.intp] | slice) -> "Features":
         return Features(self.vocabulary, [cells.take(rows) for cells in self.inputs])

@@ -78,7 +78,7 @@ class FitnessProblem(BaseProblem):
     workers: Any
     macros: tuple[Macro, ...] = field(default=(), repr=False)
 
-    task, size = "fitness", 0
+    task, size, has_cases = "fitness", 0, False
 
     @classmethod
     def of(

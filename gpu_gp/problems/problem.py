@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 from gpu_gp.errors import InputError
 from gpu_gp.programs.tokens import MOST_INPUTS
@@ -28,13 +28,15 @@ class BaseProblem(ABC):
     preset: str = field(default="auto", kw_only=True)
     published: dict[str, dict[str, Any]] = field(default_factory=dict, kw_only=True)  # by preset
 
+    has_cases: ClassVar[bool] = True  # false where a user's own function does the scoring
+
     def __post_init__(self) -> None:
         check_input_count(len(self.inputs))
 
     @property
     @abstractmethod
     def task(self) -> str:
-        """`boolean`, `regression` or `classification`."""
+        """`boolean`, `regression`, `classification` or `fitness`."""
 
     @property
     @abstractmethod

@@ -61,9 +61,8 @@ def compute_integers(
             failed[:] |= operands[1] == 0
         return OPERATIONS[opcode].on_integers(INTEGERS, *operands)
 
-    return np.full(
-        rows, tree.expand(partial(leaf_value, np.int64, features), node), np.int64
-    ), failed
+    outputs = tree.expand(partial(leaf_value, np.int64, features), node)
+    return np.full(rows, outputs, np.int64), failed
 
 
 def where(condition: Any, yes: Any, no: Any) -> Any:

@@ -5,10 +5,9 @@ from functools import cache
 
 from gpu_gp.primitives import ADD, MUL, OPERATIONS
 from gpu_gp.programs.parsing import ARGUMENTS
-from gpu_gp.programs.tokens import FIRST_INPUT, FIRST_NUMBER, number_token
+from gpu_gp.programs.tokens import FIRST_INPUT, FIRST_NUMBER, TokenTuple, number_token
 from gpu_gp.programs.tree import Tree
 
-TokenTuple = tuple[int, ...]
 # By each operand. A function that is not here may jump or have a corner.
 _PARTIALS = {
     "add": ("1", "1"),
@@ -42,10 +41,10 @@ def derivative(tree: Tree, token: int) -> TokenTuple:
         for at, (_, slope) in enumerate(pairs):
             if slope:
                 partial = substituted(_partial(opcode, at), operands)
-                total += (*partial, *slope, MUL, *[ADD] * bool(total))
+                total += (*partial, *slope, MUL, *([ADD] if total else []))
         return (*sum(operands, ()), opcode), total
 
-    return tree.expand(lambda x: ((x,), (number_token(1.0),) * (x == token)), node)[1]
+    return tree.expand(lambda x: ((x,), (number_token(1.0),) if x == token else ()), node)[1]
 
 
 @cache

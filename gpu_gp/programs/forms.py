@@ -90,7 +90,7 @@ class Form:
             tuple(
                 token
                 for at, (value, flag) in enumerate(zip(column, flags, strict=True))
-                for token in (number_token(value), flag, MUL, *[ADD] * (at > 0))
+                for token in (number_token(value), flag, MUL, *([ADD] if at else []))
             )
             for column in values.T.tolist()
         ]

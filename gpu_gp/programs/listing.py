@@ -10,7 +10,7 @@ from gpu_gp.errors import InputError, brief, unknown
 from gpu_gp.primitives import ADD, DIV, FUNCTIONS, MUL, SUB
 from gpu_gp.programs.computing import LARGEST_CELL
 from gpu_gp.programs.infix import number_text
-from gpu_gp.programs.tokens import FIRST_INPUT, MOST_NODES, number_token
+from gpu_gp.programs.tokens import FIRST_INPUT, MOST_NODES, TokenTuple, number_token
 from gpu_gp.programs.tree import Tree
 from gpu_gp.programs.vocabulary import Vocabulary
 
@@ -19,7 +19,7 @@ ZERO, ONE = -1, -2  # sources that are no operand
 EXCHANGE, NOOP, RET = "exchange", "noop", "ret"
 
 
-class Form(NamedTuple):
+class InstructionForm(NamedTuple):
     """An instruction with so many operands. The first receives `operation` of the `sources`."""
 
     name: str
@@ -29,17 +29,17 @@ class Form(NamedTuple):
 
 
 FORMS = (
-    Form("inc", 1, "add", (0, ONE)),
-    Form("dec", 1, "sub", (0, ONE)),
-    Form("null", 1, "copy", (ZERO,)),
-    Form("abs", 1, "abs", (0,)),
-    Form("abs", 2, "abs", (1,)),
-    *(Form(name, 2, name, (0, 1)) for name in ("add", "sub", "mul", "div")),
-    *(Form(name, 3, name, (1, 2)) for name in ("add", "sub", "mul", "div")),
-    Form("set", 2, "copy", (1,)),
-    Form(EXCHANGE, 2),
-    Form(NOOP, 0),
-    Form(RET, 0),
+    InstructionForm("inc", 1, "add", (0, ONE)),
+    InstructionForm("dec", 1, "sub", (0, ONE)),
+    InstructionForm("null", 1, "copy", (ZERO,)),
+    InstructionForm("abs", 1, "abs", (0,)),
+    InstructionForm("abs", 2, "abs", (1,)),
+    *(InstructionForm(name, 2, name, (0, 1)) for name in ("add", "sub", "mul", "div")),
+    *(InstructionForm(name, 3, name, (1, 2)) for name in ("add", "sub", "mul", "div")),
+    InstructionForm("set", 2, "copy", (1,)),
+    InstructionForm(EXCHANGE, 2),
+    InstructionForm(NOOP, 0),
+    InstructionForm(RET, 0),
 )
 FORM_NAMES = [f"{form.name} {form.operands}" for form in FORMS]  # as checkpoints name them
 _PLACES = {form[:2]: at for at, form in enumerate(FORMS)}
@@ -49,8 +49,7 @@ _START = re.compile(
 )
 
 Instruction = tuple[int, tuple[int, ...]]  # a place in FORMS, and the registers
-Tokens = tuple[int, ...]
-Value = dict[Tokens, int]  # terms, each with a whole weight other than 0; the term () is 1
+Value = dict[TokenTuple, int]  # terms, each with a whole weight other than 0; the term () is 1
 
 
 class Listing(NamedTuple):
@@ -144,7 +143,7 @@ def unfold(listing: Listing, vocabulary: Vocabulary) -> Tree:
 
 class _Algebra:
     def __init__(self, is_integer: bool) -> None:
-        self.is_integer, self.divisors = is_integer, dict[Tokens, None]()
+        self.is_integer, self.divisors = is_integer, dict[TokenTuple, None]()
 
     def apply(self, operation: str, a: Value, b: Value) -> Value:
         if operation == "copy":
@@ -168,7 +167,7 @@ class _Algebra:
             self.divisors[self.write(b)] = None
         return self._term("div", a, b)
 
-    def with_every_division(self, tokens: Tokens) -> Tokens:
+    def with_every_division(self, tokens: TokenTuple) -> TokenTuple:
         """Add the divisions that were dropped, since dividing by 0 spoils a program anyway."""
         for divisor in self.divisors:
             if _spelled((*divisor, DIV)) not in _spelled(tokens):
@@ -176,8 +175,8 @@ class _Algebra:
             _check_size(tokens)
         return tokens
 
-    def write(self, value: Value) -> Tokens:
-        tokens: Tokens = ()
+    def write(self, value: Value) -> TokenTuple:
+        tokens: TokenTuple = ()
         for term, weight in sorted(value.items(), key=lambda x: (x[1] < 0, not x[0], x[0])):
             size = abs(weight) if tokens else weight
             scaled = (*self._number(size), *term, MUL) if term else self._number(size)
@@ -186,7 +185,7 @@ class _Algebra:
             _check_size(tokens)
         return tokens or (number_token(0),)
 
-    def _number(self, whole: int) -> Tokens:
+    def _number(self, whole: int) -> TokenTuple:
         if abs(whole) <= LARGEST_CELL or not self.is_integer:
             return (number_token(whole),)
         high, low = divmod(whole, 2**32)
@@ -203,10 +202,10 @@ class _Algebra:
         return {term: weight for term, weight in value.items() if weight}
 
 
-def _spelled(tokens: Tokens) -> str:
+def _spelled(tokens: TokenTuple) -> str:
     return f" {' '.join(map(str, tokens))} "
 
 
-def _check_size(tokens: Tokens) -> None:
+def _check_size(tokens: TokenTuple) -> None:
     if len(tokens) > MOST_NODES:
         raise InputError(f"this listing's formula has over {MOST_NODES:,} nodes")

@@ -130,9 +130,8 @@ def survey(programs: Programs, row: int, bounds: Bounds) -> tuple[int, int]:
         entry = entries[at]
         operands = entry >> A
         low = operands & _EACH * (FIRST_CONSTANT - 1)
-        in_gap = low + _EACH * (FIRST_CONSTANT - SLOTS) & ~(
-            low + _EACH * (FIRST_CONSTANT - FIRST_LEAF)
-        )
+        past_slots = low + _EACH * (FIRST_CONSTANT - SLOTS)
+        in_gap = past_slots & ~(low + _EACH * (FIRST_CONSTANT - FIRST_LEAF))
         strays |= (low + bounds.leaves | in_gap) & ~operands | low + bounds.constants & operands
         tops = operands & _EACH * FIRST_CONSTANT
         indices |= low & tops - (tops >> 15)

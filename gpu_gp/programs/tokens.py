@@ -32,6 +32,7 @@ MOST_NODES = 1_000_000
 MOST_INPUTS = 30_000
 
 Tokens = NDArray[Any]  # one tree, in postfix order: uint16, or uint64 if it may hold numbers
+TokenTuple = tuple[int, ...]  # the same, outside compiled code
 Row = Tokens | Sequence[int]
 
 _ARITIES = np.zeros(FIRST_LEAF + 1, np.uint8)

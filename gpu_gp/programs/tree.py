@@ -126,7 +126,7 @@ class Tree:
             return fold(
                 macro.body,
                 lambda x: values[x - FIRST_INPUT] if FIRST_INPUT <= x < FIRST_NUMBER else leaf(x),
-                node,
+                call,
             )
 
         return fold(self.tokens, leaf, call)

@@ -73,9 +73,9 @@ def compared(a: Study, b: Study) -> list[Block]:
         [key, *(cut(printable(str(x.settings.get(key))), 200) for x in (a, b))] for key in keys
     ]
     found = [Block("figures", "Results", rows=rows, note=note)]
-    return found + [
-        Block("settings", "Settings that differ", rows=[rows[0][:3], *settings])
-    ] * bool(keys)
+    if keys:
+        found.append(Block("settings", "Settings that differ", rows=[rows[0][:3], *settings]))
+    return found
 
 
 def _worst_if_none(loss: float | None) -> float:

@@ -176,7 +176,9 @@ def _programs(scored: Evaluation) -> Iterator[Block]:
         yield Block("program", f"Simplified, {shape(scored.simplest)}", str(scored.simplest))
     if scored.front and (len(scored.front) > 1 or scored.area):
         keys = ["gates", *(["area"] if scored.area else []), "depth"]
-        rows = [["*" * x["chosen"], *(figure(x[key]) for key in keys)] for x in scored.front]
+        rows = [
+            ["*" if x["chosen"] else "", *(figure(x[key]) for key in keys)] for x in scored.front
+        ]
         yield Block("front", rows=[["", *keys], *rows], essential=_spread(len(rows)))
 
 
@@ -232,8 +234,9 @@ def _reason_for_choice(front: list[dict[str, Any]], noise: str | None) -> str:
     if not (second := _runner_up(front)):
         return ""
     kind = "the noise of counts" if noise == "counts" else f"{noise} noise"
+    assumed = f", with {kind}" if noise else ""
     return (
-        f"* has the shortest description of itself and its errors{f', with {kind}' * bool(noise)}: "
+        f"* has the shortest description of itself and its errors{assumed}: "
         f"{second['description_length']:,.1f} nats less than the one of "
         f"{counted(second['size'], 'node')}."
     )

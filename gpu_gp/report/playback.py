@@ -163,7 +163,8 @@ def _classes(run: ReportedRun, sample: Record, noun: str) -> View:
         [cells], titled("predicted") | ticked(names, 9), titled("actual") | ticked(names, 17)
     )
     title = f"Predicted against actual, on {_among(len(actual), sample, noun)}"
-    title += f", for the {len(kept)} commonest classes" * (len(kept) < count)
+    if len(kept) < count:
+        title += f", for the {len(kept)} commonest classes"
     return (
         title,
         answers,

@@ -207,7 +207,7 @@ def _contents(problem: AnyProblem) -> tuple[list[Any], list[Any]]:
         columns = [problem.answers, problem.weights, *(each.values for each in problem.cells)]
         columns += [each.values for each in problem.further]
         return [problem.classes, *(each.categories for each in problem.cells)], columns
-    if problem.task == "fitness":
+    if not problem.has_cases:
         return [each.name for each in problem.vocabulary.macros], []
     source = problem.source
     if isinstance(source, Cases):

@@ -63,7 +63,7 @@ class Plan:
 
     @property
     def has_own_functions(self) -> bool:
-        return self.problem.task == "fitness" or any(map(callable, self.method.resolved().values()))
+        return not self.problem.has_cases or any(map(callable, self.method.resolved().values()))
 
     def identity(self, seed: int) -> str:
         return f"{self.id}-{seed}"
@@ -113,22 +113,22 @@ def make_plan(
     if "config" in given:
         given = read_config(CONFIG_FILE.convert("config", given.pop("config"))) | given
     refuse_strays(given, [name for group in GROUPS.values() for name in group.names()])
-    roles, split = Roles(**Roles.among(given)), Split(**Split.among(given))
-    hardware = Hardware(**Hardware.among(given))
+    roles, split = Roles.picked(given), Split.picked(given)
+    hardware = Hardware.picked(given)
     if split.test is not None and split.holdout is not None:
         raise InputError("give test or holdout, not both")
-    run_options = RunOptions(**RunOptions.among(given))
+    run_options = RunOptions.picked(given)
     method = _method(source, roles, run_options, given, set(needed))
     problem = method.problem
-    if problem.task == "fitness" and split != Split():
+    if not problem.has_cases and split != Split():
         raise InputError("rows, holdout and test are for tables, and this problem has a fitness")
-    if problem.task != "fitness" and (StopRules(**StopRules.among(given)).target_loss or 0) < 0:
-        raise InputError("target_loss must be a number of at least 0, except under a fitness")
     if isinstance(problem, BooleanProblem) and (contradicted := sum(problem.unavoidable_errors)):
         warn(f"Some rows contradict others, so the fewest errors possible is {contradicted:,}.")
     # The user's budget replaces all of the preset's stop rules.
     stops = {} if given.keys() & BUDGETS else method.default_stops
-    stop = StopRules(**(stops | StopRules.among(given)))
+    stop = StopRules.picked(stops | given)
+    if (stop.target_loss or 0) < 0 <= min(problem.least_losses(None)):
+        raise InputError("target_loss must be a number of at least 0, except under a fitness")
     test = None if split.test is None else _test_rows(split.test, problem, roles)
     seed = secrets.randbelow(10**9) if run_options.seed is None else run_options.seed
     preset_stops, id = tuple(name for name in stops if name not in given), secrets.token_hex(8)
@@ -152,7 +152,7 @@ def _method(
     name = asked.method or owner
     start = None if asked.start_from is None else read_program(asked.start_from)
     needed = needed if start is None else needed | names_in(start)
-    needed |= _columns_known_of(Knowledge(**Knowledge.among(given)))
+    needed |= _columns_known_of(Knowledge.picked(given))
     problem = as_problem(source, roles, needed, bool(name and METHODS[name].prefers_classes))
     name = name or default_method(problem, given)
     preset = asked.preset or (problem.preset if name == problem.method else "auto")

@@ -91,7 +91,7 @@ class Run:
         seconds = {"time": tidying, None: min(tidying, GRACE)}.get(reason, math.inf)
         solution = plan.method.solution(self._training, finished, seconds)
         scored = evaluate(solution, plan.problem, self._training, self._test, self._backend)
-        if plan.problem.task == "fitness":  # only the user knows what loss is good enough
+        if not plan.problem.has_cases:  # only the user knows what loss is good enough
             scored = replace(scored, solved=reason == "target")
         return Result(
             **vars(scored),

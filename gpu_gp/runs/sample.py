@@ -29,7 +29,7 @@ def sample_of(
     problem: AnyProblem, test: AnyProblem | None, backend: Backend, model: Model, history: History
 ) -> bytes:
     """Return the bytes of `sample.npz`: the answers of the model and of earlier best programs."""
-    if problem.task == "fitness":
+    if not problem.has_cases:
         return archived("sample", {"generations": []})
     highlights = history.highlights()
     forests = [*(each.best for each in highlights), model.forest]

@@ -26,18 +26,18 @@ def measure(model: FormulaModel, problem: NumericProblem, loss: Any) -> dict[str
         value = sum(map(Objective.of_outputs, objectives, outputs))
     if not model.classes:
         targets = [problem.for_target(at) for at in range(len(outputs))]
-        errors = (
-            [value]
-            if loss == MSE and len(outputs) == 1
-            else [
-                Objective.of(MSE, x, 0).of_outputs(y) for x, y in zip(targets, outputs, strict=True)
-            ]
-        )
-        r2, error = fmean(map(_r_square, errors, targets)), errors[0]
-        figures = {"loss": value, "r2": r2, "cases": problem.size}
-        return figures | (
-            {"chi_square": error * float(weights.sum())} if problem.has_error_bars else {}
-        )
+        errors = [value]
+        if loss != MSE or len(outputs) > 1:
+            pairs = zip(targets, outputs, strict=True)
+            errors = [Objective.of(MSE, rows, 0).of_outputs(found) for rows, found in pairs]
+        figures = {
+            "loss": value,
+            "r2": fmean(map(_r_square, errors, targets)),
+            "cases": problem.size,
+        }
+        if problem.has_error_bars:
+            figures["chi_square"] = errors[0] * float(weights.sum())
+        return figures
     chances, truth = probabilities(outputs), problem.answers.astype(np.intp)
     if not callable(loss):
         hits = np.where(truth < 0, 0, chances[truth, np.arange(problem.size)])

@@ -151,10 +151,8 @@ def on_numbers(
         if not (model.classes or callable(loss)):
             form = finalists[0][0].form or with_free_numbers(model.forest.trees[0])
     if form:
-        model, free = (
-            replace(model, uncertainty=uncertainty_of(form, problem, loss, noise)),
-            len(form.names),
-        )
+        model = replace(model, uncertainty=uncertainty_of(form, problem, loss, noise))
+        free = len(form.names)
     else:
         free = int(np.count_nonzero(~are_round(numbers_of(model.forest.trees[0]))))
     named = names_in(model.assumptions.get("template", ""))

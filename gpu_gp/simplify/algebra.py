@@ -11,11 +11,10 @@ from dataclasses import dataclass
 
 from gpu_gp.primitives import ADD, DIV, EXP, FUNCTIONS, LOG, MUL, OPERATIONS, POW, SQRT, SQUARE, SUB
 from gpu_gp.programs.computing import compute
-from gpu_gp.programs.tokens import FIRST_LEAF, FIRST_NUMBER, number_token, token_number
+from gpu_gp.programs.tokens import FIRST_LEAF, FIRST_NUMBER, TokenTuple, number_token, token_number
 from gpu_gp.programs.tree import Tree, fold
 
-Tokens = tuple[int, ...]
-Power = tuple[Tokens, float]  # a factor and its exponent
+Power = tuple[TokenTuple, float]  # a factor and its exponent
 Product = tuple[Power, ...]  # sorted; () is 1
 Polynomial = dict[Product, float]  # with weights
 
@@ -26,7 +25,7 @@ _WAVES = FUNCTIONS["sin"], FUNCTIONS["cos"]  # each is a right angle ahead of th
 MOST_NODES = 2000  # the work grows with the square
 
 
-def number(value: float) -> Tokens:
+def number(value: float) -> TokenTuple:
     if not math.isfinite(value):
         raise OverflowError
     return (number_token(value + 0.0),)
@@ -39,7 +38,7 @@ class Writer:
     allowed: set[int]  # functions, besides add and mul
     factoring: bool
 
-    def sum(self, polynomial: Polynomial) -> Tokens:
+    def sum(self, polynomial: Polynomial) -> TokenTuple:
         if self.factoring and 1 < len(polynomial) <= MOST_FACTORED_TERMS:
             polynomial = self._factored(polynomial)
         terms = sorted(polynomial.items(), key=lambda term: (term[1] < 0, not term[0], term[0]))
@@ -65,14 +64,14 @@ class Writer:
         merged = (*sorted(common), (self.sum(inner), 1.0))
         return self._factored(rest | {merged: rest.get(merged, 0.0) + scale})
 
-    def _term(self, product: Product, weight: float) -> Tokens:
+    def _term(self, product: Product, weight: float) -> TokenTuple:
         is_ratio = DIV in self.allowed or POW not in self.allowed
         above = [pair for pair in product if pair[1] > 0 or not is_ratio]
         below = [(factor, -power) for factor, power in product if power < 0 and is_ratio]
         tokens = self._product(above, number(weight) if weight != 1 or not above else ())
         return (*tokens, *self._product(below, ()), DIV) if below else tokens
 
-    def _product(self, powers: list[Power], tokens: Tokens) -> Tokens:
+    def _product(self, powers: list[Power], tokens: TokenTuple) -> TokenTuple:
         """Multiply `tokens` by these powers. Factors with one exponent share it."""
         for exponent in sorted({exponent for _, exponent in powers}, key=lambda x: (x != 1, x)):
             base = tokens if exponent == 1 else ()
@@ -82,7 +81,7 @@ class Writer:
             tokens = (*tokens, *raised, MUL) if tokens and exponent != 1 else raised
         return tokens
 
-    def _raised(self, factor: Tokens, exponent: float) -> Tokens:
+    def _raised(self, factor: TokenTuple, exponent: float) -> TokenTuple:
         if exponent == 1:
             return factor
         for opcode in self.allowed & {SQUARE, SQRT}:

@@ -23,7 +23,7 @@ def irredundant_cover(ones: Bits, allowed: Bits, most: int) -> list[Cube]:
     def cover(least: int, greatest: int, axis: int, cube: Cube) -> int:
         half, everything = 2 ** (ones.ndim - axis) // 2, (1 << 2 ** (ones.ndim - axis)) - 1
         if not least or greatest == everything:
-            cubes.extend([cube] * bool(least))
+            cubes.extend([cube] if least else [])
             if len(cubes) > most:
                 raise TooManyCubes
             return int(everything) if least else 0

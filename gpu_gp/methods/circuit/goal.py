@@ -82,10 +82,8 @@ def check(
                 store(graph.tables, spare, wrong[0] | wrong[1])
                 while not graph.tables[spare + word]:
                     word += 1
-                bit, case = (
-                    np.uint64(lowest_bit(graph.tables[spare + word])),
-                    np.uint64(below(graph.stream, 64)),
-                )
+                bit = np.uint64(lowest_bit(graph.tables[spare + word]))
+                case = np.uint64(below(graph.stream, 64))
                 target = below(graph.stream, sample.shape[1])
                 for each in range(len(cases)):
                     differs = cases[each, first + at + word] >> bit ^ sample[each, target] >> case

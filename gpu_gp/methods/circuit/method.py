@@ -45,7 +45,7 @@ class CircuitMethod(Method[CircuitSettings, Netlist]):
     @classmethod
     def is_default_for(cls, problem: BooleanProblem, given: Record) -> bool:
         """Leave to tree GP a table that contradicts itself, and gates that only it may combine."""
-        library = Library.of(CircuitSettings(**CircuitSettings.among(given)))
+        library = Library.of(CircuitSettings.picked(given))
         return library.is_understood and not any(problem.unavoidable_errors)
 
     @classmethod

@@ -130,11 +130,9 @@ def _replace(graph: Graph, node: int, temperature: float, deepest: int) -> int:
         care = load_block(graph.tables, scratch(graph, CARE) + at)
         store(graph.tables, scratch(graph, ONES) + at, care & block_of(graph, 2 * node, at))
         store(graph.tables, scratch(graph, ZEROS) + at, care & block_of(graph, 2 * node + 1, at))
-    plain, inverted, level = (
-        signed(graph.uses[2 * node]),
-        signed(graph.uses[2 * node + 1]),
-        nodes[node]["level"],
-    )
+    plain = signed(graph.uses[2 * node])
+    inverted = signed(graph.uses[2 * node + 1])
+    level = nodes[node]["level"]
     saved = -count_uses(graph, 2 * node, -plain, -inverted)
     room = saved - int(temperature * UNIT * math.log(1 - uniform(graph.stream)))
     counts["limit"] = max(deepest, level)

@@ -199,9 +199,8 @@ class CircuitSearch:
             proofs = [x for each in self._provers for x in each.check(values, 64, rng)]
             if not all(each.proved for each in proofs):
                 columns = [self._answered(x.counterexamples) for x in proofs if x.counterexamples]
-                known = np.hstack([*columns[:4], state.counterexamples])[
-                    :, :MOST_COUNTEREXAMPLE_WORDS
-                ]
+                known = np.hstack([*columns[:4], state.counterexamples])
+                known = known[:, :MOST_COUNTEREXAMPLE_WORDS]
                 chain = before._replace(reach=max(before.reach / 2, LEAST_REACH))
                 return state._replace(counterexamples=known), chain
         return state, chain._replace(reach=min(1.0, 1.5 * chain.reach))

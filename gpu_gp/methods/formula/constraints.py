@@ -99,9 +99,7 @@ class Constraints:
 
     def _has_slopes(self, tree: Tree) -> bool:
         box = self.mdl.box
-        if np.isinf(
-            bounds_on(tree.expanded_tokens(), box[None])
-        ).any():  # a pole turns a slope around
+        if np.isinf(bounds_on(tree.expanded_tokens(), box[None])).any():  # a pole turns a slope
             return False
         inner = box + EDGE * np.ptp(box, axis=1, keepdims=True) * [1, -1]
         try:

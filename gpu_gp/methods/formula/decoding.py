@@ -48,7 +48,7 @@ def front_candidates(
         is_precise = scorer.baseline - hopeful.nll > PRECISE * scorer.samples.effective_size
         pruner = Pruner.of(hopeful, scorer, island.rows if is_precise else rows)
         size, is_exact = len(hopeful.tree), island.is_nearly_exact
-        rounds = ROUNDS if is_exact else FEW_ROUNDS * (size <= MOST_PRUNED_NODES)
+        rounds = ROUNDS if is_exact else FEW_ROUNDS if size <= MOST_PRUNED_NODES else 0
         found += pruner.pruned(hopeful, rounds) if is_exact or size <= MOST_SNAPPED_NODES else []
     return replace(island, seen=frozenset(pool.losses[leaders].tolist())), found
 
@@ -77,5 +77,5 @@ def _formulas(breeder: IslandBreeder, island: Island, sums: list[Sum]) -> list[T
         return bool(compute(scorer.tree(tokens), row, 1) < 0)
 
     found = dict.fromkeys(x for each in sums for x in breeder.transform.formulas(each, is_negative))
-    sign = (number_token(-1.0), MUL) * bool(breeder.transform.power % 2 == 0 and target < 0)
+    sign = (number_token(-1.0), MUL) if breeder.transform.power % 2 == 0 and target < 0 else ()
     return [scorer.tree(reduction.expanded(x + sign) if reduction else x + sign) for x in found]

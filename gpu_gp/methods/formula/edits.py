@@ -105,10 +105,8 @@ def product(stream: Stream, operator_set: OperatorSet, buffer: Tokens, further_r
     """Write a product or ratio of a few inputs."""
     buffer[0], size = pick(stream, operator_set.inputs), 1
     while size < 7 and uniform(stream) < further_rate:
-        buffer[size], buffer[size + 1] = (
-            pick(stream, operator_set.inputs),
-            pick(stream, operator_set.products),
-        )
+        buffer[size] = pick(stream, operator_set.inputs)
+        buffer[size + 1] = pick(stream, operator_set.products)
         size += 2
     return size
 

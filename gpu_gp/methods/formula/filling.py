@@ -13,13 +13,13 @@ from gpu_gp.fitting.groups import Groups
 from gpu_gp.fitting.parameters import ParameterFit, fitted_by_group
 from gpu_gp.fitting.round_numbers import ROUND
 from gpu_gp.methods.formula.candidates import Candidate, CandidateScorer
-from gpu_gp.methods.formula.template import MOST_NUMBERS, Template, TokenTuple
+from gpu_gp.methods.formula.template import MOST_NUMBERS, Template
 from gpu_gp.primitives import ADD
 from gpu_gp.problems.features import Numbers
 from gpu_gp.programs.computing import compute
 from gpu_gp.programs.derivatives import substituted
 from gpu_gp.programs.forms import Form
-from gpu_gp.programs.tokens import FIRST_NUMBER, number_token
+from gpu_gp.programs.tokens import FIRST_NUMBER, TokenTuple, number_token
 from gpu_gp.programs.tree import Tree
 from gpu_gp.scores.standard_errors import uncertainty_of
 from gpu_gp.simplify.algebra import simplify_formula
@@ -37,6 +37,11 @@ class Filled(NamedTuple):
     filling: Filling
     candidate: Candidate
     is_allowed: bool
+
+    @property
+    def rank(self) -> tuple[bool, float]:
+        """Lower is better."""
+        return not self.is_allowed, self.candidate.score
 
 
 @dataclass(frozen=True)
@@ -127,12 +132,7 @@ class Filler:
         """Make the holes' numbers 0 or round, while that shortens the description."""
         while not is_overdue():
             trials = (self.fitted(x, best.candidate.noise) for x in self._roundings(best))
-            rank = not best.is_allowed, best.candidate.score
-            if not (
-                found := next(
-                    (x for x in trials if (not x.is_allowed, x.candidate.score) < rank), None
-                )
-            ):
+            if not (found := next((each for each in trials if each.rank < best.rank), None)):
                 break
             best = found
         return best
@@ -140,11 +140,8 @@ class Filler:
     def _roundings(self, filled: Filled) -> list[Filling]:
         (holes, values), scorer, named = filled.filling, self.scorer, len(self.bounds)
         problem, whole = scorer.samples.whole.problem, self.whole(filled.filling)
-        if not (
-            uncertainty := uncertainty_of(
-                whole, problem, scorer.samples.loss, filled.candidate.noise
-            )
-        ):
+        uncertainty = uncertainty_of(whole, problem, scorer.samples.loss, filled.candidate.noise)
+        if not uncertainty:
             return []
         errors = np.array([each["error"] for each in uncertainty.parameters().values()])
         errors, moves = errors.reshape(values.T.shape), []
@@ -153,24 +150,21 @@ class Filler:
             nearest = ROUND.values[np.abs(ROUND.values - abs(own.mean())).argmin()]
             for number in {0.0, 1.0, math.copysign(nearest, own.mean()) + 0.0}:
                 distance = np.sqrt(np.mean(np.square((own - number) / (error + 1e-300))))
-                moves += [(number != 0, distance, at, number)] * bool(distance < NEAR)
+                if distance < NEAR:
+                    moves.append((number != 0, distance, at, number))
         found = []
         for *_, at, number in sorted(moves):
             symbol, token = self.template.first_number + at - named, number_token(number)
-            trees = (
-                self.template.tree(tuple(token if x == symbol else x for x in hole))
-                for hole in holes
-            )
-            found.append(
-                self._renumbered(
-                    tuple(simplify_formula(x, scorer.functions).tokens for x in trees), values
-                )
-            )
+            fixed = (tuple(token if x == symbol else x for x in hole) for hole in holes)
+            trees = (simplify_formula(self.template.tree(x), scorer.functions) for x in fixed)
+            found.append(self._renumbered(tuple(tree.tokens for tree in trees), values))
         return found
 
     def rewritten(self, filling: Filling, frees_all: bool) -> Filling:
         """Simplify the holes with their numbers in them, if those are the same on all rows."""
-        for hole in range(len(filling.holes) * (len(filling.values) == 1)):
+        if len(filling.values) > 1:
+            return filling
+        for hole in range(len(filling.holes)):
             tree = self._hole(filling, hole).at(filling.values[0]).tree
             count = filling.values.shape[1] - len(self.bounds)
             tree = self.scorer.simplest(tree, factoring=True)
@@ -191,12 +185,9 @@ class Filler:
         values = values.reshape(filling.values.T.shape).T
         values[:, : len(self.bounds)] = np.clip(values[:, : len(self.bounds)], *self.bounds.T)
         found = self.scored(filling._replace(values=values))
-        is_sound = found.candidate.nll < filled.candidate.nll + 1 and found.is_allowed
-        return (
-            found._replace(candidate=found.candidate._replace(penalty=filled.candidate.penalty))
-            if is_sound
-            else filled
-        )
+        if not (found.is_allowed and found.candidate.nll < filled.candidate.nll + 1):
+            return filled
+        return found._replace(candidate=found.candidate._replace(penalty=filled.candidate.penalty))
 
     def _hole(self, filling: Filling, hole: int) -> Form:
         """Return one hole as a form, with all the parameters."""

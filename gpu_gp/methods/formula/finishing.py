@@ -27,7 +27,7 @@ def discounted(front: Front, scorer: CandidateScorer) -> tuple[Front, CandidateS
     rows = independent_rows(scorer.samples.whole.problem, front.choice.tree)
     if rows >= scorer.samples.effective_size:
         return front, scorer
-    samples = scorer.samples.worth(rows)
+    samples = scorer.samples.with_effective_size(rows)
     scorer = replace(scorer, samples=samples, likelihoods=likelihoods(samples, "auto"))
     found = scorer.candidates([each.tree for each in front]) + scorer.plain_fits()
     return Front().admitting(found), scorer
@@ -63,9 +63,8 @@ def _fitted(front: Front, scorer: CandidateScorer, rng: np.random.Generator) -> 
     found = []
     for each in contenders:
         if not is_overdue():
-            found += (pruner := Pruner.of(each, scorer, None)).pruned(
-                each, ROUNDS * (len(each.tree) <= MOST_PRUNED_NODES)
-            )
+            pruner = Pruner.of(each, scorer, None)
+            found += pruner.pruned(each, ROUNDS if len(each.tree) <= MOST_PRUNED_NODES else 0)
             if not each.is_exact and 0 < len(numbers_of(each.tree)) <= MOST_NUMBERS:
                 # A number that was round in a larger formula may not be in this one.
                 freed = pruner.snapped(pruner.fitted(each.tree, frees_all=True).tree)

@@ -42,7 +42,7 @@ PLAIN_ROWS = 128  # on fewer, numbers are not what lets a wrong formula fit
 FIT_STEPS = 4
 PRUNING_PENALTY = 0.5
 SLACK_NODES = 6  # that simplifying may take off
-LARGEST = 256
+MOST_NODES = 256
 SEEDED, MOST_SEEDING_ROWS = 4, 2**13
 CLEAN = 1e-3  # a share of the variance so small that the table may have no noise
 
@@ -181,7 +181,7 @@ class IslandBreeder:
     def largest(self, island: Island) -> int:
         """Return a limit on size, of somewhat more than the data have supported so far."""
         supported = int(island.pool.sizes[self.scores(island).argmin()])
-        return min(supported * 5 // 4 + 20, self.settings.max_nodes + SLACK_NODES, LARGEST)
+        return min(supported * 5 // 4 + 20, self.settings.max_nodes + SLACK_NODES, MOST_NODES)
 
     def growth(self, island: Island, number: int, is_clean: bool) -> int:
         """Return how many times larger than at first an island's generation `number` is.
@@ -223,22 +223,15 @@ class IslandBreeder:
             )
         if is_plain and (has_none := ~children.has_numbers).any():
             children = children.only(np.flatnonzero(has_none))
-        if (
-            is_seeded
-            and not is_plain
-            and not callable(settings.mutation)
-            and (seeds := self._seeds(island, rng))
-        ):
+        takes_seeds = is_seeded and not (is_plain or callable(settings.mutation))
+        if takes_seeds and (seeds := self._seeds(island, rng)):
             children = children.only(np.arange(max(count - len(seeds), count // 2)))
             children = children.joined(Sums.of(seeds[: count - len(children.counts)]))
         bars = pool.bars(largest)
         losses = self._fit(children, island, None if own else bars)
         if own:
-            children = children.joined(
-                with_perturbed_weights(
-                    pool.sums.only(parents[::2]), self.target(island).spread, rng
-                )
-            )
+            copies, spread = pool.sums.only(parents[::2]), self.target(island).spread
+            children = children.joined(with_perturbed_weights(copies, spread, rng))
             losses = self._own_losses(own, children, island)
         sizes = children.sizes
         entrants = np.flatnonzero(losses < bars.take(sizes, mode="clip"))
@@ -263,6 +256,7 @@ class IslandBreeder:
         samples, rows, leaders = self.scorer.samples, self.target(island).rows, island.pool.front()
         if samples.is_class or rows.size > MOST_SEEDING_ROWS:
             return []
+        rows = rows._replace(leaves=rows.leaves.astype(np.float64, copy=False))  # spares a compile
         leaders = np.unique(rng.choice(leaders, SEEDED))
         sums, weights = island.pool.sums.only(leaders), rows.weights[: rows.size]
         residuals = rows.targets[0, : rows.size] - self.scorer.fitter.outputs(sums, rows)
@@ -271,7 +265,7 @@ class IslandBreeder:
             (intercept, terms), token = sums.one(at), int(rng.choice(self.operator_set.inputs))
             seeds += [] if self.transform.power else closed_series(Sum(intercept, terms))
             if len(terms) < MOST_TERMS and np.abs(residual).max() < 1e140:
-                x = rows.leaves[token - FIRST_LEAF, : rows.size].astype(np.float64)
+                x = rows.leaves[token - FIRST_LEAF, : rows.size]
                 pulls = weights * (residual - weights @ residual)
                 for term in terms_for(token, x, pulls, weights, self.scorer.functions):
                     seeds.append(Sum(intercept, [*terms, (0.0, term)]))
@@ -301,7 +295,7 @@ class IslandBreeder:
             losses = self._own_losses(own, sums, island)
         fresh = replace(island, pool=Pool.bare(), mark=np.inf)
         valid = np.flatnonzero(losses < np.inf)
-        return self.admitting(fresh, sums.only(valid), losses[valid], LARGEST)
+        return self.admitting(fresh, sums.only(valid), losses[valid], MOST_NODES)
 
     def _own_losses(self, own: OwnLoss, sums: Sums, island: Island) -> Numbers:
         count, rows = len(sums.counts), self.target(island).rows

@@ -39,7 +39,7 @@ class FormulaMethod(TreeBasedMethod[FormulaSettings]):
         defaults = defaults_on_numbers(problem)
         if problem.task == "regression" and "loss" not in given:
             defaults["noise"] = "auto"
-        settings = FormulaSettings(**FormulaSettings.among(defaults | given))
+        settings = FormulaSettings.picked(defaults | given)
         if settings.scheme and (settings.scheme.needs_cases or settings.scheme.survive):
             raise InputError(f"selection {settings.selection} is for method tree, not formula")
         for output in range(1 + len(problem.further)):
@@ -75,10 +75,8 @@ class FormulaMethod(TreeBasedMethod[FormulaSettings]):
         return self.for_each_output(_search, training, backend, threads, seed)
 
     def solution(self, training: Any, found: list[list[Finalist]], seconds: float) -> Solution:
-        solution, assumptions = (
-            super().solution(training, found, seconds),
-            self.settings.assumptions,
-        )
+        solution = super().solution(training, found, seconds)
+        assumptions = self.settings.assumptions
         assert isinstance(solution.model, FormulaModel)
         return solution._replace(model=replace(solution.model, assumptions=assumptions))
 
@@ -93,9 +91,8 @@ def _check_knowledge(settings: FormulaSettings, problem: NumericProblem, has_sta
     """Refuse what the user knows, if it cannot apply or cannot be met."""
     given = settings.assumptions
     has_form = [name for name in ("template", "group", "units") if name in given]
-    for name in has_form + ["positive"] * bool(settings.positive):
-        if problem.classes:
-            raise InputError(f"{name} is for a regression")
+    if problem.classes and (has_form or settings.positive):
+        raise InputError(f"{has_form[0] if has_form else 'positive'} is for a regression")
     if has_form and any(map(callable, (settings.loss, settings.mutation, settings.selection))):
         raise InputError(f"{has_form[0]} cannot be combined with a loss or operators of your own")
     if problem.further and has_form:

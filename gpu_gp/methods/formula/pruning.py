@@ -170,10 +170,8 @@ class _Subtree(NamedTuple):
 def _smaller(tree: Tree, scorer: CandidateScorer) -> list[Tree]:
     """Return the tree with each function in turn made a number, a line or a square."""
     tokens, features = tree.tokens, scorer.samples.features[:, :EXAMPLES]
-    found, places = (
-        [scorer.simplest(scorer.simplest(tree, factoring=True), may_lose_signs=True)],
-        iter(range(len(tokens))),
-    )
+    found = [scorer.simplest(scorer.simplest(tree, factoring=True), may_lose_signs=True)]
+    places = iter(range(len(tokens)))
 
     def leaf(token: int) -> _Subtree:
         at, is_input = next(places), FIRST_INPUT <= token < FIRST_NUMBER
@@ -208,4 +206,4 @@ def _line(tokens: tuple[int, ...], x: Numbers, y: Numbers) -> list[tuple[int, ..
     slope = float(centred @ y / (centred @ centred))
     level = float(y.mean() - slope * x.mean())
     line = *tokens, number_token(slope), MUL, number_token(level), ADD
-    return [line] * bool(np.isfinite(slope + level))
+    return [line] if np.isfinite(slope + level) else []

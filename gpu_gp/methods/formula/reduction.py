@@ -23,10 +23,9 @@ from gpu_gp.primitives import ADD, DIV, FUNCTIONS, MUL, POW, SQRT, SQUARE, SUB
 from gpu_gp.problems.features import Numbers
 from gpu_gp.programs.computing import compute
 from gpu_gp.programs.derivatives import substituted
-from gpu_gp.programs.tokens import FIRST_INPUT, FIRST_NUMBER, number_token, token_number
+from gpu_gp.programs.tokens import FIRST_INPUT, FIRST_NUMBER, TokenTuple, number_token, token_number
 from gpu_gp.programs.tree import Tree
 
-TokenTuple = tuple[int, ...]
 ROWS, MOST_INPUTS, STEP = 192, 12, 1e-5
 SETTLED, MOST_SETTLED_NODES = 0.01, 7  # the share by which a number may miss a round one
 WAVES = FUNCTIONS["sin"], FUNCTIONS["cos"]
@@ -89,12 +88,12 @@ def reduction_of(tree: Tree, features: Numbers, error: float) -> Reduction | Non
     known, unknown = one, rest.tokens()
     if len(rest.terms) == 1:
         for power, base in factors_of(rest.terms[0][1]):
-            if ADD in base or SUB in base or base[-1] in WAVES:
-                known += (*base, number_token(power), POW, MUL) * _is_settled(base, power)
+            if (ADD in base or SUB in base or base[-1] in WAVES) and _is_settled(base, power):
+                known += (*base, number_token(power), POW, MUL)
         unknown += (*known, DIV)
     offset, factor = Sum(0.0, settled).tokens(), known
     inputs = _inputs(unknown)
-    found = _groups(replace(tree, tokens=unknown), inputs, features, error * (known == one))
+    found = _groups(replace(tree, tokens=unknown), inputs, features, error if known == one else 0)
     if found:
         factor += (*found[0], MUL)
     elif not (settled or known != one):
@@ -138,7 +137,9 @@ def _groups(tree: Tree, inputs: list[int], features: Numbers, error: float) -> l
     choices = (list(x) for count in range(len(mixed) + 1) for x in combinations(mixed, count))
     signs = np.sign(outputs[0, is_sound])
     signed = max(choices, key=lambda x: abs(signs @ np.sign(values[x]).prod(axis=0)))
-    sizes = [x + (SQUARE, SQRT) * (at in mixed and at not in signed) for at, x in enumerate(atoms)]
+    sizes = [
+        (*x, SQUARE, SQRT) if at in mixed and at not in signed else x for at, x in enumerate(atoms)
+    ]
     return [product_of(sizes, exponents[0]), *(product_of(atoms, row) for row in exponents[1:])]
 
 

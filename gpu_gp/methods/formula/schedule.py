@@ -12,9 +12,7 @@ from gpu_gp.fitting.sums import Sums
 from gpu_gp.methods.formula.candidates import Candidate
 from gpu_gp.methods.formula.island import Island, IslandBreeder
 from gpu_gp.methods.formula.pool import PLACES, Pool
-from gpu_gp.methods.formula.reduction import (
-    Reduction,
-)
+from gpu_gp.methods.formula.reduction import Reduction
 from gpu_gp.methods.formula.targets import Weighting
 
 TURN = 8  # generations

@@ -12,11 +12,10 @@ from gpu_gp.fitting.rounding import numbers_of
 from gpu_gp.primitives import POW
 from gpu_gp.programs.forms import Form, extended, numbered, unknown_names
 from gpu_gp.programs.parsing import words_of
-from gpu_gp.programs.tokens import FIRST_INPUT, FIRST_NUMBER, token_number
+from gpu_gp.programs.tokens import FIRST_INPUT, FIRST_NUMBER, TokenTuple, token_number
 from gpu_gp.programs.tree import Tree, with_name
 from gpu_gp.programs.vocabulary import Vocabulary
 
-TokenTuple = tuple[int, ...]
 HOLE = re.compile(r"[A-Za-z]\d*")  # a longer name is likelier a misspelt function
 MOST_NUMBERS = 200  # in all the holes
 
@@ -70,11 +69,9 @@ class Template:
 
     def marked(self, tree: Tree, first: int, frees_all: bool) -> tuple[TokenTuple, list[float]]:
         """Put symbols from `first` on for a hole's free numbers, or for all but round exponents."""
-        tokens, values, is_round = (
-            list(tree.tokens),
-            list[float](),
-            iter(are_round(numbers_of(tree))),
-        )
+        tokens = list(tree.tokens)
+        values = list[float]()
+        is_round = iter(are_round(numbers_of(tree)))
         for at, token in enumerate(tree.tokens):
             if token >= FIRST_NUMBER:
                 is_exponent = tree.tokens[at + 1 : at + 2] == (POW,)

@@ -11,10 +11,9 @@ import numpy as np
 from gpu_gp.fitting.sums import Sum, Term
 from gpu_gp.primitives import DIV, EXP, FUNCTIONS, MUL, POW, SQRT
 from gpu_gp.problems.features import Numbers
-from gpu_gp.programs.tokens import FIRST_NUMBER, number_token, span, token_number
+from gpu_gp.programs.tokens import FIRST_NUMBER, TokenTuple, number_token, span, token_number
 from gpu_gp.simplify.algebra import EXPONENTS
 
-TokenTuple = tuple[int, ...]
 IsNegative = Callable[[TokenTuple], bool]
 LOGARITHM = FUNCTIONS["plog"]  # of the size, so that factors may change sign
 NEAR_PER_HALF = 0.06
@@ -53,7 +52,7 @@ class TargetTransform(NamedTuple):
         """Write formulas for the target itself, up to their sign."""
         if not self.power:
             return [_product(found, is_negative, reach) for reach in (0, NEAR_PER_HALF)]
-        tokens = found.tokens() + (SQRT,) * (abs(self.power) == 2)
+        tokens = (*found.tokens(), SQRT) if abs(self.power) == 2 else found.tokens()
         return [(number_token(1.0), *tokens, DIV) if self.power < 0 else tokens]
 
 
@@ -82,7 +81,8 @@ def _product(logs: Sum, is_negative: IsNegative, reach: float) -> TokenTuple:
             tokens += (number_token(weight), *tree, MUL, EXP, MUL)
             continue
         half, base = round(2 * weight) / 2, tree[:-1]
-        base += (number_token(-1.0), MUL) * is_negative(base)
+        if is_negative(base):
+            base += number_token(-1.0), MUL
         exponent = half if abs(weight - half) < reach else weight
         tokens += (*base, number_token(exponent), POW, MUL)
     return tokens

@@ -146,7 +146,8 @@ class Dimensions:
         """Return those of the factor and of each group, over the first independent inputs."""
         basis, rows = list[int](), []
         for each in order:
-            basis += [each] * (_rank(self.of_features[[*basis, each]]) > len(basis))
+            if _rank(self.of_features[[*basis, each]]) > len(basis):
+                basis.append(each)
         others = (x for x in order if x not in basis and (x in useful or self.of_features[x].any()))
         for at in (None, *others):
             wanted = self.of_target if at is None else -self.of_features[at]

@@ -46,7 +46,7 @@ class GepMethod(Method[GepSettings, Champion]):
         cls, problem: AnyProblem, preset: str, start_from: Model | str | None, given: Record
     ) -> Self:
         options = defaults_for(problem, preset, given) | given
-        settings = GepSettings(**GepSettings.among(options)).suited_to(problem.task)
+        settings = GepSettings.picked(options).suited_to(problem.task)
         if isinstance(problem, NumericProblem):
             settings = replace(settings, loss=problem.checked_loss(settings.loss))
             problem = replace(problem, macros=macros_among(settings.functions))

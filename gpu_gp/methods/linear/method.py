@@ -30,7 +30,7 @@ class LinearMethod(Method[LinearSettings, Listing]):
     def prepared(
         cls, problem: AnyProblem, preset: str, start_from: Model | str | None, given: Record
     ) -> Self:
-        settings = LinearSettings(**LinearSettings.among(PRESETS[preset] | given))
+        settings = LinearSettings.picked(PRESETS[preset] | given)
         wanted = settings.registers or ("real" if given.get("scaling") else None)
         problem = with_registers(problem, wanted)
         if problem.is_integer and given.get("scaling"):

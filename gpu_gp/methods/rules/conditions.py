@@ -79,7 +79,7 @@ def conditions_on_cells(at: int, cells: Cells, inputs: int) -> list[Condition]:
         low, high = (Condition(at, "=", value) for value in values.tolist())
         return [*gaps, high, low, *_opposites(gaps)]
     if cells.categories is not None:
-        tests = [Condition(at, "=", value) for value in values.tolist()] * (len(values) > 1)
+        tests = [Condition(at, "=", value) for value in values.tolist() if len(values) > 1]
     else:
         is_few = len(values) <= min(FEW_VALUES, room / 2 + 2) and len(values) < counts.sum() / 4
         tests = [Condition(at, "=", value) for value in values[1:-1].tolist()] if is_few else []

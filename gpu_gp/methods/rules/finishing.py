@@ -27,10 +27,8 @@ def is_luck(goal: Goal, found: RuleSet, default: RuleSet) -> bool:
 
 def spelled_out(goal: Goal, found: RuleSet) -> Rules:
     """Turn genomes into conditions. In a vote, `polished` counts the rows that each matches."""
-    conditions, matched = (
-        goal.training.condition_table.conditions,
-        [[0.0, 0.0]] * len(found.genomes),
-    )
+    conditions = goal.training.condition_table.conditions
+    matched = [[0.0, 0.0]] * len(found.genomes)
     if not goal.training.is_vote:
         bits = goal.bits(as_array(found.genomes, goal.width))
         bits[0] &= ~np.bitwise_or.reduce(bits[1:])

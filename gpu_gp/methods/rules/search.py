@@ -167,10 +167,8 @@ class RuleSearch:
         genomes = stored.array("genomes", np.int32, None, goal.width, least=UNUSED, most=last)
         rising, count = genomes.view(np.uint32), len(genomes)  # there UNUSED is the largest
         require(count > 1 and ((rising[:, :-1] < rising[:, 1:]) | (genomes[:, 1:] == UNUSED)).all())
-        says, counts = (
-            stored.array("says", np.uint8, count, most=1),
-            stored.array("counts", np.int64, count, 2, least=0),
-        )
+        says = stored.array("says", np.uint8, count, most=1)
+        counts = stored.array("counts", np.int64, count, 2, least=0)
         owners = stored.array(
             "owners", np.int32, CRITERIA, len(goal.truth), least=0, most=count - 1
         )
@@ -199,10 +197,8 @@ class RuleSearch:
             return previous._replace(evaluations=0, is_done=not len(goal.rows))
         count, bred = self.settings.population or usual, 0
         a_round = min(max(count // ROUNDS, LEAST_ROUND), MOST_ROUND)
-        rng, penalties = (
-            generator(self.seed, goal.output, number),
-            penalties_given(best.genomes, goal.training.condition_table),
-        )
+        rng = generator(self.seed, goal.output, number)
+        penalties = penalties_given(best.genomes, goal.training.condition_table)
         criteria = Criteria(penalties, goal.shares, CAUTION * goal.nat)
         while bred < count and not (bred and is_overdue()):
             # Empty niches take any rule, at a cost in rows, so the first rounds are small.

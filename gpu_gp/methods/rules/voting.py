@@ -136,7 +136,9 @@ class StepwiseRegression:
     def _neighbours(self, vote: RuleSet, rng: np.random.Generator) -> list[Genome]:
         """Return rules of the vote, with one condition dropped or shifted."""
         found, rules, attribute_of = [], vote.genomes[1:], self.condition_table.attribute_of
-        for which, place, shift in rng.integers(2**30, size=(NEIGHBOURS * bool(rules), 3)).tolist():
+        for which, place, shift in rng.integers(
+            2**30, size=(NEIGHBOURS if rules else 0, 3)
+        ).tolist():
             rule = list(rules[which % len(rules)])
             old = rule.pop(place % len(rule))
             new = min(max(old + SHIFTS[shift % len(SHIFTS)], 0), len(attribute_of) - 1)

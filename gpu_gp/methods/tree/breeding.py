@@ -74,10 +74,8 @@ class Children(NamedTuple):
 
     def replacing(self, first: int, rows: list[Tokens]) -> "Children":
         """Put new Boolean trees in the rows from `first` on, in place if there is room."""
-        trees, part = (
-            replace_rows(self.trees, dict(enumerate(rows, first))),
-            slice(first, first + len(rows)),
-        )
+        trees = replace_rows(self.trees, dict(enumerate(rows, first)))
+        part = slice(first, first + len(rows))
         self.twins[part], new = NEW, pack(Trees(trees.tokens[part], trees.sizes[part]))
         if (longest := new.lengths.max(initial=0)) > self.programs.entries.shape[1]:
             return Children.packing(trees, self.twins)

@@ -44,16 +44,14 @@ class TreeMethod(TreeBasedMethod[TreeSettings]):
             if start_from is not None:
                 raise InputError("adfs take no start_from")
             defaults |= WITH_DEFINITIONS if preset == "auto" else {}
-        settings = TreeSettings(**TreeSettings.among(defaults | given))
+        settings = TreeSettings.picked(defaults | given)
         method = cls.of(problem, preset, start_from, given, settings, defaults)
-        if not (
-            settings.functions or any(x.takes for x in getattr(problem, "python_functions", ()))
-        ):
+        takes_arguments = (each.takes for each in getattr(problem, "python_functions", ()))
+        if not (settings.functions or any(takes_arguments)):
             raise InputError("functions needs at least one of those that take arguments")
-        first_trees = (
-            Tree.read(x, method.problem.vocabulary) for x in settings.start_population or ()
-        )
-        check_start(list(first_trees), method.settings, method.problem, "start_population")
+        if texts := settings.start_population:
+            trees = [Tree.read(each, method.problem.vocabulary) for each in texts]
+            check_start(trees, method.settings, method.problem, "start_population")
         return method
 
     def target_loss(self, training: Any, wanted: float | None) -> float | None:
