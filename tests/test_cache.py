@@ -4,13 +4,16 @@ import os
 import pwd
 import shutil
 import time
+from functools import partial
 
 import numpy as np
 import pytest
 
 from gpu_gp.native import cache
 from gpu_gp.native import cache as cache_files
-from gpu_gp.native.compiler import compiled
+from gpu_gp.native.compiler import abandoning_compiles, compiled
+from gpu_gp.native.precompiling import precompiling
+from gpu_gp.problems.builtin import multiplexer
 
 
 def first(values):
@@ -100,3 +103,26 @@ def test_a_user_with_no_home_folder_compiles_and_is_told_the_way_out(root, monke
     with caplog.at_level("INFO", "gpu_gp"):
         assert [loads(np.float64), loads(np.float64)] == [False, False]
     assert "set GPU_GP_CACHE_DIR" in caplog.text
+
+
+def test_other_processes_compile_ahead_only_when_this_one_has_to(root):
+    def gathers(processes):
+        with precompiling(lambda: [partial(multiplexer(1).cases.take, np.arange(2))], processes):
+            loads(np.float64)
+        return bool(list(root.rglob("_gather-*")))
+
+    assert not gathers(0) and not gathers(1)
+    shutil.rmtree(cache.cache_folder())
+    cache._prepare_to_compile.cache_clear()
+    assert gathers(1)
+
+
+def test_an_interrupt_ends_the_wait_for_other_processes(root):
+    asked = []
+    with (
+        pytest.raises(KeyboardInterrupt),
+        abandoning_compiles(when=lambda: bool(asked)),
+        precompiling(lambda: [partial(time.sleep, 1000)], 1),
+    ):
+        asked.append(loads(np.float64))
+    assert asked == [False]

@@ -55,6 +55,24 @@ def test_a_signal_abandons_the_compiling_of_a_first_run(tmp_path):
     assert not list(tmp_path.rglob("_breed-*"))
 
 
+def test_what_is_compiled_ahead_is_what_the_runs_call():
+    script = """if True:
+        import gc, pickle, gpu_gp
+        from numba.core.registry import CPUDispatcher
+        from gpu_gp.runs.plan import make_plan
+        from gpu_gp.runs.run import Run
+        def compiled():
+            found = (x for x in gc.get_objects() if type(x) is CPUDispatcher)
+            return sum(len(each.signatures) for each in found)
+        for problem in "mux11", "sunspots":
+            run = Run(make_plan(problem, {"method": "tree", "generations": 1, "backend": "cpu"}), 1)
+            run.advance(lambda _: False)
+            before, calls = compiled(), pickle.loads(pickle.dumps(run._search._later_calls()))
+            print(len([call() for call in calls]), compiled() - before)
+    """
+    assert python("-c", script).stdout == "1 0\n4 0\n"
+
+
 def test_the_bar_shows_on_a_terminal_only():
     words = [*COMMAND, "run", "mux11", "--seed", "1"]
     screen, terminal = pty.openpty()

@@ -39,7 +39,7 @@ POSITIVE, SIGNED = FIRST_INPUT, FIRST_INPUT + 3  # each is the first of three in
 @np.errstate(all="ignore")
 def passes_self_test(backend: Backend, variant: Variant) -> bool:
     """Whether `backend` is right on calls that use this variant of the kernel and no other."""
-    found, wanted = (_results(each, variant) for each in (backend, NumpyBackend()))
+    found, wanted = (trial_results(each, variant) for each in (backend, NumpyBackend()))
     if variant.result == "VOTES":
         return bool(np.allclose(found, wanted, rtol=1e-4, atol=0.01))
     if variant.dtype == "uint64":
@@ -54,7 +54,8 @@ def passes_self_test(backend: Backend, variant: Variant) -> bool:
     return bool((is_close | (found == wanted) | np.isnan(found) & np.isnan(wanted)).all())
 
 
-def _results(backend: Backend, variant: Variant) -> NDArray[Any]:
+def trial_results(backend: Backend, variant: Variant) -> NDArray[Any]:
+    """Make a small call of the kind that a variant serves, and return what it gives."""
     if variant.result == "VOTES":
         rows = np.random.default_rng(0).normal(size=64 * WORDS).astype(np.float32)
         vote = Vote(_programs(variant, POSITIVE), np.array([0.5, -2, 1]), rows, is_paired=True)

@@ -3,8 +3,7 @@
 Numba's own key covers one file, so it returns stale code after an edit to a callee elsewhere. It
 numbers its files in an index that nothing locks, so two processes can file one signature's code
 under another. It also loads damaged code unchecked, and fails when no folder is writable.
-
-The files of the compile cache, which any number of processes may read and write at once.
+Any number of processes may read and write this one at once.
 """
 
 import hashlib
@@ -106,6 +105,12 @@ def cache_folder() -> Path | None:
     return folder
 
 
+def is_writable() -> bool:
+    """Tell whether code that is compiled now will be kept."""
+    folder = cache_folder()
+    return folder is not None and os.access(folder, os.W_OK)
+
+
 @cache
 def _prepare_to_compile() -> None:
     """Say why the user must wait, and tidy up now, which spares a warm start that work."""
@@ -114,7 +119,7 @@ def _prepare_to_compile() -> None:
         remove_unused_folders(folder.parent)
         with suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
-        if os.access(folder, os.W_OK):
+        if is_writable():
             outlook = f"later runs load it from {folder.parent}"
     logging.getLogger(__name__).info(
         "Compiling for this CPU, which takes a few seconds; %s", outlook

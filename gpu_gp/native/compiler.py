@@ -14,6 +14,7 @@ from numba import njit
 from numba.core import event
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.extending import register_jitable
 
 from gpu_gp.native.cache import SourcesCache
 
@@ -61,18 +62,25 @@ def compiled[Function: Callable[..., Any]](function: Function) -> Function:
 
 
 def inlined[Function: Callable[..., Any]](function: Function) -> Function:
-    """Compile a function that only compiled code calls."""
+    """Compile a function into its compiled callers. From Python it runs as plain Python.
+
+    `njit` would compile it anew for each constant that a caller passes.
+    """
     flags = _FLAGS | {"forceinline": True, "no_cpython_wrapper": True}
-    return cast(Function, njit(function, pipeline_class=LinkOnly, **flags))
+    return cast(Function, register_jitable(pipeline_class=LinkOnly, **flags)(function))
 
 
-class _Abandon(event.Listener):  # type: ignore[misc]
-    def __init__(self, is_wanted: Callable[[], bool]) -> None:
-        self._is_wanted = is_wanted
+WAITING = "gpu_gp:waiting"  # the event that repeats while other processes compile for this one
+
+
+class OnStart(event.Listener):  # type: ignore[misc]
+    """Calls a function whenever an event starts."""
+
+    def __init__(self, function: Callable[[], None]) -> None:
+        self._function = function
 
     def on_start(self, _: Any) -> None:
-        if self._is_wanted():
-            raise KeyboardInterrupt
+        self._function()
 
     def on_end(self, _: Any) -> None:
         pass
@@ -84,7 +92,15 @@ def abandoning_compiles(when: Callable[[], bool]) -> Iterator[None]:
 
     That happens between Numba's passes, as it could be lost in one of LLVM's callbacks.
     """
-    with event.install_listener("numba:run_pass", _Abandon(when)):
+
+    def check() -> None:
+        if when():
+            raise KeyboardInterrupt
+
+    with (
+        event.install_listener("numba:run_pass", OnStart(check)),
+        event.install_listener(WAITING, OnStart(check)),
+    ):
         yield
 
 

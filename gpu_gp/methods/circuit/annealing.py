@@ -6,12 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.methods.circuit.goal import UNBOUNDED, Goal, check
-from gpu_gp.methods.circuit.graph import (
-    Circuit,
-    Graph,
-    pack,
-    unpack,
-)
+from gpu_gp.methods.circuit.graph import Circuit, Graph, pack, unpack
 from gpu_gp.methods.circuit.moves import measure, visit
 from gpu_gp.native.compiler import compiled, inlined
 from gpu_gp.native.intrinsics import move
@@ -43,7 +38,7 @@ EFFORT = np.dtype([*((x, np.int64) for x in ("moves", "work", "checking")), ("ba
 WORK_PER_MOVE, WORK_PER_GATE = 2500, 24
 
 
-@compiled
+@inlined
 def work_of_move(gates: int, words: int) -> int:
     return WORK_PER_MOVE + gates * (WORK_PER_GATE + words)
 
@@ -87,11 +82,8 @@ def anneal(
                 effort["checking"] += checked * gates + wasted
                 effort["work"] += checked * gates
                 # The batch settles where checks cost about as much as the moves that they undo.
-                effort["batch"] = max(
-                    1,
-                    effort["batch"]
-                    * (0.7 if is_stale else 1.1 if unchecked >= effort["batch"] else 1),
-                )
+                change = 0.7 if is_stale else 1.1 if unchecked >= effort["batch"] else 1.0
+                effort["batch"] = max(1.0, effort["batch"] * change)
                 if is_stale:
                     continue
             figures[SPARE, GATES], figures[SPARE, COST] = gates, counts["cost"]

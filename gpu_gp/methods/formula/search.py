@@ -1,11 +1,17 @@
 """The search for one formula, in which islands take turns to feed a front."""
 
+__lazy_modules__ = ["gpu_gp.backends.kernel", "gpu_gp.backends.self_test"]
+
+from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
+from gpu_gp.backends.cpu import CpuBackend
+from gpu_gp.backends.kernel import Variant
+from gpu_gp.backends.self_test import trial_results
 from gpu_gp.engine.deadline import overtime
 from gpu_gp.engine.loop import NO_STATISTICS, Finalist, Generation
 from gpu_gp.engine.outputs import is_late
@@ -19,12 +25,14 @@ from gpu_gp.fitting.rounding import numbers_of
 from gpu_gp.fitting.samples import Samples
 from gpu_gp.fitting.sums import MOST_TERMS, Sum, Sums
 from gpu_gp.methods.base import OutputSearch
+from gpu_gp.methods.formula.breeding import breed
 from gpu_gp.methods.formula.candidates import QUICK_ROWS, Candidate, CandidateScorer, Front
 from gpu_gp.methods.formula.constraints import Constraints
 from gpu_gp.methods.formula.decoding import front_candidates, mended
 from gpu_gp.methods.formula.finishing import discounted, finish
 from gpu_gp.methods.formula.island import CLEAN, Island, IslandBreeder
 from gpu_gp.methods.formula.own_loss import aimed_at_own_loss
+from gpu_gp.methods.formula.pool import Pool
 from gpu_gp.methods.formula.pruning import Pruner
 from gpu_gp.methods.formula.reduction import (
     Reduction,
@@ -43,10 +51,12 @@ from gpu_gp.methods.formula.schedule import (
 from gpu_gp.methods.formula.settings import FormulaSettings
 from gpu_gp.methods.formula.targets import Weighting
 from gpu_gp.methods.formula.transforms import IDENTITY, OTHER_TRANSFORMS
-from gpu_gp.primitives import FUNCTIONS, MUL
+from gpu_gp.native.precompiling import Calls, precompiling
+from gpu_gp.primitives import ADD, FUNCTIONS, MUL
 from gpu_gp.problems.numeric import ALGEBRAIC, NumericProblem
 from gpu_gp.programs.tokens import FIRST_LEAF, FIRST_NUMBER, number_token
 from gpu_gp.programs.tree import Tree
+from gpu_gp.programs.vocabulary import Vocabulary
 from gpu_gp.records import Record
 
 FIRST_ROWS, FIRST_CLASS_ROWS = 128, 1024
@@ -90,10 +100,8 @@ class FormulaSearch(OutputSearch[NumericProblem, FormulaSettings]):
             [aimed_at_own_loss(samples)] if samples.objective.own else likelihoods(samples, noise)
         )
         fitter = Fitter(problem.vocabulary, self.backend, self.threads)
-        functions, constraints = (
-            self.settings.function_names,
-            Constraints.of(self.settings, samples),
-        )
+        functions = self.settings.function_names
+        constraints = Constraints.of(self.settings, samples)
         return CandidateScorer(samples, choices, fitter, self.grammar, functions, constraints)
 
     @cached_property
@@ -125,10 +133,23 @@ class FormulaSearch(OutputSearch[NumericProblem, FormulaSettings]):
     def fit_baseline(self) -> list[Candidate]:
         """Fit a constant and linear models, and score the formula to start from."""
         if self._baseline is None:
-            starts = [self.start_from] if self.start_from else []
-            starts += self._simple_formulas() if self.settings.assumptions else []
-            self._baseline = self.scorer.plain_fits() + self.scorer.candidates(starts)
+            with precompiling(self._later_calls, self.threads - 1):
+                starts = [self.start_from] if self.start_from else []
+                starts += self._simple_formulas() if self.settings.assumptions else []
+                self._baseline = self.scorer.plain_fits() + self.scorer.candidates(starts)
         return self._baseline
+
+    def _later_calls(self) -> Calls:
+        """Return small calls of what takes long to compile, and is not needed at once."""
+        mdl, leaf = self.scorer.mdl, Tree((number_token(1.0),), Vocabulary(()))
+        operators = self.breeders[0].operator_set._replace(examples=np.ones((1, len(mdl.box))))
+        calls: list[Callable[[], object]] = [
+            partial(breed, Pool.bare().sums, np.zeros(1, np.intp), operators, 0, 1)
+        ]
+        kinds = (self._precision, "NORMAL_EQUATIONS"), ("float64", "LOSSES")
+        for dtype, result in kinds if self.backend.name == "cpu" else ():
+            calls.append(partial(trial_results, CpuBackend(1), Variant(dtype, result, 1 << ADD)))
+        return [*calls, partial(mdl.structure, [leaf])]
 
     def _simple_formulas(self) -> list[Tree]:
         """Return formulas to begin with where the constraints may rule out the plain fits."""
@@ -153,11 +174,8 @@ class FormulaSearch(OutputSearch[NumericProblem, FormulaSettings]):
             raise InputError("loss is not finite for a constant or for a linear fit")
         reduction = self.breeders[0].by_units(0)
         island = replace(self._new_island, weighting=None if reduction else Weighting())
-        if (
-            not reduction
-            and self.start_from
-            and len((start := Sum.of(self.start_from.tokens)).terms) <= MOST_TERMS
-        ):
+        start = Sum.of(self.start_from.tokens) if self.start_from and not reduction else None
+        if start and len(start.terms) <= MOST_TERMS:
             island = self.breeders[0].refitted(island, Sums.of([start]))
         return self.advance(FormulaState((island,), 0, Front().admitting(found)), 0)
 
@@ -177,10 +195,9 @@ class FormulaSearch(OutputSearch[NumericProblem, FormulaSettings]):
         if self.settings.noise == "auto" and not front.choice.is_exact:
             front, scorer = discounted(front, scorer)
         finalists = finish(front, scorer, self.rng(FINISHING))
-        is_correlated = scorer is not self.scorer
-        return [
-            [each._replace(noise="correlated") if is_correlated else each for each in finalists]
-        ]
+        if scorer is not self.scorer:
+            finalists = [each._replace(noise="correlated") for each in finalists]
+        return [finalists]
 
     def stored(self, state: FormulaState) -> Record:
         return {
@@ -244,7 +261,7 @@ class FormulaSearch(OutputSearch[NumericProblem, FormulaSettings]):
             if self.breeders[-1].is_reduced and (waited < TURN or front.choice is not choice):
                 reduction = self._reduction(front) or reduction
             islands, current = next_turn(self.breeders, islands, leader, bool(reduction))
-        waited, choice = (waited + 1) * (front.choice is choice), front.choice
+        waited, choice = waited + 1 if front.choice is choice else 0, front.choice
         return Generation(
             FormulaState(islands, current, front, waited, reduction),
             evaluations,

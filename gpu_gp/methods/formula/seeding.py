@@ -10,9 +10,8 @@ from gpu_gp.fitting.sums import Sum
 from gpu_gp.methods.formula.transforms import LOGARITHM
 from gpu_gp.primitives import ADD, DIV, EXP, FUNCTIONS, MUL, SQUARE
 from gpu_gp.problems.features import Numbers
-from gpu_gp.programs.tokens import number_token
+from gpu_gp.programs.tokens import TokenTuple, number_token
 
-TokenTuple = tuple[int, ...]
 WAVES, OVERSAMPLING, MOST_CYCLES = 2, 8, 512
 BINS, WIDTHS = 128, 2.0 ** -np.arange(2, 7)  # of a peak, as shares of the input's range
 DECAYS = 3, 12  # lengths in the input's range

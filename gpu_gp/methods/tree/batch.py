@@ -93,10 +93,8 @@ class Batch:
         Raises:
             InputError: A state has no start, or a formula cannot be read.
         """
-        known, names = (
-            self._problem.vocabulary,
-            tuple(dict.fromkeys([*self._problem.inputs, *start, *update])),
-        )
+        known = self._problem.vocabulary
+        names = tuple(dict.fromkeys([*self._problem.inputs, *start, *update]))
         if missing := [name for name in names if name not in start or name == "output"]:
             raise InputError(
                 f"each state needs a start, and a name other than output: {some(missing)}"
@@ -104,10 +102,8 @@ class Batch:
         known = Vocabulary((*names, "output"), (Encoding(),) * (len(names) + 1), known.macros)
         texts = [*(update.get(name, spell(name)) for name in names), until]
         rules = stack_trees([Tree.read(text, known).tokens for text in texts], np.uint64)
-        states, steps = (
-            self._states([start[name] for name in names]),
-            whole(0).convert("steps", steps),
-        )
+        states = self._states([start[name] for name in names])
+        steps = whole(0).convert("steps", steps)
         evaluator = StateEvaluator(self._packed, len(names), self._threads)
         taken = evaluator.simulate(states, pack_numeric(rules, known), steps)
         return taken, dict(zip(names, states, strict=True))

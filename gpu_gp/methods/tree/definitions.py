@@ -26,8 +26,9 @@ from gpu_gp.primitives import OPERANDS
 from gpu_gp.programs.numeric import expand_macros, inline, pack_numeric
 from gpu_gp.programs.pack import pack
 from gpu_gp.programs.packed import Programs
-from gpu_gp.programs.tokens import ARITIES, FIRST_INPUT, FIRST_LEAF, FIRST_NUMBER, Trees, joined
-from gpu_gp.programs.tree import Forest, Tree, fold
+from gpu_gp.programs.parsing import ARGUMENTS
+from gpu_gp.programs.tokens import ARITIES, FIRST_INPUT, FIRST_LEAF, Trees, joined
+from gpu_gp.programs.tree import Forest, Tree
 from gpu_gp.programs.vocabulary import Macro, Vocabulary
 from gpu_gp.programs.wiring import Wiring
 from gpu_gp.records import Record
@@ -75,11 +76,8 @@ class WithDefinitions(TreeSearch[Any]):
         bodies = []
         for grammar in self.body_grammars:
             tokens, sizes = half_and_half(grammar, self.settings, count, rng, self.threads)
-            bodies.append(
-                self._repaired(
-                    Trees(tokens.astype(self.vocabulary.token_type), sizes), grammar, rng
-                )
-            )
+            trees = Trees(tokens.astype(self.vocabulary.token_type), sizes)
+            bodies.append(self._repaired(trees, grammar, rng))
         return super().first_trees(count, rng)._replace(bodies=tuple(bodies))
 
     def _repaired(self, trees: Trees, grammar: Grammar, rng: np.random.Generator) -> Trees:
@@ -121,41 +119,22 @@ class WithDefinitions(TreeSearch[Any]):
         trees = children.trees._replace(sizes=children.trees.sizes * (children.twins == NEW))
         return self.packed(trees, children.bodies)
 
-    def _folded(self, population: Population, row: int, leaf: Any, node: Any) -> Any:
-        """Reduce one individual like `fold`, going into the body of each call."""
-        bodies = {
-            x: body.row(row).tolist() for x, body in zip(self.calls, population.bodies, strict=True)
-        }
-
-        def call(token: int, values: Sequence[Any]) -> Any:
-            if token not in bodies:
-                return node(token, values)
-            return fold(
-                bodies[token],
-                lambda x: values[x - FIRST_INPUT] if FIRST_INPUT <= x < FIRST_NUMBER else leaf(x),
-                call,
-            )
-
-        return fold(population.trees.row(row).tolist(), leaf, call)
-
     def program(self, population: Population, row: int) -> Forest | None:
         """Return an individual without its calls: as a netlist, or as a formula if that fits."""
+        bodies = [tuple(each.row(row).tolist()) for each in population.bodies]
+        own = self.problem.vocabulary.macros
+        defined = zip(self.vocabulary.macros[len(own) :], bodies, strict=True)
+        macros = (*own, *(macro._replace(body=body) for macro, body in defined))
+        tree = Tree(population[row].tokens, replace(self.vocabulary, macros=macros))
         if not self.vocabulary.is_numeric:
             wiring = Wiring(self.problem.inputs)
-            root = self._folded(
-                population,
-                row,
-                lambda x: wiring.leaves[x - FIRST_LEAF],
-                lambda x, y: wiring.gate(x, *y),
+            root = tree.expand(
+                lambda x: wiring.leaves[x - FIRST_LEAF], lambda x, y: wiring.gate(x, *y)
             )
             return wiring.netlist(self.problem.outputs, [root])
-        if (
-            self._folded(population, row, lambda _: 1, lambda _, x: 1 + sum(x))
-            > MOST_UNFOLDED_NODES
-        ):
+        if tree.expand(lambda _: 1, lambda _, sizes: 1 + sum(sizes)) > MOST_UNFOLDED_NODES:
             return None
-        tokens = self._folded(population, row, lambda x: (x,), lambda x, y: (*sum(y, ()), x))
-        return self.forest(Tree(tokens, self.problem.vocabulary))
+        return self.forest(Tree(tree.expanded_tokens(), self.problem.vocabulary))
 
     def finish(self, last: Generation[Any]) -> list[Any]:
         """Return the best program, with the text of its functions if it is still alive."""
@@ -166,7 +145,7 @@ class WithDefinitions(TreeSearch[Any]):
         return [(last.best, None)]
 
     def _text(self, population: Population, row: int) -> str:
-        encodings = self.vocabulary.encodings[:1] and (type(self.vocabulary.encodings[0])(),) * 3
+        encodings = ARGUMENTS.encodings if self.vocabulary.is_numeric else ()
         names, lines = Vocabulary(OPERANDS, encodings, self.vocabulary.macros), []
         for at, (token, body) in enumerate(zip(self.calls, population.bodies, strict=True)):
             tree = Tree(tuple(body.row(row).tolist()), names)

@@ -12,13 +12,13 @@ from gpu_gp.errors import InputError
 from gpu_gp.methods.tree.batch import Batch, Scores, scores_of
 from gpu_gp.methods.tree.breeding import NEW, Children
 from gpu_gp.methods.tree.search import TreeSearch
-from gpu_gp.operators.grammar import GrammarTree
 from gpu_gp.operators.population import Population
 from gpu_gp.operators.typed import TypedOperators
 from gpu_gp.operators.types import repair_trees
 from gpu_gp.problems.cases import distinct_rows
 from gpu_gp.problems.fitness import FitnessProblem
 from gpu_gp.programs.tokens import Trees, stack_trees
+from gpu_gp.programs.tree import Tree
 from gpu_gp.records import Record
 
 Latest = Generation[Population] | None
@@ -29,7 +29,7 @@ class FitnessSearch(TreeSearch[FitnessProblem]):
 
     form = "population under a fitness 1"
 
-    def start(self) -> Generation[Population]:
+    def first_generation(self) -> Generation[Population]:
         return self.step(None, 0)
 
     def step(self, previous: Latest, number: int) -> Generation[Population]:
@@ -85,25 +85,21 @@ class FitnessSearch(TreeSearch[FitnessProblem]):
 
     @cached_property
     def operators(self) -> tuple[Any, Any]:
-        crossover, mutation = self.settings.crossover, self.settings.mutation
-        if not (typed := self.typed):
-            return crossover, mutation
-        return crossover if callable(crossover) else typed.crossover, (
-            mutation if callable(mutation) else typed.mutation
-        )
+        crossover, mutation = super().operators
+        if typed := self.typed:
+            crossover = crossover if callable(crossover) else typed.crossover
+            mutation = mutation if callable(mutation) else typed.mutation
+        return crossover, mutation
 
     def random_trees(self, count: int, rng: np.random.Generator) -> Trees:
         if not (typed := self.typed):
             return super().random_trees(count, rng)
         settings, kind, rows = self.settings, typed.signatures.result, []
-        for depth in rng.integers(
-            settings.min_initial_depth, settings.max_initial_depth + 1, count
-        ):
+        depths = rng.integers(settings.min_initial_depth, settings.max_initial_depth + 1, count)
+        for depth in depths.tolist():
             for attempt in range(100):
-                tokens = typed.grown(kind, int(depth) - attempt, rng.random() < 0.5, rng)
-                if self.grammar.admits(
-                    GrammarTree(tuple(tokens), self.problem.vocabulary, self.grammar)
-                ):
+                tokens = typed.grown(kind, depth - attempt, rng.random() < 0.5, rng)
+                if self.grammar.admits(Tree(tuple(tokens), self.vocabulary)):
                     break
             else:
                 raise InputError("no tree of these types is within max_nodes")

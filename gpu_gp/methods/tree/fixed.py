@@ -7,10 +7,7 @@ import numpy as np
 
 from gpu_gp.engine.loop import Generation, Statistics
 from gpu_gp.engine.stored import Stored
-from gpu_gp.methods.tree.breeding import (
-    NEW,
-    Children,
-)
+from gpu_gp.methods.tree.breeding import NEW, Children
 from gpu_gp.methods.tree.search import PROBE_CASES, BooleanSearch
 from gpu_gp.operators.population import Population
 from gpu_gp.problems.cases import Cases
@@ -27,7 +24,7 @@ class FixedState(NamedTuple):
 class FixedSearch(BooleanSearch):
     form = "population of circuits 1"
 
-    def start(self) -> Generation[FixedState]:
+    def first_generation(self) -> Generation[FixedState]:
         rng = self.rng(0)
         children = self.first_trees(self.settings.population or 0, rng)
         return self._score(children, None, None, 0, rng)

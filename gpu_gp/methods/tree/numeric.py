@@ -35,7 +35,7 @@ class NumericSearch(TreeSearch[NumericProblem]):
         precision = self.settings.precision or self.problem.precision
         return self.problem.rows(self.objective.built_in, precision, [self.output])
 
-    def start(self) -> Generation[Population]:
+    def first_generation(self) -> Generation[Population]:
         count = first_population(self.settings.population or 0, self.output)
         return self._score(self.first_trees(count, self.rng(0)), None, 0)
 

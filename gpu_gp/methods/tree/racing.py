@@ -50,7 +50,7 @@ class RacingState(NamedTuple):
 class RacingSearch(BooleanSearch):
     form = "race 1"
 
-    def start(self) -> Generation[RacingState]:
+    def first_generation(self) -> Generation[RacingState]:
         rng, schedule = self.rng(0), Schedule()
         return self._score(
             self.first_trees(self._population(schedule), rng), 0, schedule, None, 0, rng

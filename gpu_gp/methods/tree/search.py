@@ -1,8 +1,9 @@
 """What the searches over plain trees share: breeding a generation, survival and migration."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from gpu_gp.methods.tree.breeding import (
     mutate_children,
 )
 from gpu_gp.methods.tree.settings import TreeSettings
+from gpu_gp.native.precompiling import Calls, precompiling
 from gpu_gp.native.streams import draw_key, generator
 from gpu_gp.operators import custom
 from gpu_gp.operators.population import Population
@@ -29,7 +31,7 @@ from gpu_gp.problems.cases import Bits, Cases, Words, to_bits
 from gpu_gp.problems.problem import BaseProblem
 from gpu_gp.programs.pack import pack
 from gpu_gp.programs.packed import Programs
-from gpu_gp.programs.tokens import Trees, replace_rows
+from gpu_gp.programs.tokens import FIRST_INPUT, Trees, replace_rows, stack_trees
 from gpu_gp.programs.tree import Forest, Tree
 from gpu_gp.programs.vocabulary import Vocabulary
 from gpu_gp.records import Record
@@ -38,7 +40,7 @@ PROBE_CASES = 2048  # those that lexicase sees
 COUNTEREXAMPLES = 64
 
 
-class TreeSearch[Task: BaseProblem](OutputSearch[Task, TreeSettings]):
+class TreeSearch[Task: BaseProblem](OutputSearch[Task, TreeSettings], ABC):
     """A search that breeds generations of plain trees."""
 
     @cached_property
@@ -59,6 +61,19 @@ class TreeSearch[Task: BaseProblem](OutputSearch[Task, TreeSettings]):
         """The rows of each island. Mates are neighbours, so no pair is split between two."""
         count, islands = self.settings.population or 0, self.settings.islands or 1
         return np.split(np.arange(count), np.arange(1, islands) * (count // 2) // islands * 2)
+
+    def start(self) -> Generation[Any]:
+        with precompiling(self._later_calls, self.threads - 1):
+            return self.first_generation()
+
+    @abstractmethod
+    def first_generation(self) -> Generation[Any]:
+        """Draw and score the first trees."""
+
+    def _later_calls(self) -> Calls:
+        """Return a small call that breeds, which takes longest to compile."""
+        leaf = stack_trees([[FIRST_INPUT]], self.vocabulary.token_type)
+        return [partial(breed, leaf, np.zeros(2, np.intp), 2, self.grammar, self.variation, 0, 1)]
 
     def random_trees(self, count: int, rng: np.random.Generator) -> Trees:
         trees = half_and_half(self.grammar, self.settings, count, rng, self.threads)
