@@ -5,6 +5,7 @@ The parts are first, interfaces and growth. A mark shows each figure that is pas
 
 import logging
 import sys
+import warnings
 
 import first_use
 import growth
@@ -14,6 +15,7 @@ PARTS = {"first": first_use.main, "interfaces": interfaces.main, "growth": growt
 
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
+    warnings.simplefilter("ignore")
     wanted, pattern = [*sys.argv[1:], "", ""][:2]
     for name, part in PARTS.items():
         if wanted in (name, ""):

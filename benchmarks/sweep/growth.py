@@ -36,7 +36,8 @@ POPULATIONS = {"tree": 1000, "gep": 200, "linear": 2000, "rules": 20_000}
 folders = (SCRATCH / f"run{number}" for number in count())
 
 
-def search(method, task, rows=5000, inputs=12, population=1):
+def search(method, task, rows=5000, inputs=20, population=1):
+    """With fewer inputs, the larger Boolean table would be complete, which is another job."""
     options = {"method": method, "population": population * POPULATIONS[method], "seed": 1}
     return partial(gpu_gp.run, problem(task, rows, inputs), **options, generations=8)
 
@@ -107,7 +108,8 @@ def _model(task, nodes, is_chain=False, inputs=12):
     options |= {"functions": GATES if task == "boolean" else ARITHMETIC, "start_from": text}
     model = gpu_gp.run(problem(task, 100, inputs), **options, generations=0).model
     forest = type(model.forest).read(text, model.forest.vocabulary, model.forest.outputs)
-    type(model)(**vars(model) | {"forest": forest}).save(path)
+    without = {} if task == "boolean" else {"uncertainty": None}
+    type(model)(**vars(model) | {"forest": forest} | without).save(path)
     return path
 
 

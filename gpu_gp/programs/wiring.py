@@ -19,7 +19,7 @@ MOST_GATES = 2**20
 XOR, WIRE = OPCODES["xor"], -1
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)  # a frozen one takes three times as long to make
 class Signal:
     """A signal of a netlist in the making. Its operators add gates, unless one side is constant."""
 
@@ -57,21 +57,24 @@ class Wiring:
         self.vocabulary = Vocabulary(tuple(inputs))
         self.leaves = [Signal(at, 0, self) for at in range(2 + len(inputs))]
         self.false, self.true, *self.inputs = self.leaves
-        self._gates: dict[int, Gate] = {}  # by signal; a wire's operand is what drives it
+        # By signal. A wire is a name that was read before it was driven; its operand drives it.
+        self._gates: list[Gate] = [(WIRE, ())] * len(self.leaves)
         self._made: dict[Gate, Signal] = {}
         self._wires: dict[Hashable, Signal] = {}
         self._origins: dict[int, tuple[Hashable, int]] = {}  # each wire's name and line
+        self._driven_at: dict[Hashable, int] = {}  # the line
 
     def gate(self, opcode: int, *operands: Signal) -> Signal:
-        key = opcode, tuple(each.number for each in operands)
-        if key not in self._made:
-            self._made[key] = self._add(key, (opcode != NOT) + max(x.level for x in operands))
-        return self._made[key]
+        key = opcode, tuple([each.number for each in operands])
+        if (made := self._made.get(key)) is None:
+            level = (opcode != NOT) + max([each.level for each in operands])
+            made = self._made[key] = self._add(key, level)
+        return made
 
     def _add(self, gate: Gate, level: int) -> Signal:
-        if len(self._gates) >= MOST_GATES:
+        if (number := len(self._gates)) - len(self.leaves) >= MOST_GATES:
             raise InputError(f"a netlist can have at most {MOST_GATES:,} gates and wires")
-        self._gates[number := len(self.leaves) + len(self._gates)] = gate
+        self._gates.append(gate)
         return Signal(number, level, self)
 
     def joined(self, name: str, signals: Iterable[Signal]) -> Signal:
@@ -103,11 +106,15 @@ class Wiring:
         return self._wires[name]
 
     def drive(self, name: Hashable, signal: Signal, line: int) -> None:
-        number = self.wire(name, line).number
-        if self._gates[number][1]:
-            before = self._origins[number][1]
+        if name in self._driven_at:
+            before = self._driven_at[name]
             raise InputError(f"line {line}: {brief(name)} is driven twice; see line {before}")
-        self._gates[number], self._origins[number] = (WIRE, (signal.number,)), (name, line)
+        self._driven_at[name] = line
+        if name in self._wires or signal.number < 2:  # a wire keeps a constant from folding gates
+            number = self.wire(name, line).number
+            self._gates[number], self._origins[number] = (WIRE, (signal.number,)), (name, line)
+        else:
+            self._wires[name] = signal
 
     def netlist(
         self, outputs: Sequence[str], roots: Sequence[Signal], has_free_inverters: bool = False
@@ -130,7 +137,7 @@ class Wiring:
                 waiting += missing
                 continue
             path.pop(signal, None)
-            key = opcode, tuple(places[each] for each in operands)
+            key = opcode, tuple([places[each] for each in operands])
             first = len(self.leaves) + len(gates)
             places[signal] = key[1][0] if opcode == WIRE else gates.setdefault(key, first)
         found = [places[each.number] for each in roots]

@@ -111,10 +111,10 @@ def plain_numbers(texts: Sequence[str], decimal: str | None) -> Numbers:
     if "_" not in "".join(texts):  # Python would take it for a thousands mark
         with suppress(ValueError):
             return np.fromiter(map(float, texts), np.float64, len(texts))
-    return np.fromiter(map(_float, texts), np.float64, len(texts))
+    return np.fromiter(map(plain_number, texts), np.float64, len(texts))
 
 
-def _float(text: str) -> float:
+def plain_number(text: str) -> float:
     try:
         return np.nan if "_" in text else float(text)
     except ValueError:

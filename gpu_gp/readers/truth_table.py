@@ -18,6 +18,7 @@ EITHER, BLANK, UNREADABLE = 2, 3, 4  # besides 0 and 1
 MOST_ROWS = 2**22  # once each don't-care input stands for both values
 WORD_PAIRS = [("false", "true"), ("no", "yes"), ("f", "t"), ("n", "y"), ("l", "h")]
 WORD_PAIRS += [("low", "high"), ("lo", "hi"), ("off", "on")]
+_LEADING_ZERO = re.compile("0[01]+")
 _BUS = re.compile(r"(.*?) ?\[(\d+)(?:(?::|\.\.)(\d+))?\]")
 
 
@@ -67,7 +68,7 @@ def with_buses(table: Table) -> Table:
 def _bits_of_bus(name: str, column: Column) -> dict[str, Column] | None:
     """Split a column that is a bus. With no width in its name, leading zeros give it away."""
     declared = _BUS.fullmatch(name)
-    if not declared and not any(re.fullmatch("0[01]+", text) for text in column.texts[:100]):
+    if not declared and not any(map(_LEADING_ZERO.fullmatch, column.texts[:100])):
         return None
     column = column.as_text()
     width = max(map(len, column.texts))

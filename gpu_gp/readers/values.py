@@ -1,5 +1,6 @@
 """Read a column's cells as numbers, amounts in one unit, times or categories."""
 
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -22,6 +23,7 @@ from gpu_gp.readers.numerals import (
     marked_numbers,
     parse_number,
     parse_time,
+    plain_number,
     plain_numbers,
 )
 from gpu_gp.readers.settings import Layout
@@ -66,7 +68,7 @@ def holds_numbers(table: Table, at: int) -> bool:
 
 def _form(text: str) -> str:
     """Return what is left of a cell when its digits are set aside."""
-    if text.lower() in ("true", "false") or np.isinf(plain_numbers([text], "point")[0]):
+    if text.lower() in ("true", "false") or not math.isnan(plain_number(text)):
         return "number"
     kind = kind_of(text)
     if kind == "quantity":
@@ -246,9 +248,8 @@ def categories_of(table: Table, at: int, learnt: Encoding | None = None) -> Cell
     uses = np.bincount(np.asarray(column.codes), minlength=len(column.texts)).tolist()
     marks = {"", *(table.options.missing or ())}
     if learnt:
-        marks = (marks | CATEGORY_MARKS | set(learnt.notation.missing)) - set(
-            learnt.categories or ()
-        )
+        marks |= CATEGORY_MARKS | set(learnt.notation.missing)
+        marks -= set(learnt.categories or ())
     else:
         marks |= (assumed := empty_category_marks(column, table.options) - marks)
         if assumed - {"?"}:
