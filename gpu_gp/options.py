@@ -122,28 +122,28 @@ def weights(*known: str) -> Kind:
 
     def convert(name: str, value: Any) -> dict[str, float]:
         if not isinstance(value, Mapping):
-            pairs = (part.partition("=") for part in NAMES.convert(name, value))
-            value = {key.strip(): weight if sign else 1 for key, sign, weight in pairs}
-        shares = {
-            choice(*known).convert(name, key): number(0, 1e9).convert(f"{name} {key}", weight)
-            for key, weight in value.items()
-        }
+            value = [x if "=" in x else f"{x}=1" for x in NAMES.convert(name, value)]
+        shares: dict[str, float] = WEIGHTS.convert(name, value)
+        for key in shares:
+            choice(*known).convert(name, key)
         if not any(shares.values()):
             raise refusal(name, "given at least one weight above 0", value)
         return shares
 
-    return Kind("NAME=WEIGHT,...", convert)
+    return WEIGHTS._replace(convert=convert)
 
 
 def by_name(metavar: str, kind: Kind) -> Kind:
     """Return the kind of a value for each of some names: a mapping, or text such as `a=3,b=1`."""
 
     def convert(name: str, value: Any) -> dict[str, Any]:
-        if not isinstance(value, Mapping):
+        if not hasattr(value, "items"):
             parts = [part.rpartition("=") for part in NAMES.convert(name, value)]
             if not all(key.strip() for key, _, _ in parts):
                 raise refusal(name, f"like {metavar}", value)
             value = {key.strip(): each.strip() for key, _, each in parts}
+            if len(value) < len(parts):
+                raise InputError(f"{name} gives one name two values")
         return {str(key): kind.convert(f"{name} of {key}", each) for key, each in value.items()}
 
     return Kind(metavar, convert)
@@ -183,3 +183,5 @@ NAMES = Kind("A,B,...", _names)
 COLUMNS = Kind("COLUMN", _columns, repeats=True)
 SWITCH = instance("", "true or false", bool)
 FRACTION = number(0, 1)
+WEIGHT = number(0, 1e100)
+WEIGHTS = by_name("NAME=WEIGHT,...", WEIGHT)

@@ -6,6 +6,7 @@ import numpy as np
 
 from gpu_gp.fitting.round_numbers import are_round
 from gpu_gp.problems.features import Numbers
+from gpu_gp.programs.computing import significant
 from gpu_gp.programs.packed import Programs
 from gpu_gp.programs.tokens import FIRST_NUMBER, number_token, token_number
 from gpu_gp.programs.tree import Tree
@@ -47,7 +48,7 @@ def round_numbers(
 
 
 def _roundings(number: float) -> list[float]:
-    return [float(f"{number:.{digits}g}") if digits else 0.0 for digits in DIGITS]
+    return [significant(number, digits) if digits else 0.0 for digits in DIGITS]
 
 
 def numbers_of(tree: Tree) -> Numbers:

@@ -68,7 +68,8 @@ def prepared(
     if name == "tree" and is_plain and "scoring" not in given:
         scoring = given["scoring"] = "fixed"
     if name == "tree" and problem.task != "boolean" and scoring == "fit":
-        name, preset, _ = "formula", "auto", given.pop("scoring", None)
+        name, preset = "formula", "auto"
+        given.pop("scoring", None)
     own = METHODS[name].settings.among(given)
     for option in (x for x in given if x not in own):
         if owners := [other for other, each in METHODS.items() if option in each.settings.names()]:

@@ -18,18 +18,9 @@ from gpu_gp.problems.problem import Label
 from gpu_gp.programs.computing import compute_integers
 from gpu_gp.programs.infix import infix
 from gpu_gp.programs.tree import Forest, Tree, labelled
-from gpu_gp.programs.vocabulary import (
-    Notation,
-    notation_record,
-    vocabulary_record,
-)
+from gpu_gp.programs.vocabulary import Notation, notation_record, vocabulary_record
 from gpu_gp.readers.files import FileName
-from gpu_gp.readers.like import (
-    cells_under,
-    in_terms_of,
-    read_like,
-    warn_of_unknown,
-)
+from gpu_gp.readers.like import cells_under, in_terms_of, read_like, warn_of_unknown
 from gpu_gp.readers.settings import Roles
 from gpu_gp.readers.table import Table
 from gpu_gp.records import Record, finite
@@ -179,8 +170,7 @@ class FormulaModel(Model):
         if self.forest.vocabulary.is_integer:
             return self._integers(X, layout)
         if not self.classes:
-            outputs = self._outputs(X, layout)
-            return np.asarray(outputs[0] if len(outputs) == 1 else outputs.T)
+            return self._by_row(X, layout)
         return np.asarray(np.array(self.values)[self.predict_proba(X, **layout).argmax(axis=1)])
 
     def predict_proba(self, X: Any, **layout: Any) -> Numbers:
@@ -198,8 +188,7 @@ class FormulaModel(Model):
         """
         if not self.classes:
             raise InputError("a regression has no log-odds")
-        outputs = self._outputs(X, layout)
-        return np.asarray(outputs[0] if len(outputs) == 1 else outputs.T)
+        return self._by_row(X, layout)
 
     def answers(self, X: Any, **layout: Any) -> dict[str, list[Any]]:
         if not self.classes:
@@ -217,6 +206,11 @@ class FormulaModel(Model):
             return outputs
         warn(f"The program divides by zero on some rows ({failed.sum():,}).")
         return np.where(failed, np.nan, outputs.astype(object))
+
+    def _by_row(self, X: Any, layout: dict[str, Any]) -> Numbers:
+        """Return the outputs as (rows, outputs), or as (rows,) if there is one."""
+        outputs = self._outputs(X, layout)
+        return np.asarray(outputs[0] if len(outputs) == 1 else outputs.T)
 
     def _outputs(self, X: Any, layout: dict[str, Any]) -> Numbers:
         return self._outputs_on(self._features(*self._table(X, layout)))

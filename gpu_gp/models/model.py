@@ -27,9 +27,7 @@ from gpu_gp.programs.netlist import Netlist
 from gpu_gp.programs.rules import Rulebook
 from gpu_gp.programs.tree import Forest, labelled
 from gpu_gp.readers.files import FileName, circuit_format
-from gpu_gp.readers.like import (
-    categorical_inputs,
-)
+from gpu_gp.readers.like import categorical_inputs
 from gpu_gp.readers.settings import Layout, Roles
 from gpu_gp.readers.table import Table, labels_in, numbered_names, table_of
 from gpu_gp.readers.table_file import read_table

@@ -13,14 +13,7 @@ from gpu_gp.operators.options import TreeOptions
 from gpu_gp.problems.fitness import FitnessProblem
 from gpu_gp.problems.numeric import NumericProblem
 from gpu_gp.problems.problem import BaseProblem
-from gpu_gp.programs.tokens import (
-    FIRST_INPUT,
-    FIRST_LEAF,
-    FIRST_NUMBER,
-    Tokens,
-    arities,
-    arity,
-)
+from gpu_gp.programs.tokens import FIRST_INPUT, FIRST_LEAF, FIRST_NUMBER, Tokens, arities, arity
 from gpu_gp.programs.tree import Tree
 
 Stack = NDArray[np.int32]  # scratch, as long as the longest tree and `SPARE` more

@@ -13,14 +13,7 @@ from gpu_gp.problems.problem import BaseProblem
 from gpu_gp.programs.callables import Bindings, Program
 from gpu_gp.programs.tokens import FALSE, FIRST_INPUT, TRUE
 from gpu_gp.programs.tree import Tree
-from gpu_gp.programs.vocabulary import (
-    PLAIN_NAME,
-    RESERVED,
-    Encoding,
-    Macro,
-    Signatures,
-    Vocabulary,
-)
+from gpu_gp.programs.vocabulary import PLAIN_NAME, RESERVED, Encoding, Macro, Signatures, Vocabulary
 
 ARITHMETIC = "add", "sub", "mul", "pdiv"
 

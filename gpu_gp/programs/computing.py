@@ -30,6 +30,11 @@ def quotient(a: Any, b: Any) -> Any:
 INTEGERS = {"quotient": quotient, "magnitude": np.abs}
 
 
+def significant(value: float, digits: int) -> float:
+    """Round to so many significant digits."""
+    return float(f"{value:.{digits}g}")
+
+
 def are_whole(cells: NDArray[np.float64]) -> NDArray[np.bool_]:
     """Mark the cells that are whole numbers which float64 holds exactly."""
     return np.asarray((cells == np.rint(cells)) & (np.abs(cells) <= LARGEST_CELL))

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_gp.primitives import ADD, DIV, FUNCTIONS, MUL, OPERATIONS, SUB
-from gpu_gp.programs.computing import NUMPY, leaf_value
+from gpu_gp.programs.computing import NUMPY, leaf_value, significant
 from gpu_gp.programs.parsing import words_of
 from gpu_gp.programs.tokens import FIRST_INPUT, FIRST_NUMBER, number_token, token_number
 from gpu_gp.programs.tree import Tree
@@ -79,7 +79,7 @@ class Form:
         """Return the form with the fewest digits that move each value by little of its error."""
 
         def shortest(value: float, error: float) -> float:
-            roundings = (float(f"{value:.{digits}g}") for digits in range(1, 17))
+            roundings = (significant(value, digits) for digits in range(1, 17))
             return next((x for x in roundings if abs(x - value) <= ROUNDING * error), value)
 
         return self.at(np.array(list(map(shortest, self.values.tolist(), errors.tolist()))))

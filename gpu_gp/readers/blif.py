@@ -37,9 +37,8 @@ class Table:
     def wired(self, wiring: Wiring) -> Signal:
         """Add it as one gate if there is such a gate, and else as a sum of products."""
         operands = [wiring.wire(name, self.line) for name in self.signals[:-1]]
-        if (count := len(operands)) <= 3 and (
-            opcode := gate_named(self._bits(), count)
-        ) is not None:
+        opcode = gate_named(self._bits(), len(operands)) if len(operands) <= 3 else None
+        if opcode is not None:
             return wiring.gate(opcode, *operands)
         pairs = (zip(operands, cube, strict=True) for cube in self.cubes)
         products = ([x if bit == "1" else ~x for x, bit in each if bit != "-"] for each in pairs)

@@ -12,7 +12,7 @@ from gpu_gp.problems.cases import Cases, counting_leaves, to_words
 from gpu_gp.problems.definition import Reference
 from gpu_gp.problems.problem import check_input_count
 from gpu_gp.readers.files import FileName, circuit_format, text_lines
-from gpu_gp.readers.pla import MOST_OUTPUTS, numbered, read_pla
+from gpu_gp.readers.pla import MOST_OUTPUTS, numbered, ports_text, read_pla
 from gpu_gp.wording import counted
 
 MOST_TABLE_BITS = 2**27
@@ -33,16 +33,12 @@ def read_circuit(path: FileName) -> BooleanProblem:
         if (message := str(failure)).startswith(f"{path}: "):
             raise
         raise InputError(f"{path}{',' if message.startswith('line') else ':'} {message}") from None
-    description = f"{_ports(inputs, outputs)}, {counted(reference.netlist.size, 'gate')}"
+    description = f"{ports_text(inputs, outputs)}, {counted(reference.netlist.size, 'gate')}"
     return BooleanProblem(
         *(str(path), description, inputs, outputs, reference),
         rising_buses=reference.rising_buses,
         method="circuit",
     )
-
-
-def _ports(inputs: tuple[str, ...], outputs: tuple[str, ...]) -> str:
-    return f"{counted(len(inputs), 'input')}, {counted(len(outputs), 'output')}"
 
 
 def _read_truth(path: FileName) -> BooleanProblem:
@@ -69,5 +65,5 @@ def _read_truth(path: FileName) -> BooleanProblem:
     inputs, outputs = numbered("x", size.bit_length() - 1), numbered("z", len(rows))
     ones, care = to_words(cells == ord("1")), to_words(cells != ord("-"))
     cases = Cases(counting_leaves(len(inputs)), ones, care, size)
-    description = f"{_ports(inputs, outputs)}; a complete table"
+    description = f"{ports_text(inputs, outputs)}; a complete table"
     return BooleanProblem(str(path), description, inputs, outputs, cases, method="circuit")

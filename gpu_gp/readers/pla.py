@@ -15,6 +15,7 @@ from gpu_gp.problems.cases import Bits, Cases, cases_of, distinct_rows
 from gpu_gp.problems.definition import EITHER, Cover
 from gpu_gp.programs.tokens import MOST_INPUTS
 from gpu_gp.readers.files import FileName, text_lines
+from gpu_gp.wording import counted
 
 TYPES = ("f", "r", "fd", "fr", "dr", "fdr")
 MULTIPLE_VALUED = (".mv", ".pair", ".symbolic", ".symbolic-output", ".label", ".kiss")
@@ -138,6 +139,10 @@ def numbered(letter: str, count: int) -> tuple[str, ...]:
     return tuple(f"{letter}{i:0{len(str(count - 1))}}" for i in range(count))
 
 
+def ports_text(inputs: tuple[str, ...], outputs: tuple[str, ...]) -> str:
+    return f"{counted(len(inputs), 'input')}, {counted(len(outputs), 'output')}"
+
+
 def check_outputs(count: int) -> None:
     if not 1 <= count <= MOST_OUTPUTS:
         raise InputError(f"a circuit needs 1 to {MOST_OUTPUTS:,} outputs, not {count:,}")
@@ -176,8 +181,8 @@ def read_pla(path: FileName) -> BooleanProblem:
             on[:, inverted], off[:, inverted] = off[:, inverted], on[:, inverted]
             source = _rows(cubes, on, off)
             is_sample = source.size < 2 ** len(inputs)
-    description = f"{len(inputs)} inputs, {len(outputs)} output{'s' if len(outputs) > 1 else ''}, "
-    description += f"{len(cubes):,} cubes of type {parser.type}"
+    cover = f"{counted(len(cubes), 'cube')} of type {parser.type}"
+    description = f"{ports_text(inputs, outputs)}, {cover}"
     method = "tree" if is_sample else "circuit"
     return BooleanProblem(str(path), description, inputs, outputs, source, is_sample, method=method)
 

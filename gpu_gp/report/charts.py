@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from gpu_gp.engine.history import COLUMNS, History
 from gpu_gp.models.model import Model
 from gpu_gp.names import printable
+from gpu_gp.programs.computing import significant
 from gpu_gp.records import Record
 from gpu_gp.scores.evaluation import Evaluation
 
@@ -76,7 +77,7 @@ def line(x: ArrayLike, y: ArrayLike, colour: str, **series: Any) -> Record:
 def numbers(values: ArrayLike, digits: int = 6) -> list[float | None]:
     """Round values so that they are short in JSON, with a gap for one that is not finite."""
     listed = np.asarray(values, np.float64).tolist()
-    return [float(f"{each:.{digits}g}") if abs(each) < 1e300 else None for each in listed]
+    return [significant(each, digits) if abs(each) < 1e300 else None for each in listed]
 
 
 def scale_for(values: ArrayLike) -> Record:

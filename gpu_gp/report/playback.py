@@ -14,14 +14,7 @@ from gpu_gp.programs.tokens import FIRST_NUMBER, token_number
 from gpu_gp.programs.tree import Forest, fold, labelled
 from gpu_gp.programs.vocabulary import Vocabulary
 from gpu_gp.records import Record
-from gpu_gp.report.charts import (
-    ReportedRun,
-    chart,
-    label,
-    numbers,
-    ticked,
-    titled,
-)
+from gpu_gp.report.charts import ReportedRun, chart, label, numbers, ticked, titled
 from gpu_gp.report.description import shape
 from gpu_gp.wording import counted, cut, figure
 

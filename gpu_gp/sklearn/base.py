@@ -162,9 +162,8 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
             ValueError: The estimator is not fitted, or the columns differ from those of `fit`.
         """
         found = np.nan_to_num(self.model_.decision_function(self._table(X, reset=False)))
-        scores = np.full(
-            (len(found), len(self.classes_)), -np.inf
-        )  # a class may have had no weight
+        # A class may have had no weight.
+        scores = np.full((len(found), len(self.classes_)), -np.inf)
         scores[:, self._columns] = np.column_stack([-found, found]) if found.ndim == 1 else found
         return scores[:, 1] if len(self.classes_) == 2 else scores
 

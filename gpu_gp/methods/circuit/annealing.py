@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_gp.methods.circuit.goal import UNBOUNDED, Goal, check
 from gpu_gp.methods.circuit.graph import Circuit, Graph, pack, unpack
 from gpu_gp.methods.circuit.moves import measure, visit
+from gpu_gp.methods.circuit.specification import UNBOUNDED, Specification, check
 from gpu_gp.native.compiler import compiled, inlined
 from gpu_gp.native.intrinsics import move
 from gpu_gp.problems.cases import Words
@@ -46,7 +46,7 @@ def work_of_move(gates: int, words: int) -> int:
 @compiled
 def anneal(
     graph: Graph,
-    goal: Goal,
+    spec: Specification,
     slots: Slots,
     efforts: NDArray[Any],
     work: int,
@@ -60,30 +60,30 @@ def anneal(
     counts, figures, effort = graph.counts[0], slots.figures, efforts[0]
     latest = Circuit(slots.gates[LATEST], slots.outputs[LATEST])
     spare = Circuit(slots.gates[SPARE], slots.outputs[SPARE])
-    is_sampled, is_bounded = goal.sample.shape[1] < goal.cases.shape[1], goal.max_depth < UNBOUNDED
+    is_sampled, is_bounded = spec.sample.shape[1] < spec.cases.shape[1], spec.max_depth < UNBOUNDED
     unchecked, is_stale, is_measured, depth = 0, True, False, 0
     while True:
         if is_stale:
-            unpack(graph, latest, figures[LATEST, GATES], goal.sample)
+            unpack(graph, latest, figures[LATEST, GATES], spec.sample)
             is_stale, is_measured, unchecked = False, False, 0
         gates = counts["ordered"] - graph.first_gate
         is_over = effort["work"] >= work or not gates
         is_cheaper = counts["cost"] < figures[BEST, COST]
         if (is_bounded or is_over or is_cheaper) and not is_measured:
             depth, is_measured = measure(graph), True
-        excess = max(depth, goal.max_depth) - max(figures[BEST, DEPTH], goal.max_depth)
+        excess = max(depth, spec.max_depth) - max(figures[BEST, DEPTH], spec.max_depth)
         is_best = excess < 0 or (excess == 0 and is_cheaper)
         is_due = unchecked >= effort["batch"] / (4 if is_best else 1) if is_sampled else is_best
         if is_over or is_due:
             pack(graph, spare)
             if is_sampled and unchecked:
-                checked, is_stale = check(graph, goal, spare, gates, tables)
+                checked, is_stale = check(graph, spec, spare, gates, tables)
                 wasted = is_stale * unchecked * work_of_move(gates, graph.words)
                 effort["checking"] += checked * gates + wasted
                 effort["work"] += checked * gates
                 # The batch settles where checks cost about as much as the moves that they undo.
                 change = 0.7 if is_stale else 1.1 if unchecked >= effort["batch"] else 1.0
-                effort["batch"] = max(1.0, effort["batch"] * change)
+                effort["batch"] = max(1, effort["batch"] * change)
                 if is_stale:
                     continue
             figures[SPARE, GATES], figures[SPARE, COST] = gates, counts["cost"]
@@ -92,7 +92,7 @@ def anneal(
                 _copy(slots, into, SPARE)
         if is_over:
             return
-        tried, made = visit(graph, goal, temperature)
+        tried, made = visit(graph, spec, temperature)
         effort["moves"] += tried
         effort["work"] += tried * work_of_move(gates, graph.words)
         unchecked, is_measured = unchecked + made, is_measured and not made

@@ -57,7 +57,6 @@ def _cuts(netlist: Netlist, root: int, signals: list[Signal]) -> Iterator[tuple[
 
 @lru_cache(2**14)
 def _cover(table: int, inputs: int) -> list[Cube]:
-    ones = np.array([table >> case & 1 for case in range(2**inputs)], np.bool_).reshape(
-        [2] * inputs
-    )
+    cases = [table >> case & 1 for case in range(2**inputs)]
+    ones = np.array(cases, np.bool_).reshape([2] * inputs)
     return irredundant_cover(ones, ones, 2**inputs)

@@ -4,15 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpu_gp.methods.circuit.annealing import (
-    BEST,
-    EFFORT,
-    LATEST,
-    Slots,
-    anneal,
-)
-from gpu_gp.methods.circuit.goal import CHECKED_WORDS, Goal
+from gpu_gp.methods.circuit.annealing import BEST, EFFORT, LATEST, Slots, anneal
 from gpu_gp.methods.circuit.graph import Circuit, Costs, empty_graph
+from gpu_gp.methods.circuit.specification import CHECKED_WORDS, Specification
 from gpu_gp.native.intrinsics import BLOCK_WORDS, aligned
 from gpu_gp.problems.cases import Cases, Words, to_bits, to_words
 from gpu_gp.problems.distance import Tolerance
@@ -35,7 +29,7 @@ class Scored(NamedTuple):
 class Chain(NamedTuple):
     latest: Scored
     best: Scored
-    sample: Words  # as `Goal.sample`
+    sample: Words  # as `Specification.sample`
     batch: float = FIRST_BATCH  # moves on the sample between two checks on all cases
     reach: float = 1.0  # the share of a generation's work that it may do before a proof
 
@@ -52,7 +46,7 @@ def _spare_parts(gates: int) -> int:
 
 
 def bounded(cases: Cases, tolerance: Tolerance | None) -> Words:
-    """Return the rows of `Goal.cases`. With a tolerance, outputs go by their significance."""
+    """Return the rows of `Specification.cases`. With a tolerance, outputs go by significance."""
     least, most = cases.targets & cases.care, cases.targets | ~cases.care
     if tolerance:
         places = np.arange(len(tolerance.bits))[:, None]
@@ -76,22 +70,22 @@ def in_blocks(rows: Words) -> Words:
 
 
 def annealed(
-    chain: Chain, goal: Goal, costs: Costs, work: float, temperature: float, key: int
+    chain: Chain, spec: Specification, costs: Costs, work: float, temperature: float, key: int
 ) -> tuple[Chain, int]:
     """Anneal for about this much work, and return the chain and the number of moves tried."""
     gates = max(len(chain.latest.circuit.gates), len(chain.best.circuit.gates))
-    words, inputs = chain.sample.shape[1], len(goal.cases) - 1 - 2 * goal.outputs
-    graph = empty_graph(inputs, gates + gates // 4 + 32, goal.outputs, words, costs)
+    words, inputs = chain.sample.shape[1], len(spec.cases) - 1 - 2 * spec.outputs
+    graph = empty_graph(inputs, gates + gates // 4 + 32, spec.outputs, words, costs)
     graph.stream[0], size = key, len(graph.nodes)
-    arrays = np.zeros((3, size, 4), np.uint32), np.zeros((3, goal.outputs), np.uint32)
+    arrays = np.zeros((3, size, 4), np.uint32), np.zeros((3, spec.outputs), np.uint32)
     slots, effort = Slots(*arrays, np.zeros((3, 3), np.int64)), np.zeros(1, EFFORT)
     for at, (circuit, cost, depth) in (LATEST, chain.latest), (BEST, chain.best):
         slots.gates[at, : len(circuit.gates)], slots.outputs[at] = circuit
         slots.figures[at] = len(circuit.gates), cost, depth
-    effort["batch"], is_whole = chain.batch, words >= goal.cases.shape[1]
-    goal = goal._replace(sample=in_blocks(goal.cases if is_whole else chain.sample))
+    effort["batch"], is_whole = chain.batch, words >= spec.cases.shape[1]
+    spec = spec._replace(sample=in_blocks(spec.cases if is_whole else chain.sample))
     tables = aligned((size * CHECKED_WORDS,), np.uint64)
-    anneal(graph, goal, slots, effort, int(work), temperature, tables)
+    anneal(graph, spec, slots, effort, int(work), temperature, tables)
 
     def scored(at: int) -> Scored:
         count, cost, depth = slots.figures[at].tolist()
@@ -99,9 +93,9 @@ def annealed(
             Circuit(slots.gates[at, :count].copy(), slots.outputs[at].copy()), cost, depth
         )
 
-    sample, checking = goal.sample, effort["checking"][0] / max(effort["work"][0], 1)
+    sample, checking = spec.sample, effort["checking"][0] / max(effort["work"][0], 1)
     if checking > MOST_CHECKING and not is_whole and words < CHECKED_WORDS * _spare_parts(gates):
-        sample = np.hstack([sample, goal.cases[:, words : words + CHECKED_WORDS]])
+        sample = np.hstack([sample, spec.cases[:, words : words + CHECKED_WORDS]])
     elif checking < LEAST_CHECKING and words > CHECKED_WORDS:
         sample = sample[:, :-CHECKED_WORDS]
     batch, moves = float(effort["batch"][0]), int(effort["moves"][0])

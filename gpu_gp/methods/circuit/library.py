@@ -184,9 +184,8 @@ class _Mapping:
         kept = np.array(sorted(needed.union(range(self.first))))
         places = np.zeros(2 * (self.first + len(self.gates)), np.uint32)
         places[(2 * kept[:, None] + [0, 1]).ravel()] = np.arange(2 * len(kept))
-        gates = np.array(list(self.gates), np.uint32).reshape(-1, 4)[
-            kept[self.first :] - self.first
-        ]
+        gates = np.array(list(self.gates), np.uint32).reshape(-1, 4)
+        gates = gates[kept[self.first :] - self.first]
         gates[:, 1:] = places[gates[:, 1:]]
         return Circuit(gates, places[outputs])
 

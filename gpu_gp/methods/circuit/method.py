@@ -12,10 +12,10 @@ from gpu_gp.engine.loop import Search
 from gpu_gp.errors import InputError, warn
 from gpu_gp.methods.base import Method, Reserve
 from gpu_gp.methods.circuit.arithmetic import MOST_NUMBER_BITS
-from gpu_gp.methods.circuit.goal import UNBOUNDED
 from gpu_gp.methods.circuit.library import Library
 from gpu_gp.methods.circuit.search import CircuitSearch
 from gpu_gp.methods.circuit.settings import DEFAULT_STOPS, CircuitSettings
+from gpu_gp.methods.circuit.specification import UNBOUNDED
 from gpu_gp.methods.circuit.starts import Starts
 from gpu_gp.models.model import BooleanModel, Model
 from gpu_gp.models.user_programs import forest_for

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from gpu_gp.methods.circuit.goal import UNBOUNDED, Goal, out_of_bounds
 from gpu_gp.methods.circuit.graph import (
     CARE,
     DROPPED,
@@ -28,6 +27,7 @@ from gpu_gp.methods.circuit.graph import (
     uses_of,
 )
 from gpu_gp.methods.circuit.resubstitution import draw
+from gpu_gp.methods.circuit.specification import UNBOUNDED, Specification, out_of_bounds
 from gpu_gp.native.compiler import inlined
 from gpu_gp.native.intrinsics import BLOCK_WORDS, load_block, store
 from gpu_gp.native.streams import below, uniform
@@ -66,7 +66,7 @@ def _invert(graph: Graph, node: int) -> None:
 
 
 @inlined
-def _find_care(graph: Graph, goal: Goal, node: int) -> None:
+def _find_care(graph: Graph, spec: Specification, node: int) -> None:
     """Find the cases on which inverting a gate would make the outputs wrong."""
     nodes, count, exposed = graph.nodes, 0, graph.lists[0]
     _invert(graph, node)
@@ -76,13 +76,13 @@ def _find_care(graph: Graph, goal: Goal, node: int) -> None:
         simulate(graph, each, table)
     for output, literal in enumerate(graph.outputs):
         exposed[count] = output
-        count += graph.marks[literal >> 1] | goal.is_number
+        count += graph.marks[literal >> 1] | spec.is_number
     for at in range(0, graph.words, BLOCK_WORDS):
         wrong = all_bits(0), all_bits(0)
         for place in range(count):
             literal = graph.outputs[exposed[place]]
             value = load_block(graph.tables, nodes[literal >> 1]["table"] + at) ^ all_bits(literal)
-            wrong = out_of_bounds(goal, goal.sample, at, exposed[place], value, wrong)
+            wrong = out_of_bounds(spec, spec.sample, at, exposed[place], value, wrong)
         store(graph.tables, scratch(graph, CARE) + at, wrong[0] | wrong[1])
     nodes[node]["table"] = node * graph.stride
     for place in range(graph.counts[0]["dependents"]):
@@ -203,7 +203,7 @@ def measure(graph: Graph) -> int:
 
 
 @inlined
-def visit(graph: Graph, goal: Goal, temperature: float) -> tuple[int, int]:
+def visit(graph: Graph, spec: Specification, temperature: float) -> tuple[int, int]:
     """Try a move on a random gate, and then on a line of gates that only it reads.
 
     Those get their care sets almost for nothing. Return how many moves were tried, and made.
@@ -214,9 +214,9 @@ def visit(graph: Graph, goal: Goal, temperature: float) -> tuple[int, int]:
         node = signed(graph.order[place])
         if uses_of(graph, node) > 1 or uniform(stream) < UNSHARED_VISITS:
             break
-    deepest = goal.max_depth - graph.nodes[node]["height"] * (goal.max_depth < UNBOUNDED)
+    deepest = spec.max_depth - graph.nodes[node]["height"] * (spec.max_depth < UNBOUNDED)
     _set_aside(graph, place)
-    _find_care(graph, goal, node)
+    _find_care(graph, spec, node)
     tried = made = 0
     while True:
         ordered, reader = counts["ordered"], node

@@ -32,14 +32,7 @@ from gpu_gp.methods.circuit.graph import (
     signed,
 )
 from gpu_gp.native.compiler import inlined
-from gpu_gp.native.intrinsics import (
-    BLOCK_WORDS,
-    checksum,
-    load_block,
-    lowest_bit,
-    store,
-    union,
-)
+from gpu_gp.native.intrinsics import BLOCK_WORDS, checksum, load_block, lowest_bit, store, union
 from gpu_gp.native.streams import below, mix, uniform
 
 Choice = tuple[float, int, int, int]  # a rank, of which the least wins; two literals; and a phase

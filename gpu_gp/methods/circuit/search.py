@@ -20,9 +20,9 @@ from gpu_gp.errors import warn
 from gpu_gp.methods.circuit.annealing import work_of_move
 from gpu_gp.methods.circuit.balancing import balanced
 from gpu_gp.methods.circuit.chain import Chain, Scored, annealed, bounded, in_blocks
-from gpu_gp.methods.circuit.goal import UNBOUNDED, Goal
 from gpu_gp.methods.circuit.graph import UNAVAILABLE, UNIT, Circuit
 from gpu_gp.methods.circuit.library import Library
+from gpu_gp.methods.circuit.specification import UNBOUNDED, Specification
 from gpu_gp.methods.circuit.starts import Starts
 from gpu_gp.native.compiler import clock
 from gpu_gp.native.intrinsics import BLOCK_WORDS
@@ -49,7 +49,7 @@ STRETCH = 2.5  # with less time left than this many epochs would take, one epoch
 class State(NamedTuple):
     chains: list[Chain]
     front: list[Scored]  # the best first, and then ever shallower and larger
-    counterexamples: Words  # that proofs have found, as columns of `Goal.cases`
+    counterexamples: Words  # that proofs have found, as columns of `Specification.cases`
     length: int = FIRST_LENGTH  # of this epoch
     progress: float = 0.0  # through it, from 0 to 1
     epoch: int = 0
@@ -175,8 +175,8 @@ class CircuitSearch:
 
         def run(job: tuple[tuple[Chain, int, float], int]) -> tuple[Chain, int]:
             (chain, depth, temperature), key = job
-            goal, share = self._goal(cases, depth), chain.reach * (not is_overdue())
-            return annealed(chain, goal, self.library.costs, work * share, temperature, key)
+            spec, share = self._specification(cases, depth), chain.reach * (not is_overdue())
+            return annealed(chain, spec, self.library.costs, work * share, temperature, key)
 
         results = in_parallel(run, [(job, draw_key(rng)) for job in jobs], self.threads)
         chains = [chain for chain, _ in results]
@@ -186,8 +186,8 @@ class CircuitSearch:
         state = state._replace(front=self._front(state.front + found))
         return state, chains, sum(moves for _, moves in results)
 
-    def _goal(self, cases: Words, depth: int) -> Goal:
-        return Goal(cases, cases, len(self.problem.outputs), bool(self.tolerance), depth)
+    def _specification(self, cases: Words, depth: int) -> Specification:
+        return Specification(cases, cases, len(self.problem.outputs), bool(self.tolerance), depth)
 
     def _confirmed(
         self, state: State, before: Chain, chain: Chain, rng: np.random.Generator
@@ -237,8 +237,8 @@ class CircuitSearch:
 
     def _measured(self, circuit: Circuit) -> Scored:
         chain = Chain.at(Scored(circuit, 0, 0), self._cases)
-        goal = self._goal(self._cases, UNBOUNDED)
-        return annealed(chain, goal, self.library.costs, 0, 0.0, 0)[0].latest
+        spec = self._specification(self._cases, UNBOUNDED)
+        return annealed(chain, spec, self.library.costs, 0, 0.0, 0)[0].latest
 
     def _front(self, found: list[Scored]) -> list[Scored]:
         best, *others = sorted(found, key=lambda each: each.rank(self.max_depth))

@@ -4,14 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpu_gp.methods.circuit.graph import (
-    CARE,
-    Circuit,
-    Graph,
-    all_bits,
-    compute,
-    scratch,
-)
+from gpu_gp.methods.circuit.graph import CARE, Circuit, Graph, all_bits, compute, scratch
 from gpu_gp.native.compiler import inlined
 from gpu_gp.native.intrinsics import BLOCK_WORDS, load_block, lowest_bit, store, union
 from gpu_gp.native.streams import below
@@ -21,7 +14,7 @@ UNBOUNDED = 2**30
 CHECKED_WORDS = 2 * BLOCK_WORDS  # at a time, so that the tables stay in the first cache
 
 
-class Goal(NamedTuple):
+class Specification(NamedTuple):
     """What a circuit must do.
 
     Its cases are rows of words: false, the inputs, each output's least value, and its greatest.
@@ -35,12 +28,14 @@ class Goal(NamedTuple):
 
 
 @inlined
-def out_of_bounds(goal: Goal, cases: Words, at: int, output: int, value: Any, so_far: Any) -> Any:
+def out_of_bounds(
+    spec: Specification, cases: Words, at: int, output: int, value: Any, so_far: Any
+) -> Any:
     """Add an output's block to the cases that are below their bounds so far, and above them."""
-    outputs = goal.outputs
+    outputs = spec.outputs
     least = load_block(cases, (len(cases) - 2 * outputs + output) * cases.shape[1] + at)
     most = load_block(cases, (len(cases) - outputs + output) * cases.shape[1] + at)
-    under, over, differs = so_far[0], so_far[1], all_bits(goal.is_number)
+    under, over, differs = so_far[0], so_far[1], all_bits(spec.is_number)
     under = (value ^ least) & least | under & ((value ^ least) & differs ^ all_bits(1))
     over = (value ^ most) & value | over & ((value ^ most) & differs ^ all_bits(1))
     return under, over
@@ -48,13 +43,13 @@ def out_of_bounds(goal: Goal, cases: Words, at: int, output: int, value: Any, so
 
 @inlined
 def check(
-    graph: Graph, goal: Goal, circuit: Circuit, gates: int, tables: Words
+    graph: Graph, spec: Specification, circuit: Circuit, gates: int, tables: Words
 ) -> tuple[int, bool]:
     """Check a circuit on all cases, and put any first ones that it fails into the sample.
 
     Return how many words of cases that took, and whether it failed.
     """
-    cases, sample, words, found = goal.cases, goal.sample, goal.cases.shape[1], 0
+    cases, sample, words, found = spec.cases, spec.sample, spec.cases.shape[1], 0
     start = below(graph.stream, words // CHECKED_WORDS) * CHECKED_WORDS
     for turn in range(0, words, CHECKED_WORDS):
         first = (start + turn) % words
@@ -76,7 +71,7 @@ def check(
             wrong = all_bits(0), all_bits(0)
             for output, literal in enumerate(circuit.outputs):
                 value = load_block(tables, (literal >> 1) * CHECKED_WORDS + at) ^ all_bits(literal)
-                wrong = out_of_bounds(goal, cases, first + at, output, value, wrong)
+                wrong = out_of_bounds(spec, cases, first + at, output, value, wrong)
             if union(wrong[0] | wrong[1]):
                 spare, word = scratch(graph, CARE), 0
                 store(graph.tables, spare, wrong[0] | wrong[1])

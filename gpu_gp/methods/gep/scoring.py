@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +23,7 @@ from gpu_gp.problems.boolean import BooleanProblem
 from gpu_gp.problems.cases import Cases
 from gpu_gp.problems.features import Numbers, Rows
 from gpu_gp.problems.numeric import NumericProblem
+from gpu_gp.programs.computing import significant
 from gpu_gp.programs.karva import UNLINKED, Chromosome, Chromosomes, Expressed, express
 from gpu_gp.programs.numeric import pack_numeric
 from gpu_gp.programs.pack import pack
@@ -256,7 +257,7 @@ class Weighted(OnNumbers):
         share, amount = self._likelihood.savings(0.01)
         bar, old = max(best.loss * (1 + share) + amount, self.objective.least), best.chromosome
         for digits in DIGITS:
-            shorten = np.vectorize(lambda x, digits=digits: float(f"{x:.{digits}g}"), [float])
+            shorten = np.vectorize(partial(significant, digits=digits), [float])
             strand = old.strand._replace(constants=shorten(old.strand.constants))
             intercept, *weights = shorten(old.weights).tolist()
             for first in 0.0, intercept:

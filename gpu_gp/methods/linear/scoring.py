@@ -12,6 +12,7 @@ from gpu_gp.fitting.samples import Samples
 from gpu_gp.fitting.sums import Sum, Sums, pack_sums
 from gpu_gp.losses import MSE
 from gpu_gp.problems.features import Numbers, Rows
+from gpu_gp.programs.computing import significant
 from gpu_gp.programs.listing import Listing, unfold
 from gpu_gp.programs.packed import PackedSums, Programs
 from gpu_gp.programs.tree import Tree
@@ -77,7 +78,7 @@ class ScaledScorer(Scorer):
         intercept, slope = np.nan_to_num(sums.weights[0, :2], nan=0, posinf=0, neginf=0).tolist()
         exact = Scorer.with_formula(self, listing._replace(scaling=(slope, intercept)))
         for digits in DIGITS if exact[2] <= 1e6 * self.objective.least else ():
-            short = float(f"{slope:.{digits}g}"), round(intercept, digits - 1) + 0.0
+            short = significant(slope, digits), round(intercept, digits - 1) + 0.0
             if (found := Scorer.with_formula(self, listing._replace(scaling=short)))[2] <= exact[2]:
                 return found
         return exact

@@ -24,7 +24,7 @@ MOST_THRESHOLDS = 1023  # on one input
 AMPLE_CONDITIONS, AMPLE_BITS = 2**13, 2**30  # in all; thresholds thin out to keep within these
 FEW_VALUES = 10  # such numbers may be codes, so each is tested for equality too
 DISTINCT_THRESHOLDS = 64  # neighbouring ones are so alike that more add no room for luck
-LEAST_PRIOR, MOST_TICKETS = 1e-12, 256
+LEAST_PRIOR, MOST_DRAWS = 1e-12, 256
 OPPOSITES = {">": "<=", "=": "!=", "is empty": "is not empty"}
 
 
@@ -62,8 +62,8 @@ class ConditionTable:
     @cached_property
     def attribute_draws(self) -> NDArray[np.int32]:
         """The attributes, each at least once, and as often as its prior says."""
-        tickets = np.ceil(self.priors / self.priors.max() * MOST_TICKETS).astype(np.intp)
-        return np.arange(len(tickets), dtype=np.int32).repeat(tickets // np.gcd.reduce(tickets))
+        draws = np.ceil(self.priors / self.priors.max() * MOST_DRAWS).astype(np.intp)
+        return np.arange(len(draws), dtype=np.int32).repeat(draws // np.gcd.reduce(draws))
 
 
 def conditions_on_bits(at: int) -> list[Condition]:

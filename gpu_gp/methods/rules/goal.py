@@ -117,9 +117,8 @@ def _repeated_rows(problem: NumericProblem) -> tuple[NDArray[np.intp], Numbers, 
         weights = weights / problem.weights.sum() / np.square(problem.shares).sum()
     if len(rows) <= MOST_NICHES:
         room = min(max(MOST_REPEATED_ROWS, problem.size), MOST_NICHES)
-        copies = np.maximum(1, np.ceil(weights / max(1, weights.sum() / room) - 1e-9)).astype(
-            np.intp
-        )
+        per_copy = max(1, weights.sum() / room)
+        copies = np.maximum(1, np.ceil(weights / per_copy - 1e-9)).astype(np.intp)
         return rows.repeat(copies), (weights / copies).repeat(copies), int(copies.sum())
     sizes = np.bincount(classes := problem.answers[rows].astype(np.intp))
     most = bisect(range(MOST_NICHES), MOST_NICHES, key=lambda x: np.minimum(sizes, x).sum())

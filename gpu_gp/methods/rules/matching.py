@@ -53,12 +53,9 @@ def columns_of(conditions: Sequence[Condition], cells: Numbers) -> Columns:
         above = [column((high >= digit) & is_number) for digit in digits]
         below = [column((high < digit) & is_number) for digit in digits]
         for rank, value in enumerate(thresholds.tolist()):
+            digit, rest = divmod(rank, base)
             for test, side in (">", above), ("<=", below):
-                ranked[test, value] = (
-                    exceeds[rank % base],
-                    side[rank // base],
-                    side[rank // base + 1],
-                )
+                ranked[test, value] = exceeds[rest], side[digit], side[digit + 1]
     operands = [ranked.get((x.test, x.value)) or [column(x.holds(cells))] * 3 for x in conditions]
     return Columns(np.array(columns), np.array(operands, np.int32))
 

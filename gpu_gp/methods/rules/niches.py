@@ -125,19 +125,12 @@ class Niches(NamedTuple):
         winners = winners[children.only(winners).distinct()]
         newcomers, owners = children.only(winners), self.owners.copy()
         merits = np.concatenate([held, offered[winners]])
-        share(
-            lambda tickets: _claim(
-                tickets,
-                newcomers,
-                merits,
-                columns,
-                classes,
-                np.empty(WORDS_PER_TICKET, "u8"),
-                owners,
-            ),
-            threads,
-            len(winners) * classes.shape[1] * NANOSECONDS_PER_WORD,
-        )
+
+        def job(tickets: Tickets) -> None:
+            buffer = np.empty(WORDS_PER_TICKET, np.uint64)
+            _claim(tickets, newcomers, merits, columns, classes, buffer, owners)
+
+        share(job, threads, len(winners) * classes.shape[1] * NANOSECONDS_PER_WORD)
         is_kept = np.bincount(owners.ravel(), minlength=len(merits)) > 0
         is_kept[:2] = True
         places = is_kept.cumsum(dtype=np.int32) - 1
@@ -181,12 +174,8 @@ def _claim(
             match(newcomers.genomes[at], columns, classes[newcomers.says[at]], first, hits)
             for criterion in range(CRITERIA):
                 if merits[first_newcomer + at, criterion] > -math.inf:
-                    _take_over(
-                        first_newcomer + at,
-                        hits,
-                        merits[:, criterion],
-                        owners[criterion, 64 * first :],
-                    )
+                    own = owners[criterion, 64 * first :]
+                    _take_over(first_newcomer + at, hits, merits[:, criterion], own)
 
 
 @inlined

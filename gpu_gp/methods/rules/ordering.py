@@ -25,7 +25,7 @@ class ListCandidates(NamedTuple):
     left: Counts  # (2, rules): the false and true rows that each matches, and no chosen rule does
 
 
-class Chain(NamedTuple):
+class DecisionList(NamedTuple):
     """A list that is being pruned. Its last rule is the default."""
 
     bits: Words  # (words, rules)
@@ -49,14 +49,14 @@ def best_list(goal: Goal, pool: RulePool, penalties: Penalties) -> RuleSet:
     by_word = np.ascontiguousarray(bits.T)
     for default in 0, 1:
         counts = np.zeros((2, len(bits), 2), np.int64)
-        chain = Chain(
+        rules = DecisionList(
             by_word, goal.classes, np.ones(len(bits), np.bool_), np.zeros_like(bits), *counts
         )
         nll = _prune(
-            chain, goal.list_pruning * costs[order], pool.says[order] == default, is_complete
+            rules, goal.list_pruning * costs[order], pool.says[order] == default, is_complete
         )
-        genomes = as_tuples(pool.genomes[order[chain.is_kept[:-1]]])
-        decided = np.roll(chain.decided[chain.is_kept], 1, axis=0)
+        genomes = as_tuples(pool.genomes[order[rules.is_kept[:-1]]])
+        decided = np.roll(rules.decided[rules.is_kept], 1, axis=0)
         cost = nll + nat * description_length(genomes, goal.training.condition_table)
         weights, errors = np.diff(np.log(decided + 0.5))[:, 0], int(decided.min(axis=1).sum())
         lists.append(RuleSet([(), *genomes], weights, errors, cost))
@@ -110,50 +110,50 @@ def _nll(false: int, true: int, is_complete: bool) -> float:
 
 @compiled
 def _prune(
-    chain: Chain, penalties: Numbers, tried_first: NDArray[np.bool_], is_complete: bool
+    rules: DecisionList, penalties: Numbers, tried_first: NDArray[np.bool_], is_complete: bool
 ) -> float:
     """Drop each rule that saves less than its penalty, from the last up. Returns the nats left."""
-    for word in range(len(chain.bits)):
-        _hand_down(chain, 0, word, chain.bits[word, -1], chain.decided, True)
+    for word in range(len(rules.bits)):
+        _hand_down(rules, 0, word, rules.bits[word, -1], rules.decided, True)
     passes, has_dropped = 0, True
     while has_dropped or passes < 2:
         has_dropped = False
         for rule in range(len(penalties) - 1, -1, -1):
-            is_tried = chain.is_kept[rule] and (passes > 0 or tried_first[rule])
-            if is_tried and _saving(chain, rule, is_complete) <= penalties[rule]:
-                for word in range(len(chain.bits)):
-                    _hand_down(chain, rule + 1, word, chain.own[rule, word], chain.decided, True)
-                chain.is_kept[rule], has_dropped = False, True
+            is_tried = rules.is_kept[rule] and (passes > 0 or tried_first[rule])
+            if is_tried and _saving(rules, rule, is_complete) <= penalties[rule]:
+                for word in range(len(rules.bits)):
+                    _hand_down(rules, rule + 1, word, rules.own[rule, word], rules.decided, True)
+                rules.is_kept[rule], has_dropped = False, True
         passes += 1
     nll = 0.0
-    for rule in range(len(chain.own)):
-        if chain.is_kept[rule]:
-            nll += _nll(chain.decided[rule, 0], chain.decided[rule, 1], is_complete)
+    for rule in range(len(rules.own)):
+        if rules.is_kept[rule]:
+            nll += _nll(rules.decided[rule, 0], rules.decided[rule, 1], is_complete)
     return nll
 
 
 @inlined
 def _hand_down(
-    chain: Chain, heir: int, word: int, rows: Any, counts: Counts, for_good: bool
+    rules: DecisionList, heir: int, word: int, rows: Any, counts: Counts, for_good: bool
 ) -> None:
     """Add one word's rows to the counts of the first rules, from `heir` on, that match them."""
     while rows:
-        taken = rows & chain.bits[word, heir]
-        if taken and chain.is_kept[heir]:
+        taken = rows & rules.bits[word, heir]
+        if taken and rules.is_kept[heir]:
             rows ^= taken
             for truth in range(2):
-                counts[heir, truth] += count_bits(taken & chain.classes[truth, word])
+                counts[heir, truth] += count_bits(taken & rules.classes[truth, word])
             if for_good:
-                chain.own[heir, word] |= taken
+                rules.own[heir, word] |= taken
         heir += 1
 
 
 @inlined
-def _saving(chain: Chain, rule: int, is_complete: bool) -> float:
+def _saving(rules: DecisionList, rule: int, is_complete: bool) -> float:
     """Return how much the negative log-likelihood would grow without a rule."""
-    decided, gained = chain.decided, chain.gained
-    for word in range(len(chain.bits)):
-        _hand_down(chain, rule + 1, word, chain.own[rule, word], gained, False)
+    decided, gained = rules.decided, rules.gained
+    for word in range(len(rules.bits)):
+        _hand_down(rules, rule + 1, word, rules.own[rule, word], gained, False)
     growth = -_nll(decided[rule, 0], decided[rule, 1], is_complete)
     for heir in range(rule + 1, len(decided)):
         if gained[heir, 0] or gained[heir, 1]:

@@ -15,14 +15,7 @@ from gpu_gp.methods.rules.breeding import BreedingInputs, breed
 from gpu_gp.methods.rules.conditions import UNUSED, Genomes, as_array, penalties_given, penalty_list
 from gpu_gp.methods.rules.finishing import is_luck, polished, spelled_out
 from gpu_gp.methods.rules.goal import Goal, RuleSet
-from gpu_gp.methods.rules.niches import (
-    CAUTION,
-    CRITERIA,
-    STRICT,
-    Criteria,
-    Niches,
-    RulePool,
-)
+from gpu_gp.methods.rules.niches import CAUTION, CRITERIA, STRICT, Criteria, Niches, RulePool
 from gpu_gp.methods.rules.ordering import PROMISE, best_list
 from gpu_gp.methods.rules.settings import RuleSettings
 from gpu_gp.methods.rules.voting import StepwiseRegression
@@ -55,10 +48,9 @@ def compacted(
     if not goal.training.is_vote:
         return _better(best, best_list(goal, pool, criteria.penalties))
     # Rules with no threshold to misplace may be the whole truth, and a list finds few of those.
-    stepwise, condition_table = StepwiseRegression(goal), goal.training.condition_table
-    is_discrete = np.append(condition_table.is_discrete[condition_table.attribute_of], True)[
-        pool.genomes
-    ].all(axis=1)
+    stepwise, table = StepwiseRegression(goal), goal.training.condition_table
+    by_condition = np.append(table.is_discrete[table.attribute_of], True)  # the last is for UNUSED
+    is_discrete = by_condition[pool.genomes].all(axis=1)
     listed = best_list(goal, pool.only(np.flatnonzero(is_discrete)), criteria.penalties)
     if listed.loss == 0 or listed.cost < best.loss * goal.training.niche_cases.size:
         vote = stepwise.fitted(listed.genomes, np.zeros(len(listed.genomes)))
@@ -208,15 +200,10 @@ class RuleSearch:
         is_due = idle < EAGER or (idle + 1) % IDLE_INTERVAL == 0
         is_due = is_due and not (number and is_overdue())
         found = compacted(goal, best, niches, criteria, rng) if is_due else best
-        progress_measure = previous.progress_measure
-        at_stake = (
-            0
-            if goal.training.is_complete
-            else min(progress_measure, self._no_rules.cost - progress_measure)
-        )
-        is_progress = abs(found.cost - progress_measure) > max(
-            LEAST_PROGRESS * goal.nat, LEAST_RELATIVE_PROGRESS * goal.training.strictness * at_stake
-        )
+        cost = previous.progress_measure
+        at_stake = 0 if goal.training.is_complete else min(cost, self._no_rules.cost - cost)
+        least = LEAST_RELATIVE_PROGRESS * goal.training.strictness * at_stake
+        is_progress = abs(found.cost - cost) > max(LEAST_PROGRESS * goal.nat, least)
         idle = 0 if is_progress else idle + 1
         return Generation(
             RuleState(niches, found, idle),
@@ -224,7 +211,7 @@ class RuleSearch:
             previous.best if found is best else self._forest(found),
             found.loss,
             _statistics(niches.pool),
-            found.cost if is_progress else progress_measure,
+            found.cost if is_progress else cost,
             is_done=(found.is_exact or found.loss == 0) and idle >= SETTLING,
         )
 

@@ -1,27 +1,18 @@
 """The settings of rule learning."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from gpu_gp.errors import InputError
-from gpu_gp.options import FRACTION, NAMES, Kind, Options, number, option, refusal, whole
+from gpu_gp.options import FRACTION, WEIGHT, WEIGHTS, Options, number, option, refusal, whole
 
 MOST_CONDITIONS = 64
-WEIGHT = number(0, 1e100)
 
 
 def _attribute_weights(name: str, value: Any) -> dict[str, float] | tuple[float, ...]:
     """By name, as a mapping or as text such as `a=3,b=0`; or one number for each input."""
-    if isinstance(value, str):
-        pairs = [part.rpartition("=") for part in NAMES.convert(name, value)]
-        if not all(sign for _, sign, _ in pairs):
-            raise refusal(name, "NAME=WEIGHT pairs, separated by commas", value)
-        value = {key.strip(): weight for key, _, weight in pairs}
-        if len(value) < len(pairs):
-            raise InputError(f"{name} gives an input two weights")
-    if isinstance(value, Mapping) or hasattr(value, "items"):
-        return {str(key): WEIGHT.convert(f"{name} {key}", each) for key, each in value.items()}
+    if isinstance(value, str) or hasattr(value, "items"):
+        return dict(WEIGHTS.convert(name, value))
     if not isinstance(value, Iterable):
         raise refusal(name, "weights by name, or one for each input", value)
     return tuple(WEIGHT.convert(name, each) for each in value)
@@ -42,7 +33,7 @@ class RuleSettings(Options):
     )
     attribute_weights: dict[str, float] | tuple[float, ...] | None = option(
         None,
-        Kind("NAME=WEIGHT,...", _attribute_weights),
+        WEIGHTS._replace(convert=_attribute_weights),
         "How likely each input is to matter; 1 unless given, and 0 leaves it out.",
     )
     covering_rate: float = option(0.1, FRACTION, "The share of rules made afresh from a row.")
