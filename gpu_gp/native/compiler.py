@@ -1,4 +1,4 @@
-"""The two ways to compile a function, and a clock that stands still while Numba compiles.
+"""The ways to compile a function, and a clock that stands still while Numba compiles.
 
 Compiled code never allocates: callers pass in every array. That lets it run without Numba's
 reference counts, whose atomic updates would make threads fight over shared arrays.
@@ -51,6 +51,7 @@ class LinkOnly(Compiler):  # type: ignore[misc]
 
 
 _FLAGS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_INLINING = _FLAGS | {"forceinline": True, "no_cpython_wrapper": True, "pipeline_class": LinkOnly}
 
 
 def compiled[Function: Callable[..., Any]](function: Function) -> Function:
@@ -62,12 +63,13 @@ def compiled[Function: Callable[..., Any]](function: Function) -> Function:
 
 
 def inlined[Function: Callable[..., Any]](function: Function) -> Function:
-    """Compile a function into its compiled callers. From Python it runs as plain Python.
+    """Compile a function into its compiled callers. From Python it runs as plain Python."""
+    return cast(Function, register_jitable(**_INLINING)(function))
 
-    `njit` would compile it anew for each constant that a caller passes.
-    """
-    flags = _FLAGS | {"forceinline": True, "no_cpython_wrapper": True}
-    return cast(Function, register_jitable(pipeline_class=LinkOnly, **flags)(function))
+
+def specialised[Function: Callable[..., Any]](function: Function) -> Function:
+    """Inline a function, compiled anew for each constant that it is passed, which takes longer."""
+    return cast(Function, njit(function, **_INLINING))
 
 
 WAITING = "gpu_gp:waiting"  # the event that repeats while other processes compile for this one
