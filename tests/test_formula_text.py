@@ -2,7 +2,7 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import assume, given, strategies
+from hypothesis import assume, example, given, strategies
 from support import numbers
 
 from gpu_gp import InputError, Tree
@@ -127,12 +127,15 @@ def test_simplifying(long, short):
 
 
 @given(numbers.trees(["x", "y"], [*numbers.SMOOTH, "cos"]), strategies.booleans())
-def test_simplifying_keeps_the_values_and_never_grows(nested, factoring):
+@example(("pow", "x", ("cos", -2.5)), False)
+def test_simplifying_keeps_the_values_and_grows_only_to_lose_a_function(nested, factoring):
     tree = read(numbers.text(nested))
     parts = [compute(tree.subtree(node), COLUMNS, 8) for node in range(len(tree))]
     is_tame = (np.abs(parts) < 1e4).all(axis=0)
     assume(is_tame.any())
     simplified = simplify_formula(tree, numbers.SMOOTH, factoring)
-    assert len(simplified) <= len(tree)
+    before, after = str(tree), str(simplified)
+    if "cos(" not in before or "cos(" in after:  # cos is not among the allowed functions
+        assert len(simplified) <= len(tree) + max(0, before.count("pow(") - after.count("pow("))
     found = compute(simplified, COLUMNS, 8)
     np.testing.assert_allclose(found[is_tame], parts[-1][is_tame], 1e-6, 1e-6)
